@@ -84,6 +84,8 @@ type Progress struct {
 	Cumulative bool
 	Busy       bool // a tool call or a background subagent is open
 	Finished   bool // the CLI has given its closing event and has started nothing since
+	// Waiting says that the CLI stays for work in the background, and gives the agent a turn when that ends.
+	Waiting bool
 }
 
 // Tokens counts what a model read and wrote.
@@ -99,6 +101,8 @@ type Outcome struct {
 	Answer   string   // the JSON answer to Launch.Schema, not validated; "" if there was none
 	Failure  *Failure // nil on success, or when the CLI did not say
 	Refusals []Refusal
+	// Unfinished describes the commands and subagents that the agent began, and had no result of by its last turn.
+	Unfinished []string
 }
 
 // FailureClass says what to do about a CLI's error.

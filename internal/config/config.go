@@ -20,6 +20,8 @@ import (
 type User struct {
 	// KeepAwake lets a running job keep the machine from sleeping.
 	KeepAwake bool `yaml:"keepAwake"`
+	// BackgroundWait is how long a job waits for what its agent has left in the background at the end of a turn.
+	BackgroundWait text.Duration `yaml:"backgroundWait"`
 	// LimitPatterns are tried on a coding CLI's errors before the built-in ones.
 	LimitPatterns []LimitPattern `yaml:"limitPatterns"`
 
@@ -51,7 +53,7 @@ func Path() string {
 // Load reads the settings. With no file, and beside an error, it returns the defaults.
 func Load() (User, error) {
 	defaults := User{
-		KeepAwake: true, Notifications: true,
+		KeepAwake: true, BackgroundWait: text.Duration(2 * time.Hour), Notifications: true,
 		AutoGC: true, MinFree: 2 << 30, OlderThan: text.Duration(30 * 24 * time.Hour),
 	}
 	file, err := os.Open(Path())
@@ -71,7 +73,7 @@ func Load() (User, error) {
 	decoder.KnownFields(true)
 	if err := decoder.Decode(&user); err != nil && !errors.Is(err, io.EOF) {
 		return defaults, problem.New(problem.InvalidInput, "%s: %s", Path(), text.Line(err.Error(), 500)).
-			WithHint("the settings are keepAwake, limitPatterns, notifications, notify, autoGC, minFree and olderThan")
+			WithHint("the settings are keepAwake, backgroundWait, limitPatterns, notifications, notify, autoGC, minFree and olderThan")
 	}
 	return user, nil
 }

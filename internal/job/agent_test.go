@@ -23,6 +23,8 @@ const (
 	printInit       = `echo '{"type":"system","subtype":"init","session_id":"c1"}'; `
 	printToolCall   = `echo '{"type":"assistant","message":{"content":[{"type":"tool_use","id":"t1","name":"Bash","input":{"command":"make"}}]}}'; `
 	printToolResult = `echo '{"type":"user","message":{"content":[{"type":"tool_result","tool_use_id":"t1","content":"ok"}]}}'; `
+	printText       = `echo '{"type":"assistant","message":{"content":[{"type":"text","text":"fine"}]}}'; `
+	printNoTasks    = `echo '{"type":"system","subtype":"background_tasks_changed","tasks":[]}'; `
 	printResult     = `echo '{"type":"result","subtype":"success","result":"fine","total_cost_usd":0.4,"session_id":"c1"}'; `
 )
 
@@ -42,7 +44,7 @@ func needsLinux(t testing.TB) {
 func TestJ4ResultAndThenAHang(t *testing.T) {
 	w := newWorld(t).rawCLI()
 	busy := w.start(claude(printInit + `echo '{"type":"system","subtype":"background_tasks_changed","tasks":[{"task_type":"local_agent"}]}'; ` +
-		printResult + "touch reported; " + untilGo))
+		printResult + "touch reported; " + untilGo + "; " + printNoTasks + printInit + printText + printResult))
 	testkit.Eventually(t, "the first result", func() bool { return w.Exists("reported") })
 	hangs, leavesChild := w.start(claude(printInit+printResult+"while sleep 1; do echo noise; done")), w.start(claude(printInit+printResult+"sleep 600 &"))
 	for _, j := range []*job.Job{hangs, leavesChild} {

@@ -21,6 +21,17 @@ import (
 // continuePrompt is what a resumed conversation is told when nobody has given it more.
 const continuePrompt = "Your previous session was interrupted. Check what was already done, then continue the task and finish it."
 
+// continuation is the next message to a conversation whose latest launch was l.
+func (l Launch) continuation() string {
+	if l.Reason != Unfinished {
+		return continuePrompt
+	}
+	return "Your turn ended before you had the result of this background work. Whatever still ran has been stopped:\n\n" +
+		text.QuoteBlock(strings.Join(l.Unfinished, "\n"), 4000) +
+		"\n\nIf the task needs any of it, check what was done, run the rest in the foreground and wait for its end. " +
+		"Leave nothing running. Then finish the task, and give your whole final answer again."
+}
+
 // cli is the job's adapter, or nil for a command.
 func (j *Job) cli() adapter.Adapter {
 	if j.Spec.Agent == nil {
@@ -156,7 +167,7 @@ func (js *Jobs) prepareAgent(j *Job, l *backend.Launch, env []string) error {
 	if err != nil {
 		return err
 	}
-	launch.Prompt = in.promptFor(launch)
+	launch.Prompt = in.promptFor(launch, j.Last())
 	command, err := j.cli().Command(launch)
 	if err != nil {
 		return err
@@ -177,12 +188,12 @@ func (js *Jobs) prepareAgent(j *Job, l *backend.Launch, env []string) error {
 	return os.WriteFile(l.Stdin, []byte(command.Stdin), 0o600)
 }
 
-func (in inputs) promptFor(l adapter.Launch) string {
+func (in inputs) promptFor(l adapter.Launch, last Launch) string {
 	switch {
 	case l.Resume && l.Interactive:
 		return in.Pending
 	case l.Resume:
-		return cmp.Or(in.Pending, continuePrompt)
+		return cmp.Or(in.Pending, last.continuation())
 	case in.Pending == "" || in.Pending == in.Prompt:
 		return in.Prompt
 	}

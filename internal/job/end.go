@@ -95,6 +95,7 @@ func (j *Job) noteOutput(tx *store.Tx, output *follower, outcome *adapter.Outcom
 	l, hooked, progress := j.current(), record != nil && record.Hooked(), output.progress()
 	if outcome != nil {
 		l.Text, l.Answer, l.Refusals = text.HeadTail(outcome.Text, maxText), outcome.Answer, outcome.Refusals
+		l.Unfinished = outcome.Unfinished
 	} else if hooked && record.Task != "" { // a CLI saves no conversation before its first prompt
 		progress.ConversationID, l.Text = string(record.ConversationID), string(record.LastMessage)
 	}

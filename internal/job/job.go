@@ -46,6 +46,7 @@ const (
 	OverBudget  Reason = "budget"
 	TimedOut    Reason = "timeout"
 	Stalled     Reason = "stalled"
+	Unfinished  Reason = "unfinished" // the agent ended before what it had begun in the background
 	DiskFull    Reason = "disk-full"
 	Rebooted    Reason = "reboot"
 )
@@ -156,6 +157,7 @@ type Launch struct {
 	Text           string            `json:"text,omitempty"`
 	Answer         string            `json:"answer,omitempty"`
 	Refusals       []adapter.Refusal `json:"refusals,omitempty"`
+	Unfinished     []string          `json:"unfinished,omitempty"` // as in adapter.Outcome
 	Warnings       []string          `json:"warnings,omitempty"`
 }
 

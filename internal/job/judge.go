@@ -50,7 +50,7 @@ func statusOf(f facts) Status {
 		return Failed
 	case f.exit.Code == nil:
 		return Lost
-	case f.outcome != nil && f.outcome.Success, f.outcome == nil && *f.exit.Code == 0:
+	case f.outcome != nil && f.outcome.Success && len(f.outcome.Unfinished) == 0, f.outcome == nil && *f.exit.Code == 0:
 		return Succeeded
 	}
 	return Failed
@@ -70,6 +70,8 @@ func explain(f facts, status Status) Ending {
 		return Ending{Reason: Rebooted, Evidence: "the machine has restarted since it began"}
 	case f.exit.OOMKilled != "" && f.cut == "":
 		return Ending{Reason: OutOfMemory, Detail: "oom-killed", Evidence: f.exit.OOMKilled}
+	case status == Failed && f.outcome != nil && f.outcome.Success:
+		return Ending{Reason: Unfinished, Evidence: "its agent ended without the result of: " + text.Some(f.outcome.Unfinished, 3)}
 	}
 	said := cliFailure(f.outcome)
 	for _, e := range []Ending{said, lastWords(f.lastLines), outOfDisk(f), signalled(f)} {

@@ -25,12 +25,15 @@ const (
 	firstBackOff = 3 * time.Second // each is three times the last
 	maxBackOffs  = 4
 	maxLimits    = 100
+	// maxReminders is how often an agent is told of work that it left unfinished.
+	maxReminders = 3
 )
 
 // retries counts the launches in a row that failed in each way.
 type retries struct {
 	limits, backOffs int
 	auth, restart    bool
+	reminders        int // since the start or the resume: a long launch proves nothing here
 }
 
 // retry is the decision to launch again. A usage limit's hold may add to the pause.
@@ -50,6 +53,9 @@ func (r *retries) after(j *Job, status Status, e Ending) *retry {
 	case e.Class == adapter.NoConversation && !r.restart && a.Conversation == "" && j.Last().Mode == Conversation:
 		r.restart = true // the CLI ended before it had saved anything
 		return &retry{force: true}
+	case e.Reason == Unfinished && r.reminders < maxReminders:
+		r.reminders++
+		return &retry{}
 	case a.OnLimit == FailOnLimit:
 		return nil
 	case e.Reason == UsageLimit && r.limits < maxLimits:

@@ -208,7 +208,7 @@ func (s *shim) launch(ctx context.Context) error {
 		s.notePrepared(ctx, s.job)
 	}
 	if took > healthyLaunch {
-		s.retries = retries{}
+		s.retries = retries{reminders: s.retries.reminders}
 	}
 	return s.closeLaunch(s.job, seen, &s.retries)
 }

@@ -12,7 +12,7 @@ import (
 	"oarlock/internal/store"
 )
 
-// lingerGrace is how long a CLI may go on after its closing event.
+// lingerGrace is how long a CLI may go on after its closing event, unless it waits for work in the background.
 const lingerGrace = 5 * time.Second
 
 // cut is why oarlock ended a command that had not exited.
@@ -80,7 +80,7 @@ func (s *shim) watch(ctx context.Context, command backend.Command) sighting {
 			s.look(sig)
 			w.obey(ctx)
 		case <-w.timeout.C:
-			if w.follow(); w.lingerEnd.IsZero() {
+			if w.follow(); w.lingerEnd.IsZero() || w.output.progress().Waiting {
 				w.end(ctx, cutByTimeout)
 			} else { // its result came in time
 				w.end(ctx, cutLingering)
@@ -162,9 +162,13 @@ func (w *watcher) follow() bool {
 	switch {
 	case !now.Finished || now.Busy:
 		w.lingerEnd = time.Time{}
-	case news || w.lingerEnd.IsZero(): // other output, as of a child, does not put the end off
-		w.lingerEnd = time.Now().Add(lingerGrace)
-		w.linger.Reset(lingerGrace)
+	case news || w.lingerEnd.IsZero() || now.Waiting != before.Waiting: // other output, as of a child, does not put the end off
+		grace := lingerGrace
+		if now.Waiting {
+			grace = max(grace, time.Duration(w.settings.BackgroundWait))
+		}
+		w.lingerEnd = time.Now().Add(grace)
+		w.linger.Reset(grace)
 	}
 	if news {
 		// The launch's end records the same, should this fail.

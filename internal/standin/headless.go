@@ -28,6 +28,7 @@ type launch struct {
 	budget  float64
 	spent   float64
 	result  Fields
+	tasks   []task // in the background
 }
 
 func (l *launch) run(in io.Reader) (status int, err error) {
@@ -62,14 +63,21 @@ func (l *launch) run(in io.Reader) (status int, err error) {
 			break
 		}
 	}
-	if status == 0 {
+	if status == 0 && len(l.tasks) > 0 {
+		l.awaitTasks()
+	}
+	l.endTurn()
+	return status, l.save()
+}
+
+func (l *launch) endTurn() {
+	if l.result["is_error"] == false {
 		l.hook(&Response{}, "Stop", Fields{"last_assistant_message": l.result["result"]})
 	}
 	if l.CostUSD != nil {
 		l.result["total_cost_usd"] = *l.CostUSD
 	}
 	l.emit("result", l.result)
-	return status, l.save()
 }
 
 func (l *launch) file(suffix string) string {
@@ -128,6 +136,10 @@ func (l *launch) step(step string) error {
 		l.call(l.write(path, strings.ReplaceAll(content, `\n`, "\n")+"\n"))
 	case "sh":
 		l.call(l.shell(rest))
+	case "background":
+		l.call(l.background(rest))
+	case "wait":
+		l.awaitTasks()
 	case "say":
 		rest = strings.ReplaceAll(rest, `\n`, "\n")
 		l.result["result"] = rest

@@ -5,6 +5,8 @@
 //
 //	@write PATH TEXT   write TEXT and a newline with the Write tool; \n in TEXT starts a line
 //	@sh COMMAND        run COMMAND with the Bash tool; $STANDIN_PROMPT is a file with this launch's prompt
+//	@background CMD    start CMD with the Bash tool's run_in_background
+//	@wait              end the turn, and begin another once those commands have ended; a script's end does the same
 //	@say TEXT          say TEXT, with \n as above; the last one is the final text
 //	@cost USD          spend that much; the reported cost adds up over a conversation
 //	@answer JSON       give a structured answer

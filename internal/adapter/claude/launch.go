@@ -12,6 +12,9 @@ import (
 	"oarlock/internal/text"
 )
 
+// waitCeiling is how long Claude Code waits for background subagents. By default it kills them at work, 10 minutes after a turn.
+const waitCeiling = "CLAUDE_CODE_PRINT_BG_WAIT_CEILING_MS"
+
 // Command implements adapter.Launcher.
 func (Adapter) Command(l adapter.Launch) (adapter.Command, error) {
 	level, err := l.Level()
@@ -44,6 +47,9 @@ func (Adapter) Command(l adapter.Launch) (adapter.Command, error) {
 	}
 	c.Args = append(c.Args, "--settings", settings)
 
+	if !l.Interactive && l.Getenv(waitCeiling) == "" {
+		c.Env = []string{waitCeiling + "=0"}
+	}
 	if l.Model != "" {
 		c.Args = append(c.Args, "--model", l.Model)
 	}

@@ -13,6 +13,7 @@ import (
 
 func command(t *testing.T, l adapter.Launch) (c adapter.Command, settings gjson.Result) {
 	t.Helper()
+	l.Getenv = func(string) string { return "" }
 	c, err := Adapter{}.Command(l)
 	if err != nil {
 		t.Fatal(err)

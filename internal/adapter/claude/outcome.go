@@ -11,7 +11,7 @@ import (
 )
 
 func (s *stream) Outcome(exitCode int, now time.Time) adapter.Outcome {
-	o := adapter.Outcome{Text: s.said, Answer: s.answer, Refusals: s.refusals}
+	o := adapter.Outcome{Text: s.said, Answer: s.answer, Refusals: s.refusals, Unfinished: s.background.unheard()}
 	closed := s.progress.Finished && !failed(s.result)
 	if closed {
 		o.Text = cmp.Or(s.result.Get("result").Str, s.said)

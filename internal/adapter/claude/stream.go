@@ -21,7 +21,7 @@ func (Adapter) NewStream() adapter.Stream { return &stream{} }
 type stream struct {
 	progress   adapter.Progress
 	open       []call
-	background int // subagents that are running
+	background background
 
 	said      string       // the main agent's last text
 	result    gjson.Result // the last one: a background task starts another turn
@@ -70,8 +70,7 @@ func (s *stream) system(event gjson.Result) []adapter.Entry {
 	case "init":
 		s.progress.Finished = false
 	case "background_tasks_changed":
-		// A background shell may be a server that never ends, so it does not count.
-		s.background = len(event.Get(`tasks.#(task_type!="local_bash")#`).Array())
+		s.background.replace(event.Get("tasks"))
 	case "api_retry":
 		return adapter.Remarked(fmt.Sprintf("retry %d of %d after an API error: %s",
 			event.Get("attempt").Int(), event.Get("max_retries").Int(), event.Get("error").Str))
@@ -95,6 +94,7 @@ func (s *stream) assistant(event gjson.Result) []adapter.Entry {
 	}
 	if main {
 		s.rejection = gjson.Result{}
+		s.background.heard()
 	}
 	var entries []adapter.Entry
 	for _, block := range event.Get("message.content").Array() {
@@ -188,7 +188,7 @@ func (s *stream) rateLimit(info gjson.Result) {
 
 func (s *stream) finish(result gjson.Result) []adapter.Entry {
 	s.result, s.progress.Finished = result, true
-	if s.background == 0 {
+	if !s.background.hasSubagent() {
 		s.open = nil
 	}
 	if answer := result.Get("structured_output"); answer.Type != gjson.Null {
@@ -208,10 +208,14 @@ func (s *stream) finish(result gjson.Result) []adapter.Entry {
 	if failed(result) {
 		return adapter.Remarked("failed: " + errorText(result))
 	}
-	if final := result.Get("result").Str; final != "" && s.said == "" {
-		return append([]adapter.Entry{{Type: adapter.Said, Text: final}}, adapter.Remarked("done")...)
+	closing := "done"
+	if left := s.background.unheard(); len(left) > 0 {
+		closing = "left in the background: " + strings.Join(left, "; ")
 	}
-	return adapter.Remarked("done")
+	if final := result.Get("result").Str; final != "" && s.said == "" {
+		return append([]adapter.Entry{{Type: adapter.Said, Text: final}}, adapter.Remarked(closing)...)
+	}
+	return adapter.Remarked(closing)
 }
 
 // tokensOf prefers modelUsage, which covers subagents too.
@@ -233,7 +237,7 @@ func tokensOf(result gjson.Result) *adapter.Tokens {
 
 func (s *stream) Progress() adapter.Progress {
 	p := s.progress
-	p.Cumulative, p.Busy = true, len(s.open) > 0 || s.background > 0
+	p.Cumulative, p.Busy, p.Waiting = true, len(s.open) > 0 || s.background.hasSubagent(), len(s.background) > 0
 	return p
 }
 

@@ -3,7 +3,9 @@ package codex
 import (
 	"bytes"
 	"cmp"
+	"maps"
 	"os"
+	"slices"
 	"strings"
 	"time"
 
@@ -13,12 +15,15 @@ import (
 )
 
 // NewStream implements adapter.Launcher.
-func (Adapter) NewStream() adapter.Stream { return &stream{open: map[string]bool{}} }
+func (Adapter) NewStream() adapter.Stream {
+	return &stream{open: map[string]bool{}, running: map[string]string{}}
+}
 
 // stream reads `codex exec --json`. It uses gjson because that reads the start of a line that was cut.
 type stream struct {
 	progress  adapter.Progress
-	open      map[string]bool // tool calls, by item id
+	open      map[string]bool   // tool calls, by item id
+	running   map[string]string // commands by item id, and subagents by thread; Codex kills them when the turn ends
 	completed bool
 	said      string
 	lastError string
@@ -93,7 +98,10 @@ func (s *stream) started(item gjson.Result) []adapter.Entry {
 	if tool == "" {
 		return nil
 	}
-	s.open[item.Get("id").Str] = true
+	id := strings.Clone(item.Get("id").Str)
+	if s.open[id] = true; tool == "shell" {
+		s.running[id] = adapter.Keep(input, 200)
+	}
 	return []adapter.Entry{{Type: adapter.ToolCall, Tool: tool, Text: input}}
 }
 
@@ -116,12 +124,26 @@ func (s *stream) ended(item gjson.Result) []adapter.Entry {
 		entries = append(entries, adapter.Entry{Type: adapter.ToolCall, Tool: tool, Text: input})
 	}
 	delete(s.open, id)
+	delete(s.running, id)
+	s.noteSubagents(item)
 	result := adapter.Entry{Type: adapter.ToolResult, Tool: tool}
 	result.Text = cmp.Or(item.Get("aggregated_output").Str, item.Get("result.content.0.text").Str, item.Get("error.message").Str)
 	if status := item.Get("status").Str; status == "failed" || status == "declined" {
 		result.Type, result.Text = adapter.ToolError, cmp.Or(result.Text, status)
 	}
 	return append(entries, result)
+}
+
+// noteSubagents takes what a call has told the agent of its subagents.
+func (s *stream) noteSubagents(call gjson.Result) {
+	for thread, state := range call.Get("agents_states").Map() {
+		status := state.Get("status").Str
+		if call.Get("tool").Str == "close_agent" || status != "pending_init" && status != "running" {
+			delete(s.running, thread)
+		} else if s.running[thread] == "" {
+			s.running[strings.Clone(thread)] = adapter.Keep(cmp.Or(call.Get("prompt").Str, "a subagent"), 200)
+		}
+	}
 }
 
 // describe names the tool call that an item is; tool is "" for any other item.
@@ -153,7 +175,7 @@ func (s *stream) Progress() adapter.Progress {
 }
 
 func (s *stream) Outcome(exitCode int, now time.Time) adapter.Outcome {
-	o := adapter.Outcome{Success: s.completed && exitCode == 0, Text: s.said, Refusals: s.refusals}
+	o := adapter.Outcome{Success: s.completed && exitCode == 0, Text: s.said, Refusals: s.refusals, Unfinished: slices.Sorted(maps.Values(s.running))}
 	if !s.completed {
 		o.Failure = s.failure(now)
 	} else if answer := strings.TrimSpace(s.said); strings.HasPrefix(answer, "{") {

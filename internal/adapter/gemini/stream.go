@@ -25,6 +25,8 @@ type stream struct {
 	lastError string
 	stderr    adapter.Stderr
 	refusals  []adapter.Refusal
+	// background is the commands that were moved there. Gemini CLI neither waits for them nor tells of their end.
+	background []string
 }
 
 type call struct{ tool, input string }
@@ -96,6 +98,9 @@ func (s *stream) toolResult(event gjson.Result) adapter.Entry {
 	c := s.open[id]
 	delete(s.open, id)
 	if event.Get("status").Str != "error" {
+		if c.tool == shellTool && wentToBackground(event.Get("output").Str) {
+			s.background = append(s.background, c.input)
+		}
 		return adapter.Entry{Type: adapter.ToolResult, Tool: c.tool, Text: event.Get("output").Str}
 	}
 	message := cmp.Or(event.Get("error.message").Str, event.Get("output").Str)
@@ -103,6 +108,11 @@ func (s *stream) toolResult(event gjson.Result) adapter.Entry {
 		s.refusals = adapter.AddRefusal(s.refusals, adapter.Refusal{Tool: c.tool, Input: c.input, Flag: flag})
 	}
 	return adapter.Entry{Type: adapter.ToolError, Tool: c.tool, Text: message}
+}
+
+// wentToBackground knows both things that the shell tool says of a command that it leaves running.
+func wentToBackground(output string) bool {
+	return strings.HasPrefix(output, "Command moved to background") || strings.HasPrefix(output, "Background process started")
 }
 
 // allowedBy is what would allow a call that Gemini CLI's policy refused; "" for any other error, a hook's denial too.
@@ -145,7 +155,7 @@ func (s *stream) Progress() adapter.Progress {
 }
 
 func (s *stream) Outcome(exitCode int, now time.Time) adapter.Outcome {
-	o := adapter.Outcome{Success: s.succeeded && exitCode == 0, Text: cmp.Or(s.saying.String(), s.said), Refusals: s.refusals}
+	o := adapter.Outcome{Success: s.succeeded && exitCode == 0, Text: cmp.Or(s.saying.String(), s.said), Refusals: s.refusals, Unfinished: s.background}
 	if s.succeeded {
 		o.Answer = adapter.ClosingJSON(o.Text)
 	} else {
