@@ -32,6 +32,7 @@ func TestCluster(t *testing.T) {
 	var all sync.WaitGroup
 	for name, scenario := range map[string]func(*testing.T, *Temporal){
 		"OnePlanGivesTheSameTreeLocallyAndOnWorkers":   sameTreeLocallyAndOnWorkers,
+		"APackHasNoSecretOfAWorkersFilesOrOfThePlan":   packHasNoSecrets,
 		"AKilledWorkersTaskMovesWithItsCheckpoint":     killedWorkersTaskMoves,
 		"AThawedWorkerStopsItsJobAndOverwritesNothing": thawedWorkerOverwritesNothing,
 		"AThawedWorkerCannotMerge":                     thawedWorkerCannotMerge,
@@ -200,6 +201,26 @@ func sameTreeLocallyAndOnWorkers(t *testing.T, server *Temporal) {
 	}
 	for _, machine := range append(machines, c.World, other) {
 		testkit.OK(t, doctor.Verify(t.Context(), machine.Store()))
+	}
+}
+
+func packHasNoSecrets(t *testing.T, server *Temporal) {
+	c := NewCluster(t, server)
+	machine := c.Machine(t)
+	machine.Write(filepath.Join(machine.Root, "files", ".env"), "SUPPLIER=zq81hf7s\nPORT=3000\n")
+	c.Worker(machine.World, "one", 1, "--copy-from", filepath.Join(machine.Root, "files"))
+	c.Start(`name: shop
+copy: [.env]
+env: {ADMIN_PASSWORD: plan-pw}
+tasks: [{id: print, attempts: 1, run: 'cat .env; echo "as $ADMIN_PASSWORD"; false'}]
+`)
+	awaitTask(c.World, "shop", "failed")
+	testkit.Equal(t, "the log on the remote", c.OK("logs", "shop/print"), "SUPPLIER=[masked]\nPORT=3000\nas [masked]")
+	for _, w := range []*World{c.World, machine} {
+		w.OK("pack", "create", "--all", "-o", filepath.Join(w.Root, "pack.tar.gz"))
+		packed := w.In(w.Root).Sh("tar -xzOf pack.tar.gz")
+		testkit.Contains(t, packed, "SUPPLIER=[masked]", "PORT=3000")
+		testkit.Equal(t, "a secret in the pack", regexp.MustCompile("zq81hf7s|plan-pw").FindString(packed), "")
 	}
 }
 

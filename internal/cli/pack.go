@@ -54,7 +54,7 @@ func packCreateCommand(app *App) *cobra.Command {
 		Use:   "create [NAME] -o FILE",
 		Short: "Pack an agent, a job, a run or a task, or else this repository",
 		Long: "Pack the events, records and logs of an agent, a job, a run or a task, or else of this repository.\n" +
-			"Secrets are masked by known token shapes and by the values of your secret-looking variables.\n" + maskingCaveat,
+			"Tokens of known shapes are masked, and so are the secrets in copied files, under env and in your variables.\n" + maskingCaveat,
 		Example: "  oarlock pack create rate-limits -o report.tar.gz\n  oarlock pack create -o all.tar.gz",
 		Args:    arguments(0, 1),
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -86,11 +86,11 @@ func createPack(ctx context.Context, app *App, selection pack.Selection, file st
 	if err != nil {
 		return err
 	}
-	entries, err := pack.Gather(ctx, s, selection)
+	entries, secrets, err := pack.Gather(ctx, s, selection)
 	if err != nil {
 		return err
 	}
-	summary, err := pack.Write(ctx, file, entries, pack.NewSecrets(os.Environ()))
+	summary, err := pack.Write(ctx, file, entries, secrets)
 	if err != nil {
 		return err
 	}

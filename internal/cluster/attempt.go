@@ -28,7 +28,7 @@ func (w *worker) attempt(ctx context.Context, call attemptCall, p *permits) (att
 	if !w.slots.take() {
 		return attemptResult{}, passOn(w.spec.Name+" has no free slot", 50*time.Millisecond)
 	}
-	v := &visit{w: w, permits: p, call: call, mask: w.secrets.Masking()}
+	v := &visit{w: w, permits: p, call: call}
 	defer func() {
 		if !v.left {
 			w.slots.give()
@@ -122,7 +122,7 @@ func (w *worker) giveBack(l *lease, call attemptCall, name string, err error) er
 // account logs why an activity ends early, and words it for a payload. moved says that nothing is at fault.
 func (w *worker) account(name string, err error) (why string, moved bool) {
 	w.log.Printf("%s: given back: %v", name, err)
-	why = text.Line("worker "+w.spec.Name+": "+w.secrets.Masking()(problem.Of(err).Message), 500)
+	why = text.Line("worker "+w.spec.Name+": "+w.masking()(problem.Of(err).Message), 500)
 	for _, cause := range []error{errFenced, errStopped, errLost, errCutOff, errHandedBack} {
 		moved = moved || errors.Is(err, cause)
 	}
@@ -272,7 +272,7 @@ func (v *visit) leaveOff(worktree string, a run.Attempt, cause error) (run.Outco
 	// Another worker would do the same work, at the same cost, and be refused too.
 	reason := fmt.Sprintf("%s: %s; the work is at %s on %s", run.StepSeal, problem.Of(cause).Message, kept, v.w.spec.Name)
 	failure := &run.Failure{Step: run.StepSeal, Reason: text.Line(reason, 1000)}
-	return stow(v.fence.files, v.call.Tip, v.mask).outcome(run.Outcome{Attempt: v.pushed, Ending: run.Ending{Result: run.Unable, Failure: failure}}), nil
+	return stow(v.fence.files, v.call.Tip, v.w.masking()).outcome(run.Outcome{Attempt: v.pushed, Ending: run.Ending{Result: run.Unable, Failure: failure}}), nil
 }
 
 // keep puts the attempt's work under a ref that outlasts the run, and frees its worktree.

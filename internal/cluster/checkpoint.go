@@ -37,7 +37,6 @@ type visit struct {
 	// mu keeps the next job from starting while a checkpoint looks at the worktree.
 	mu     sync.Mutex
 	fence  *fence
-	mask   func(string) string
 	latest run.Attempt // as the step last saved it
 	pushed run.Attempt // as the remote has it
 	tree   string      // of the last checkpoint
@@ -75,7 +74,7 @@ func (v *visit) save(a run.Attempt) error {
 }
 
 func (v *visit) tell(a run.Attempt) error {
-	return v.lease.tell(v.ref.UUID, progress{Task: v.call.Task, Attempt: new(stow(v.fence.files, v.call.Tip, v.mask).attempt(a))})
+	return v.lease.tell(v.ref.UUID, progress{Task: v.call.Task, Attempt: new(stow(v.fence.files, v.call.Tip, v.w.masking()).attempt(a))})
 }
 
 // Purse asks the workflow, which has heard of every worker's costs and shares.
@@ -105,8 +104,9 @@ func (v *visit) push(ctx context.Context, a run.Attempt, ending *run.Ending) err
 			return err
 		}
 	}
-	v.logs.add(ctx, v.w.jobs, a.Jobs, v.fence.files, v.mask)
-	r := record{Attempt: new(stow(v.fence.files, v.call.Tip, v.mask).attempt(a))}
+	mask := v.w.masking()
+	v.logs.add(ctx, v.w.jobs, a.Jobs, v.fence.files, mask)
+	r := record{Attempt: new(stow(v.fence.files, v.call.Tip, mask).attempt(a))}
 	if ending != nil {
 		r.Ending, r.EndedBy = ending, v.lease.token
 	}
@@ -123,7 +123,7 @@ func (v *visit) push(ctx context.Context, a run.Attempt, ending *run.Ending) err
 
 // conclude pushes the outcome, and returns it as a payload.
 func (v *visit) conclude(o run.Outcome) (run.Outcome, error) {
-	ctx, stowed := context.WithoutCancel(v.lease), stow(v.fence.files, v.call.Tip, v.mask).outcome(o)
+	ctx, stowed := context.WithoutCancel(v.lease), stow(v.fence.files, v.call.Tip, v.w.masking()).outcome(o)
 	err := v.push(ctx, o.Attempt, &stowed.Ending)
 	if err == nil && o.Ending.Result == run.Passed {
 		v.w.warn(v.w.clone.drop(ctx, v.Site.SealRef(v.task.ID, o.Attempt.Number)))
@@ -166,7 +166,7 @@ func (v *visit) checkpoint() error {
 	ctx := context.WithoutCancel(v.lease)
 	a := v.withLiveCost(ctx, v.latest)
 	costly := dollars(a.CostUSD) != dollars(v.pushed.CostUSD)
-	v.behind = v.logs.add(ctx, v.w.jobs, a.Jobs, v.fence.files, v.mask) || v.behind || costly
+	v.behind = v.logs.add(ctx, v.w.jobs, a.Jobs, v.fence.files, v.w.masking()) || v.behind || costly
 	if now := a.Jobs[len(a.Jobs)-1]; now.Status == "" && (now.Step == run.StepAgent || now.Step == run.StepRun) {
 		commit, err := v.snapshot(ctx, a)
 		if err != nil {

@@ -22,7 +22,6 @@ type merger struct {
 	*edition
 	lease *lease
 	fence *fence
-	mask  func(string) string
 	batch run.Batch // as the step last saved it
 	logs  logTails
 }
@@ -35,7 +34,7 @@ func (w *worker) merge(ctx context.Context, call mergeCall) (run.Merged, error) 
 	defer leave()
 	var merged run.Merged
 	if err == nil {
-		m := &merger{w: w, edition: e, lease: l, mask: w.secrets.Masking()}
+		m := &merger{w: w, edition: e, lease: l}
 		if merged, err = m.run(g, call); err == nil {
 			w.log.Printf("%s: merged %s", e.Site.Name, text.Count(len(merged.Passed), "task"))
 			return merged, nil
@@ -108,8 +107,9 @@ func (m *merger) takeFence(call mergeCall) (record, error) {
 }
 
 func (m *merger) stow(ctx context.Context, merged run.Merged) run.Merged {
-	m.logs.add(ctx, m.w.jobs, m.batch.Jobs, m.fence.files, m.mask)
-	return stow(m.fence.files, m.batch.Tip, m.mask).merged(merged)
+	mask := m.w.masking()
+	m.logs.add(ctx, m.w.jobs, m.batch.Jobs, m.fence.files, mask)
+	return stow(m.fence.files, m.batch.Tip, mask).merged(merged)
 }
 
 // Save keeps nothing: another worker would verify afresh.

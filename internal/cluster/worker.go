@@ -35,16 +35,15 @@ import (
 
 // worker serves one remote.
 type worker struct {
-	spec    run.WorkerSpec
-	store   *store.Store
-	jobs    *job.Jobs
-	server  *server
-	clone   *clone
-	pool    pool
-	kinds   []adapter.Kind
-	slots   *slots
-	secrets *pack.Secrets
-	log     *log.Logger
+	spec   run.WorkerSpec
+	store  *store.Store
+	jobs   *job.Jobs
+	server *server
+	clone  *clone
+	pool   pool
+	kinds  []adapter.Kind
+	slots  *slots
+	log    *log.Logger
 
 	// working ends when the worker hands its tasks back.
 	working   context.Context
@@ -52,6 +51,24 @@ type worker struct {
 
 	mu     sync.Mutex
 	guests map[string]*guest // by run
+}
+
+// masking is for one use, since each job that starts may add to the secrets. If they are not known, no text leaves the worker.
+func (w *worker) masking() func(string) string {
+	load := sync.OnceValue(func() func(string) string {
+		secrets, err := pack.LoadSecrets(w.store)
+		if err != nil {
+			w.warn(err)
+			return func(string) string { return "(left out: its worker could not read what to mask)" }
+		}
+		return secrets.Masking()
+	})
+	return func(s string) string {
+		if s == "" {
+			return ""
+		}
+		return load()(s)
+	}
 }
 
 // cleanWriter keeps escapes in a task's words from the terminal.
@@ -68,7 +85,7 @@ func work(st *store.Store, c run.Cluster, spec run.WorkerSpec, out, errOut io.Wr
 	defer handBack(nil)
 	w := &worker{
 		spec: spec, store: st, jobs: job.New(st), kinds: installedKinds(), slots: newSlots(spec.Slots), working: working,
-		secrets: pack.NewSecrets(os.Environ()), log: log.New(cleanWriter{errOut}, "", log.Ltime), guests: make(map[string]*guest),
+		log: log.New(cleanWriter{errOut}, "", log.Ltime), guests: make(map[string]*guest),
 	}
 	if err := w.prepare(c, errOut); err != nil {
 		return err

@@ -23,7 +23,7 @@ type Spec struct {
 	Agent   *AgentSpec `json:"agent,omitempty"`
 
 	Env  []string `json:"-"`              // the whole environment, as NAME=value; nil for this process's
-	Vars []string `json:"vars,omitempty"` // added to Env; never a secret
+	Vars []string `json:"vars,omitempty"` // added to Env
 
 	Backend  backend.Options `json:"backend"`
 	Worktree bool            `json:"worktree,omitempty"` // run on a branch and in a worktree of its own

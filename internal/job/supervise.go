@@ -8,6 +8,7 @@ import (
 	"oarlock/internal/backend"
 	"oarlock/internal/failpoint"
 	"oarlock/internal/proc"
+	"oarlock/internal/secret"
 )
 
 // supervise hands the job and its lock to a new shim, and returns once the command runs or waits.
@@ -16,6 +17,9 @@ func (js *Jobs) supervise(ctx context.Context, j *Job, lock *proc.Lock, env []st
 	program, err := js.program()
 	if err == nil {
 		err = js.furnish(ctx, j)
+	}
+	if err == nil {
+		err = secret.Remember(js.Store, j.Repo, append(secret.InEnvironment(env), secret.InVariables(j.variables())...))
 	}
 	if err == nil && socket == nil {
 		if socket, err = js.spawn(ctx, j, env); err == nil {

@@ -10,6 +10,8 @@ import (
 
 	"oarlock/internal/agent"
 	"oarlock/internal/job"
+	"oarlock/internal/run"
+	"oarlock/internal/secret"
 	"oarlock/internal/store"
 )
 
@@ -27,8 +29,8 @@ type records struct {
 	runs   []runRecords
 }
 
-// Gather lists the entries of a pack. Events and logs are read only as the entries are written.
-func Gather(ctx context.Context, s *store.Store, sel Selection) ([]Entry, error) {
+// Gather lists the entries of a pack, and what to mask in them. Events and logs are read only as the entries are written.
+func Gather(ctx context.Context, s *store.Store, sel Selection) ([]Entry, *Secrets, error) {
 	jobs := job.New(s)
 	var r records
 	var err error
@@ -40,12 +42,12 @@ func Gather(ctx context.Context, s *store.Store, sel Selection) ([]Entry, error)
 		filter = store.EventFilter{UUIDs: r.uuids()}
 	}
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	// Taken after the records, since reading one may notice a death and add its event.
 	last, err := store.Get(s, (*store.Tx).LastEvent)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 
 	entries := []Entry{
@@ -57,7 +59,32 @@ func Gather(ctx context.Context, s *store.Store, sel Selection) ([]Entry, error)
 	for _, j := range r.jobs {
 		entries = append(entries, Entry{"logs/" + j.UUID + ".log", func(w io.Writer) error { return writeLog(ctx, w, jobs, j) }})
 	}
-	return entries, nil
+	secrets, err := r.secrets(s)
+	return entries, secrets, err
+}
+
+// secrets adds those that stand in the records. No job here has had the env of a task that has not begun, or that ran on a worker.
+func (r *records) secrets(s *store.Store) (*Secrets, error) {
+	var variables []string
+	for _, j := range r.jobs {
+		variables = append(variables, j.Spec.Vars...)
+	}
+	for _, one := range r.runs {
+		p, err := run.Plan(s, one.record.UUID)
+		if err != nil {
+			return nil, err
+		}
+		envs := []map[string]string{p.Env}
+		for _, t := range p.Tasks {
+			envs = append(envs, t.Env)
+		}
+		for _, env := range envs {
+			for name, value := range env {
+				variables = append(variables, name+"="+value)
+			}
+		}
+	}
+	return LoadSecrets(s, secret.InVariables(slices.Compact(slices.Sorted(slices.Values(variables))))...)
 }
 
 func (r *records) addAll(ctx context.Context, jobs *job.Jobs, repo *string) (err error) {

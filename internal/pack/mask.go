@@ -2,6 +2,7 @@ package pack
 
 import (
 	"bytes"
+	"cmp"
 	"io"
 	"math/bits"
 	"slices"
@@ -112,12 +113,10 @@ func (m *masker) find() []span {
 			}
 		}
 	}
-	for _, value := range m.secrets.values {
-		for at := indexFrom(m.buffer, m.written, value); at >= 0; at = indexFrom(m.buffer, at+len(value), value) {
-			spans = append(spans, span{at, at, at + len(value)})
-		}
+	for value := range m.secrets.values.Find(m.buffer, m.written) {
+		spans = append(spans, span{value.Found, value.From, value.To})
 	}
-	slices.SortStableFunc(spans, func(a, b span) int { return a.from - b.from })
+	slices.SortStableFunc(spans, func(a, b span) int { return cmp.Or(a.from-b.from, b.to-a.to) })
 	return spans
 }
 
@@ -135,13 +134,6 @@ func (m *masker) match(s *shape, at int) (span, bool) {
 	match := s.pattern.FindSubmatchIndex(window)
 	secret := match[len(match)-2:]
 	return span{at, at + secret[0], at + secret[1]}, true
-}
-
-func indexFrom(text []byte, from int, sought []byte) int {
-	if i := bytes.Index(text[from:], sought); i >= 0 {
-		return from + i
-	}
-	return -1
 }
 
 // insideWord reports whether before ends in a word. The n of a quoted \n is none, nor is the m that ends a colour.

@@ -3,9 +3,18 @@ package pack
 import (
 	"encoding/json"
 	"io"
+	"maps"
+	"slices"
 	"strings"
 	"testing"
+	"testing/fstest"
+
+	"oarlock/internal/secret"
 )
+
+func inEnvironment(environ []string) *Secrets {
+	return newSecrets(secret.Marks("", secret.InEnvironment(environ)))
+}
 
 func mask(t testing.TB, s *Secrets, text string) string {
 	t.Helper()
@@ -24,7 +33,7 @@ func mask(t testing.TB, s *Secrets, text string) string {
 const filler = "A1b2C3d4E5f6G7h8I9j0K1l2M3n4O5p6Q7r8"
 
 func TestMask(t *testing.T) {
-	secrets := NewSecrets([]string{
+	secrets := inEnvironment([]string{
 		`DB_PASSWORD=p"a<ss w\rd`, "my_api_key=hunter2hunter2", "DATABASE_URL=postgres://u:s3cr3t-pw@db/x", "DEPLOY_KEY=first line\nsecond line",
 		"PWD=/home/user", "GIT_AUTHOR_NAME=Someone", "MAX_OUTPUT_TOKENS=320000", "SSH_AUTH_SOCK=/run/agent", "USE_TOKEN=true",
 	})
@@ -64,11 +73,11 @@ func TestMask(t *testing.T) {
 }
 
 func TestMaskedJSONStaysValid(t *testing.T) {
-	const secret = `p"a<ss w\rd`
-	inner, _ := json.Marshal([]string{secret, "password=" + filler})
-	outer, _ := json.Marshal([]string{secret, string(inner)})
+	const value = `p"a<ss w\rd`
+	inner, _ := json.Marshal([]string{value, "password=" + filler})
+	outer, _ := json.Marshal([]string{value, string(inner)})
 	var got []string
-	if err := json.Unmarshal([]byte(mask(t, NewSecrets([]string{"A_SECRET=" + secret}), string(outer))), &got); err != nil {
+	if err := json.Unmarshal([]byte(mask(t, inEnvironment([]string{"A_SECRET=" + value}), string(outer))), &got); err != nil {
 		t.Fatal(err)
 	}
 	if got[0] != "[masked]" || got[1] != `["[masked]","password=[masked]"]` {
@@ -78,7 +87,7 @@ func TestMaskedJSONStaysValid(t *testing.T) {
 
 func TestMaskAcrossTheBuffersEdge(t *testing.T) {
 	t.Parallel()
-	secrets := NewSecrets([]string{"A_TOKEN=opensesame"})
+	secrets := inEnvironment([]string{"A_TOKEN=opensesame"})
 	const text, want = "opensesame Bearer " + filler + " task-" + filler, "[masked] Bearer [masked] task-" + filler
 	for _, edge := range []int{bufferSize + secrets.reach, bufferSize + 2*secrets.reach} {
 		for before := edge - 64; before <= edge; before++ {
@@ -87,5 +96,45 @@ func TestMaskAcrossTheBuffersEdge(t *testing.T) {
 				t.Fatalf("after %d bytes: %q", before, strings.Trim(got, "."))
 			}
 		}
+	}
+}
+
+func TestMaskWhatCopiedFilesHold(t *testing.T) {
+	files := fstest.MapFS{}
+	for name, content := range map[string]string{
+		".env": "\ufeffFIRST=g7Hq2LmP\r\n# OLD_TOKEN=retired-value\nNOTE=\"line one is s3cr3t!\\nand so is #2!\"\nPHRASE=correct horse battery staple\n" +
+			"DB_PASSWORD=postgres\nGREEK_KEY=κλειδί/λ\nCONN=Server=db;Pwd=in-a-string;\nHOOK=https://chat.example/in/" + filler + "\n" +
+			"MODE=production\nHOST=db.internal.example\nOUT=/var/tmp/build/cache\nFLAGS=--max-old-space-size=4096\nDB=shop_test\nUSE_AUTH=true\nTOKEN_LIFE=3600000\n",
+		"config/database.yml":       "test:\n  adapter: postgresql\n  password: yaml-value # ours\n  description: what the tests connect to\n",
+		"config/master.key":         "onlyletters\n",
+		"settings.xml":              "<server><password>xml-value</password></server>",
+		"wp-config.php":             "define('DB_PASSWORD', 'php value');",
+		".npmrc":                    "//registry.example/:_authToken=npmrc-value",
+		".netrc":                    "machine m login me password netrc-value",
+		"node_modules/lexer/all.js": "token = nextToken",
+	} {
+		files[name] = &fstest.MapFile{Data: []byte(content)}
+	}
+	found, err := secret.InFiles(files, append(slices.Collect(maps.Keys(files)), "gone"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	secrets := newSecrets(secret.Marks("repo", found))
+	for _, value := range []string{
+		"g7Hq2LmP", "retired-value", "line one is s3cr3t!", "and so is #2!", "correct horse battery staple", "correct%20horse%20battery%20staple",
+		`\u03ba\u03bb\u03b5\u03b9\u03b4\u03af/\u03bb`, `κλειδί\\/λ`, "in-a-string", "https://chat.example/in/" + filler,
+		"yaml-value", "onlyletters", "xml-value", "php value", "npmrc-value", "netrc-value",
+	} {
+		if got := mask(t, secrets, "<"+value+">"); got != "<[masked]>" {
+			t.Errorf("%q became %q", value, got)
+		}
+	}
+	if got := mask(t, secrets, "https://chat.example/in/"+filler[:30]+"…"); strings.Contains(got, filler[5:21]) {
+		t.Errorf("a key that was cut short became %q", got)
+	}
+	const harmless = "postgres postgresql production db.internal.example /var/tmp/build/cache --max-old-space-size=4096 shop_test " +
+		"USE_AUTH=true 3600000 what the tests connect to nextToken"
+	if got := mask(t, secrets, harmless+" DB_PASSWORD=postgres"); got != harmless+" DB_PASSWORD=[masked]" {
+		t.Errorf("got %q", got)
 	}
 }

@@ -2,25 +2,28 @@ package pack
 
 import (
 	"bytes"
-	"encoding/json"
-	"net/url"
+	"os"
 	"regexp"
 	"slices"
-	"strconv"
-	"strings"
+	"sync"
+
+	"oarlock/internal/secret"
+	"oarlock/internal/store"
 )
 
-const (
-	minSecret = 6        // a shorter value would match ordinary text
-	maxToken  = 16 << 10 // the most that one shape can take
-)
+// maxToken is the most that one shape can take.
+const maxToken = 16 << 10
 
-// Secrets is what to mask: tokens of known shapes, and the values of variables that look secret.
+// Secrets is what to mask: tokens of known shapes, and particular values.
 type Secrets struct {
+	*shapeSet
+	values *secret.Index
+	reach  int // the length of the longest possible match
+}
+
+type shapeSet struct {
 	shapes []shape         // at most 64
 	byPair [1 << 16]uint64 // a bit for each shape that starts with these two bytes, in lower case
-	values [][]byte
-	reach  int // the length of the longest possible match
 }
 
 // shape is a kind of secret. Its pattern is tried only where its start stands, since a regular expression
@@ -32,72 +35,26 @@ type shape struct {
 	ownsWord bool           // it cannot begin inside a word: task-… is no sk-…
 }
 
-// NewSecrets takes the environment as NAME=value.
-func NewSecrets(environ []string) *Secrets {
-	s := &Secrets{shapes: knownShapes(), reach: maxToken}
-	for i, shape := range s.shapes {
-		s.byPair[pairAt(bytes.ToLower(shape.start), 0)] |= 1 << i
+var allShapes = sync.OnceValue(func() *shapeSet {
+	set := &shapeSet{shapes: knownShapes()}
+	for i, shape := range set.shapes {
+		set.byPair[pairAt(bytes.ToLower(shape.start), 0)] |= 1 << i
 	}
-	for _, variable := range environ {
-		name, value, _ := strings.Cut(variable, "=")
-		if looksSecret(name) {
-			s.addValue(value)
-			for line := range strings.Lines(value) {
-				s.addValue(line)
-			}
-		}
-		if u, err := url.Parse(value); err == nil {
-			password, _ := u.User.Password()
-			s.addValue(password)
-		}
+	return set
+})
+
+// LoadSecrets takes the secrets that this machine's jobs have been given, those of this process's environment, and more.
+func LoadSecrets(s *store.Store, more ...secret.Secret) (*Secrets, error) {
+	marks, err := secret.Remembered(s)
+	if err != nil {
+		return nil, err
 	}
-	return s
+	return newSecrets(append(marks, secret.Marks("", slices.Concat(more, secret.InEnvironment(os.Environ())))...)), nil
 }
 
-// addValue adds a value as it is, in a URL, in JSON, and in JSON that is quoted in JSON, as in an agent's stream.
-func (s *Secrets) addValue(value string) {
-	value = strings.TrimSpace(value)
-	if len(value) < minSecret {
-		return
-	}
-	forms := []string{value, url.QueryEscape(value)}
-	for _, escapeHTML := range []bool{false, true} {
-		once := inJSON(value, escapeHTML)
-		forms = append(forms, once, inJSON(once, escapeHTML))
-	}
-	for _, form := range forms {
-		if !slices.ContainsFunc(s.values, func(known []byte) bool { return string(known) == form }) {
-			s.values = append(s.values, []byte(form))
-			s.reach = max(s.reach, len(form))
-		}
-	}
-}
-
-func inJSON(s string, escapeHTML bool) string {
-	var quoted bytes.Buffer
-	encoder := json.NewEncoder(&quoted)
-	encoder.SetEscapeHTML(escapeHTML)
-	if err := encoder.Encode(s); err != nil {
-		return strconv.Quote(s)
-	}
-	return quoted.String()[len(`"`) : quoted.Len()-len("\"\n")]
-}
-
-func looksSecret(name string) bool {
-	name = strings.ToUpper(name)
-	words := strings.Split(name, "_")
-	switch words[len(words)-1] {
-	case "FILE", "PATH", "DIR", "SOCK", "TOKENS":
-		return false // where a secret is, or a count of a model's tokens
-	}
-	for _, part := range []string{"TOKEN", "SECRET", "PASSWORD", "PASSWD", "PASSPHRASE", "CREDENTIAL", "APIKEY", "COOKIE", "WEBHOOK", "_PWD"} {
-		if strings.Contains(name, part) {
-			return true
-		}
-	}
-	return slices.ContainsFunc(words, func(word string) bool {
-		return slices.Contains([]string{"KEY", "KEYS", "PASS", "PAT", "AUTH", "AUTHORIZATION", "DSN", "JWT"}, word)
-	}) && !strings.HasPrefix(name, "GIT_CONFIG_KEY_")
+func newSecrets(marks []secret.Mark) *Secrets {
+	values := secret.NewIndex(marks)
+	return &Secrets{shapeSet: allShapes(), values: values, reach: max(maxToken, values.Reach)}
 }
 
 func knownShapes() []shape {
