@@ -51,16 +51,16 @@ linters:
           deny:
             - {pkg: oarlock/internal/run, desc: imports point down the layers}
         nothing below imports plan:
-          files: ["**/internal/**", "!$test", "!**/testkit/**", "!**/internal/{cli,hook,mcp,web,demo,overview,notify,cluster,gc,pack,doctor,setup,run,plan}/**"]
+          files: ["**/internal/**", "!$test", "!**/testkit/**", "!**/internal/{cli,hook,mcp,web,demo,overview,notify,cluster,gc,pack,doctor,setup,run,job,backend,agent,claim,mail,presence,plan}/**"]
           deny:
             - {pkg: oarlock/internal/plan, desc: imports point down the layers}
         nothing below imports jobs:
-          files: ["**/internal/**", "!$test", "!**/testkit/**", "!**/internal/{cli,hook,mcp,web,demo,overview,notify,cluster,gc,pack,doctor,setup,run,plan,job,backend}/**"]
+          files: ["**/internal/**", "!$test", "!**/testkit/**", "!**/internal/{cli,hook,mcp,web,demo,overview,notify,cluster,gc,pack,doctor,setup,run,job,backend}/**"]
           deny:
             - {pkg: oarlock/internal/job, desc: imports point down the layers}
             - {pkg: oarlock/internal/backend, desc: imports point down the layers}
         nothing below imports agents:
-          files: ["**/internal/**", "!$test", "!**/testkit/**", "!**/internal/{cli,hook,mcp,web,demo,overview,notify,cluster,gc,pack,doctor,setup,run,plan,job,backend,agent,claim,mail,presence}/**"]
+          files: ["**/internal/**", "!$test", "!**/testkit/**", "!**/internal/{cli,hook,mcp,web,demo,overview,notify,cluster,gc,pack,doctor,setup,run,job,backend,agent,claim,mail,presence}/**"]
           deny:
             - {pkg: oarlock/internal/agent, desc: imports point down the layers}
             - {pkg: oarlock/internal/claim, desc: imports point down the layers}

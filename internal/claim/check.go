@@ -18,7 +18,7 @@ func (d Desk) Clashes(tx *store.Tx) ([][2]Holding, error) {
 			return nil, err
 		}
 		for _, other := range others {
-			if other.State != Held || other.Root != c.Root || other.Agent <= c.Agent || !d.overlaps(c.Target, other.Target) {
+			if other.State != Held || other.Root != c.Root || other.Agent <= c.Agent || !overlaps(c.Target, other.Target) {
 				continue
 			}
 			first, err := holders.of(c.Agent)

@@ -9,15 +9,8 @@ import (
 	"oarlock/internal/store"
 )
 
-// Desk hands out claims. Its functions come from the layer that knows a repository's settings.
-type Desk struct {
-	Store *store.Store
-	// Shared reports whether agents may edit a file at the same time. It is asked only about a conflict.
-	// Its answer counts beside an error too.
-	Shared func(file Target) (bool, error)
-	// Overlap reports whether some path could match both globs.
-	Overlap func(a, b string) bool
-}
+// Desk hands out claims.
+type Desk struct{ Store *store.Store }
 
 // State is what a claim on record amounts to.
 type State string
@@ -187,8 +180,8 @@ func Holdings(tx *store.Tx, repo, root string) ([]Holding, error) {
 	return holdings, nil
 }
 
-// IsLockFile knows the files that are shared unless a repository says otherwise.
-func IsLockFile(file string) bool {
+// isLockFile knows the files that are shared unless a repository says otherwise.
+func isLockFile(file string) bool {
 	switch path.Base(file) {
 	case "package-lock.json", "npm-shrinkwrap.json", "yarn.lock", "pnpm-lock.yaml", "bun.lock", "bun.lockb", "deno.lock",
 		"go.sum", "go.work.sum", "Cargo.lock", "poetry.lock", "uv.lock", "pdm.lock", "pixi.lock", "Pipfile.lock",

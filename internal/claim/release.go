@@ -75,7 +75,7 @@ func (d Desk) releasable(by agent.Agent, t Target, holdings []Holding, force boo
 	var own, wider, others []Holding
 	for _, h := range holdings {
 		switch {
-		case !d.overlaps(t, h.Target):
+		case !overlaps(t, h.Target):
 		case h.Agent != by.UUID:
 			others = append(others, h)
 		case t.Covers(h.Target):

@@ -99,7 +99,7 @@ func (d Desk) isShared(path string) bool {
 	if !ok {
 		return false
 	}
-	shared, _ := d.Shared(file) // its answer counts beside an error too
+	shared, _ := Shared(file) // its answer counts beside an error too
 	return shared
 }
 

@@ -9,6 +9,7 @@ import (
 	"github.com/bmatcuk/doublestar/v4"
 
 	"oarlock/internal/git"
+	"oarlock/internal/plan"
 	"oarlock/internal/problem"
 	"oarlock/internal/text"
 )
@@ -228,12 +229,12 @@ func (t Target) pattern() string {
 	return filepath.Join(escape(t.key), "**")
 }
 
-func (d Desk) overlaps(a, b Target) bool {
+func overlaps(a, b Target) bool {
 	if a.Covers(b) || b.Covers(a) {
 		return true
 	}
 	if a.Form == File || b.Form == File || a.Form != Glob && b.Form != Glob {
 		return false
 	}
-	return d.Overlap(a.pattern(), b.pattern())
+	return plan.Overlap(a.pattern(), b.pattern())
 }

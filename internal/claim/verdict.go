@@ -65,7 +65,7 @@ func (v *verdict) judgeTarget(t Target, claims []Claim) error {
 	mine.State = Held
 	for _, c := range claims {
 		// What the agent holds already, nobody else can.
-		if before == Held || c.Agent == mine.Agent || !v.desk.overlaps(t, c.Target) {
+		if before == Held || c.Agent == mine.Agent || !overlaps(t, c.Target) {
 			continue
 		}
 		if err := v.weigh(&mine, before == "", c); err != nil {
@@ -152,7 +152,7 @@ func (v *verdict) shared(a, b Target) bool {
 	if file.Form != File {
 		return false
 	}
-	shared, err := v.desk.Shared(file)
+	shared, err := Shared(file)
 	if err != nil {
 		v.caveat = err
 	}

@@ -37,7 +37,7 @@ func (a *App) caller() (agent.Agent, error) {
 
 func (a *App) desk() (claim.Desk, error) {
 	s, err := a.store()
-	return hook.NewDesk(s), err
+	return claim.Desk{Store: s}, err
 }
 
 func agentsCommand(app *App) *cobra.Command {

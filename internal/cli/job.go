@@ -10,7 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"oarlock/internal/hook"
+	"oarlock/internal/claim"
 	"oarlock/internal/job"
 	"oarlock/internal/problem"
 	"oarlock/internal/text"
@@ -92,7 +92,7 @@ func showJob(ctx context.Context, app *App, t target) error {
 	jobs, j, err := app.getJob(ctx, t.UUID)
 	if err == nil && j.Agent != nil && len(j.Agent.Claims) > 0 {
 		// A file that it has committed is its claim no longer.
-		if err = hook.NewDesk(jobs.Store).SettleFor(ctx, j.Agent.UUID); err == nil {
+		if err = (claim.Desk{Store: jobs.Store}).SettleFor(ctx, j.Agent.UUID); err == nil {
 			j, err = jobs.Get(ctx, t.UUID)
 		}
 	}

@@ -15,6 +15,7 @@ import (
 
 	"oarlock/internal/adapter"
 	"oarlock/internal/adapter/kinds"
+	"oarlock/internal/claim"
 	"oarlock/internal/mail"
 	"oarlock/internal/problem"
 	"oarlock/internal/store"
@@ -94,7 +95,7 @@ func (c *call) answer(args []string, in io.Reader) (err error) {
 	if c.store, err = store.Open(home); err != nil {
 		return err
 	}
-	c.desk = NewDesk(c.store)
+	c.desk = claim.Desk{Store: c.store}
 	return c.dispatch()
 }
 

@@ -9,7 +9,6 @@ import (
 
 	"oarlock/internal/agent"
 	"oarlock/internal/claim"
-	"oarlock/internal/hook"
 	"oarlock/internal/mail"
 	"oarlock/internal/problem"
 	"oarlock/internal/store"
@@ -60,7 +59,7 @@ type relative struct {
 func (s *Server) agent(r *http.Request) (agent.Record, error) {
 	subject, err := s.subject(r, store.Agent)
 	if err == nil {
-		err = hook.NewDesk(s.store).SettleFor(r.Context(), subject.UUID)
+		err = claim.Desk{Store: s.store}.SettleFor(r.Context(), subject.UUID)
 	}
 	if err != nil {
 		return agent.Record{}, err
@@ -175,7 +174,7 @@ func (s *Server) release(r *http.Request) (outcome, error) {
 			return outcome{}, err
 		}
 	}
-	released, err := hook.NewDesk(s.store).Release(r.Context(), agent.ThePerson(string(holder.Repo)), targets, true)
+	released, err := claim.Desk{Store: s.store}.Release(r.Context(), agent.ThePerson(string(holder.Repo)), targets, true)
 	return say("Released %s of %s", text.Count(len(released), "claim"), holder.Name), err
 }
 

@@ -8,8 +8,8 @@ import (
 	"strings"
 
 	"oarlock/internal/agent"
+	"oarlock/internal/claim"
 	"oarlock/internal/git"
-	"oarlock/internal/hook"
 	"oarlock/internal/job"
 	"oarlock/internal/overview"
 	"oarlock/internal/run"
@@ -24,7 +24,7 @@ func (s *Server) status(w http.ResponseWriter, r *http.Request) {
 	}
 	o, err := func() (*overview.Overview, error) {
 		defer s.drafts.takeTurn()()
-		return overview.Gather(r.Context(), hook.NewDesk(s.store), repo)
+		return overview.Gather(r.Context(), claim.Desk{Store: s.store}, repo)
 	}()
 	if err != nil {
 		writeProblem(w, httpStatus(err), err)

@@ -136,7 +136,11 @@ func (l *landing) checkClaims(c git.Checkout, changes []string) error {
 	held := &claim.HeldError{}
 	for change := range slices.Chunk(changes, 2) {
 		file, ok := claim.Locate(filepath.Join(c.Root, change[1]))
-		if i := slices.IndexFunc(holdings, func(h claim.Holding) bool { return h.Covers(file) }); ok && i >= 0 {
+		i := slices.IndexFunc(holdings, func(h claim.Holding) bool { return h.Covers(file) })
+		if !ok || i < 0 {
+			continue
+		}
+		if shared, _ := claim.Shared(file); !shared { // its answer counts beside an error too
 			held.Conflicts = append(held.Conflicts, claim.Conflict{Wanted: file, Holding: holdings[i]})
 		}
 	}

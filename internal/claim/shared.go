@@ -1,24 +1,19 @@
-package hook
+package claim
 
 import (
 	"os"
 	"path/filepath"
 
-	"oarlock/internal/claim"
 	"oarlock/internal/plan"
-	"oarlock/internal/store"
 	"oarlock/internal/text"
 )
 
-// NewDesk joins claims to a repository's settings, which belong to a layer above them. Every front door uses it.
-func NewDesk(s *store.Store) claim.Desk {
-	return claim.Desk{Store: s, Shared: isShared, Overlap: plan.Overlap}
-}
-
-func isShared(file claim.Target) (bool, error) {
+// Shared reports whether agents may edit a file at the same time. It reads the checkout's settings, so ask it only
+// about a conflict. Its answer counts beside an error too.
+func Shared(file Target) (bool, error) {
 	globs, err := sharedGlobs(filepath.Join(file.Root, plan.ConfigFile))
 	if globs == nil {
-		return claim.IsLockFile(file.Path), err
+		return isLockFile(file.Path), err
 	}
 	return plan.Match(globs, file.Path), nil
 }
