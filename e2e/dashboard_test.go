@@ -6,12 +6,15 @@ import (
 	"fmt"
 	"io"
 	"log"
+	"net/http"
 	"net/http/httptest"
 	"net/http/httputil"
 	"net/url"
 	"strings"
+	"sync"
 	"testing"
 
+	"github.com/chromedp/cdproto/browser"
 	"github.com/chromedp/chromedp"
 	"github.com/chromedp/chromedp/kb"
 
@@ -28,7 +31,7 @@ tasks:
 `)
 	w.OK("run", "../plan.yaml", "--detach")
 	b := browse(t, w.Dashboard())
-	testkit.Equal(t, "the token in the address or in reach of a script", b.eval("location.search + document.cookie"), "")
+	testkit.Equal(t, "the token in the address", b.eval("location.search"), "")
 	b.do(chromedp.KeyEvent("gr"))
 	b.see("h1", "Runs")
 	b.see("#connection", "Live")
@@ -149,6 +152,83 @@ func TestHostileTextShowsAsText(t *testing.T) {
 	shows("#log", "log ")
 	b.open("/runs/plan/tasks/t")
 	shows(".diff", "+line ")
+}
+
+func TestAServerOnAnotherPortGetsNothingFromTheBrowser(t *testing.T) {
+	t.Parallel()
+	w := testkit.New(t)
+	w.OK("start", "--name", "work", "--", "sleep", "600")
+	d := w.Dashboard()
+	var sent sync.Map
+	other := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		sent.Store(r.URL.Path, r.Header.Clone())
+		fmt.Fprintf(w, `<!doctype html><h1>Shop</h1><a href="%s/jobs/work">back</a>`, d.Origin)
+	}))
+	defer other.Close()
+	b := browse(t, d)
+	b.eval(fmt.Sprintf("location = %q", other.URL+"/shop"))
+	b.see("h1", "Shop")
+	testkit.Equal(t, "what its script can read", b.eval("document.cookie + Object.keys(localStorage) + Object.keys(sessionStorage) + document.referrer"), "")
+
+	headers, _ := sent.Load("/shop")
+	testkit.Equal(t, "the token in its request", strings.Contains(fmt.Sprint(headers), d.Token), false)
+	for _, call := range []string{"GET /api/status", "GET /jobs/work", "POST /jobs/work/stop"} {
+		method, path, _ := strings.Cut(call, " ")
+		request := testkit.Must(http.NewRequest(method, d.Origin+path, strings.NewReader("confirmed=yes")))(t)
+		request.Header.Set("Content-Type", "application/x-www-form-urlencoded")
+		request.Header.Set("Cookie", headers.(http.Header).Get("Cookie"))
+		answer, err := http.DefaultClient.Do(request)
+		testkit.OK(t, err)
+		testkit.OK(t, answer.Body.Close())
+		testkit.Equal(t, call, answer.StatusCode, http.StatusUnauthorized)
+	}
+
+	b.press("a")
+	b.see("h1", "running")
+	w.OK("stop", "work")
+	b.see("h1", "stopped")
+}
+
+func TestLinksReloadsAndDownloadsNeedNoTokenInTheAddress(t *testing.T) {
+	t.Parallel()
+	w := testkit.New(t)
+	w.Write("../plan.yaml", "name: wide\ntasks: [{id: t, each: ["+strings.Join(strings.Split("abcdefghijklmnopqrstuvwxyz", ""), ", ")+"], run: 'sleep 600'}]\nconcurrency: 1")
+	w.OK("run", "../plan.yaml", "--detach")
+	w.OK("start", "--name", "work", "--", "echo a line")
+	w.OK("wait", "work")
+	for _, opener := range []string{"xdg-open", "open"} {
+		w.Script(opener, `echo "$1" > "$HOME/new" && mv "$HOME/new" "$HOME/opened"`)
+	}
+	d := w.Dashboard("--no-open=false")
+	b := browse(t, d)
+
+	// A tab with no token says what to do, and goes on once another has been given the address that works once.
+	b.eval("localStorage.clear()")
+	b.do(chromedp.Navigate(d.Origin + "/jobs"))
+	b.see("#offline", "Open the whole address")
+	testkit.Eventually(t, "the address", func() bool { return w.Exists(w.Home + "/opened") })
+	second := newTab(t, b.ctx, d)
+	second.open(strings.TrimPrefix(strings.TrimSpace(w.Read(w.Home+"/opened")), d.Origin))
+	b.see(".name", "work")
+	b.see("nav [aria-current]", "Jobs")
+	b.open("/runs/wide?token=wrong#tasks")
+	for _, message := range b.takeErrors() {
+		testkit.Contains(t, message, "401")
+	}
+
+	b.until("scrollY > 0")
+	b.eval("(scrollTo(0, 123), window.old = true, location.reload())")
+	b.until("!window.old && scrollY == 123 && document.title.includes('wide')")
+
+	b.do(chromedp.Navigate(d.Origin + "/api/status"))
+	b.see("pre", `"needsYou"`)
+
+	folder := t.TempDir()
+	b.open("/jobs/work")
+	testkit.Must(chromedp.Call(b.ctx, browser.SetDownloadBehavior,
+		browser.SetDownloadBehaviorParams{Behavior: browser.SetDownloadBehaviorBehaviorAllow, DownloadPath: folder}))(t)
+	b.press("a[download]")
+	testkit.Eventually(t, "the download", func() bool { return w.Exists(folder+"/work.log") && w.Read(folder+"/work.log") == "a line\n" })
 }
 
 // A browser opens six connections to a server at most, so a stream for each page would leave the seventh blank.

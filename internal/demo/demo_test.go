@@ -4,7 +4,6 @@ import (
 	"encoding/json"
 	"io"
 	"net/http"
-	"net/http/cookiejar"
 	"os"
 	"path/filepath"
 	"strings"
@@ -59,17 +58,15 @@ func TestDemoInTheDashboardEndsCleanlyInTheMiddleOfItsRun(t *testing.T) {
 	OK(t, cmd.Start())
 	var address struct{ URL string }
 	OK(t, json.NewDecoder(out).Decode(&address))
-	browser := http.Client{Jar: Must(cookiejar.New(nil))(t)}
 	get := func(url string) string {
-		response, err := browser.Get(url)
+		response, err := http.Get(url)
 		OK(t, err)
 		defer response.Body.Close()
 		return string(Must(io.ReadAll(response.Body))(t))
 	}
-	get(address.URL)
-	site, _, _ := strings.Cut(address.URL, "/?")
+	site, token, _ := strings.Cut(address.URL, "/?")
 	Eventually(t, "a question, a failed job and a run", func() bool {
-		return gjson.Get(get(site+"/api/status"), "[needsYou.0.kind,needsYou.1.name,runs.0.name]").Raw == `["question","labels","till"]`
+		return gjson.Get(get(site+"/api/status?"+token), "[needsYou.0.kind,needsYou.1.name,runs.0.name]").Raw == `["question","labels","till"]`
 	})
 	OK(t, cmd.Process.Signal(os.Interrupt))
 	OK(t, cmd.Wait())

@@ -1,8 +1,10 @@
 package web
 
 import (
+	"cmp"
 	"crypto/rand"
 	"crypto/subtle"
+	"io"
 	"net/http"
 	"strings"
 	"sync/atomic"
@@ -34,9 +36,7 @@ func (g *gate) redeem(given string) bool {
 	return ticket != nil && same(given, *ticket) && g.ticket.CompareAndSwap(ticket, nil)
 }
 
-// cookieName has the port in it, since a browser shares one host's cookies among its ports.
-func (g *gate) cookieName() string { return "oarlock-" + g.port }
-
+// guard refuses requests that are meant for another host or come from another site, with a token or without.
 func (g *gate) guard(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		for name, value := range map[string]string{
@@ -54,9 +54,6 @@ func (g *gate) guard(next http.Handler) http.Handler {
 			http.Error(w, "This dashboard answers only at 127.0.0.1:"+g.port+".", http.StatusForbidden)
 		case foreign(r):
 			http.Error(w, "This request comes from another site, so it is refused.", http.StatusForbidden)
-		case !g.admit(w, r):
-			w.Header().Set("WWW-Authenticate", "Bearer")
-			http.Error(w, "Open the whole address that `oarlock web` printed. Its token is new at each start.", http.StatusUnauthorized)
 		default:
 			r.Body = http.MaxBytesReader(w, r.Body, maxBody)
 			next.ServeHTTP(w, r)
@@ -73,27 +70,49 @@ func (g *gate) ownHost(host string) bool {
 }
 
 // foreign reports a request that another page has made. A page on another port of this machine is
-// the same site to a browser, and is sent the cookie, so SameSite alone would not do.
+// the same site to a browser, and is foreign too.
 func foreign(r *http.Request) bool {
 	if origin := r.Header.Get("Origin"); origin != "" {
 		return !strings.EqualFold(origin, "http://"+r.Host)
 	}
 	site := r.Header.Get("Sec-Fetch-Site")
-	followedLink := r.Method == http.MethodGet && r.Header.Get("Sec-Fetch-Dest") == "document"
-	return (site == "cross-site" || site == "same-site") && !followedLink
+	return (site == "cross-site" || site == "same-site") && !followsLink(r)
 }
 
-// admit looks for the token, and turns one in the address into a cookie.
-func (g *gate) admit(w http.ResponseWriter, r *http.Request) bool {
-	if given := r.URL.Query().Get("token"); same(given, g.token) || g.redeem(given) {
-		http.SetCookie(w, &http.Cookie{Name: g.cookieName(), Value: g.token, Path: "/", HttpOnly: true, SameSite: http.SameSiteStrictMode})
-		return true
-	}
-	if same(r.Header.Get("Authorization"), "Bearer "+g.token) {
-		return true
-	}
-	cookie, err := r.Cookie(g.cookieName())
-	return err == nil && same(cookie.Value, g.token)
+func followsLink(r *http.Request) bool {
+	return r.Method == http.MethodGet && r.Header.Get("Sec-Fetch-Dest") == "document"
+}
+
+// admit lets in a request that has the token. No cookie stands for it, since a browser would send that to every port of
+// this host. So a browser that follows a link has none: it gets the blank page, whose script asks again with the token.
+func (g *gate) admit(private, blank http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		inHeader, inAddress := strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer "), r.URL.Query().Get("token")
+		switch {
+		case same(inHeader, g.token) || same(inAddress, g.token):
+			private.ServeHTTP(w, r)
+		case followsLink(r):
+			blank.ServeHTTP(w, r)
+		case g.redeem(cmp.Or(inAddress, inHeader)):
+			private.ServeHTTP(w, r)
+		default:
+			w.Header().Set("WWW-Authenticate", "Bearer")
+			http.Error(w, "Open the whole address that `oarlock web` printed. Its token is new at each start.", http.StatusUnauthorized)
+		}
+	})
+}
+
+// tellToken answers a page that has been admitted, perhaps by the ticket, with the token that it is to keep.
+func (g *gate) tellToken(w http.ResponseWriter, _ *http.Request) {
+	w.Header().Set("Content-Type", "text/plain")
+	_, _ = io.WriteString(w, g.token)
+}
+
+// blank does not go through show, which may answer with a page that it has rendered for somebody else.
+func (s *Server) blank(w http.ResponseWriter, _ *http.Request) {
+	html, _ := s.execute(page{Template: "blank", Title: "Dashboard"}) // it has no data to fail on
+	w.Header().Set("Content-Type", "text/html; charset=utf-8")
+	_, _ = io.WriteString(w, html)
 }
 
 func same(a, b string) bool { return subtle.ConstantTimeCompare([]byte(a), []byte(b)) == 1 }

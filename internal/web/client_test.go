@@ -13,7 +13,7 @@ import (
 	"oarlock/internal/testkit"
 )
 
-// client talks to a real `oarlock web` as a browser that has its cookie does.
+// client talks to a real `oarlock web` as a page that has its token does.
 type client struct {
 	t testing.TB
 	*testkit.Dashboard
@@ -32,7 +32,7 @@ type response struct {
 // request prepares a request. headers are names and values in turn, and an empty value takes a header away.
 func (c client) request(method, path, body string, headers ...string) *http.Request {
 	r := testkit.Must(http.NewRequest(method, c.Origin+path, strings.NewReader(body)))(c.t)
-	r.Header.Set("Cookie", "oarlock-"+c.port()+"="+c.Token)
+	r.Header.Set("Authorization", "Bearer "+c.Token)
 	if method == http.MethodPost {
 		r.Header.Set("Origin", c.Origin)
 		r.Header.Set("Content-Type", "application/x-www-form-urlencoded")

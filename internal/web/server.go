@@ -118,10 +118,18 @@ func (s *Server) Serve(ctx context.Context) error {
 	return err
 }
 
+// routes lets anyone have the assets, which the blank page needs and which are the same for everybody.
 func (s *Server) routes() http.Handler {
 	mux := http.NewServeMux()
 	assets, _ := fs.Sub(files, "assets") // the name is valid
 	mux.Handle("GET /assets/{file}", http.StripPrefix("/assets", http.FileServerFS(assets)))
+	mux.Handle("/", s.gate.admit(s.privateRoutes(), http.HandlerFunc(s.blank)))
+	return mux
+}
+
+func (s *Server) privateRoutes() http.Handler {
+	mux := http.NewServeMux()
+	mux.HandleFunc("POST /api/token", s.gate.tellToken)
 	mux.HandleFunc("GET /api/status", s.status)
 	mux.HandleFunc("GET /api/changes", s.changes.stream)
 	mux.HandleFunc("GET /jobs/{name}/raw", s.rawLog)

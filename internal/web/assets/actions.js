@@ -1,3 +1,4 @@
+import { request } from "./access.js";
 import { refresh } from "./live.js";
 
 // handleActions sends the page's forms without leaving it, and asks first where one says so.
@@ -46,7 +47,7 @@ function ask({ confirm, detail }, button) {
 
 async function post(address, body) {
   try {
-    const response = await fetch(address, { method: "POST", body });
+    const response = await request(address, { method: "POST", body });
     if (response.headers.get("Content-Type") !== "application/json") throw new Error(await response.text());
     const { error, message, warnings = [] } = await response.json();
     if (error) toast("failed", error.message, error.hint);

@@ -2,15 +2,9 @@ import { follow } from "./live.js";
 import { handleActions } from "./actions.js";
 import { handleKeys } from "./keys.js";
 import { followLog } from "./log.js";
+import { openPage } from "./open.js";
 
 const root = document.documentElement;
-
-// The token has become a cookie. Keep it out of bookmarks and screenshots.
-const address = new URL(location);
-if (address.searchParams.has("token")) {
-  address.searchParams.delete("token");
-  history.replaceState(null, "", address);
-}
 
 document.getElementById("theme").onclick = () => {
   const system = matchMedia("(prefers-color-scheme: dark)").matches ? "dark" : "light";
@@ -54,22 +48,28 @@ function trace() {
 }
 
 // A graph that is larger than its frame opens at the work that is going on.
-const canvas = document.getElementById("canvas");
-const active = canvas?.querySelector(".node.running, .node.checking, .node.failed")?.getBoundingClientRect();
-if (active) {
+function centre(canvas) {
+  const active = canvas.querySelector(".node.running, .node.checking, .node.failed")?.getBoundingClientRect();
+  if (!active) return;
   const frame = canvas.getBoundingClientRect();
   if (active.right > frame.right) canvas.scrollLeft = active.left - frame.left - frame.width / 3;
   if (active.bottom > frame.bottom) canvas.scrollTop = active.top - frame.top - frame.height / 3;
 }
 
-addEventListener("input", (event) => event.target.id === "filter" && filter());
-for (const type of ["pointerover", "focusin"]) canvas?.addEventListener(type, trace);
-setInterval(tick, 1000);
-follow(() => {
-  tick();
-  filter();
-  trace();
-});
-handleActions();
 handleKeys();
-followLog();
+if (await openPage()) {
+  const canvas = document.getElementById("canvas");
+  if (canvas) centre(canvas);
+  addEventListener("input", (event) => event.target.id === "filter" && filter());
+  for (const type of ["pointerover", "focusin"]) canvas?.addEventListener(type, trace);
+  setInterval(tick, 1000);
+  follow(() => {
+    tick();
+    filter();
+    trace();
+  });
+  handleActions();
+  followLog();
+} else {
+  document.getElementById("connection").hidden = true;
+}

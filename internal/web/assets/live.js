@@ -1,3 +1,4 @@
+import { openStream, request } from "./access.js";
 import { morph } from "./morph.js";
 
 const main = document.getElementById("main");
@@ -34,7 +35,7 @@ async function listen(signal) {
     hear(connected);
   };
   while (!signal.aborted) {
-    const source = new EventSource("/api/changes");
+    const source = openStream("/api/changes");
     await new Promise((resolve) => {
       signal.onabort = resolve;
       source.onmessage = () => tell(true);
@@ -86,7 +87,7 @@ export async function refresh() {
 }
 
 async function load(headers) {
-  const response = await fetch(location.pathname + location.search, { headers });
+  const response = await request(location.href, { headers });
   const fresh = new DOMParser().parseFromString(await response.text(), "text/html");
   // A passing fault must not replace the page, and with it what the person has typed.
   if (!response.ok && response.status !== 404) throw new Error((fresh.querySelector("main p") ?? fresh.body).textContent);

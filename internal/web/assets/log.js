@@ -1,3 +1,5 @@
+import { request } from "./access.js";
+
 const mostText = 1 << 20; // characters that the page holds; the rest is fetched again if the person scrolls back
 const mostParts = 2000;
 
@@ -11,7 +13,7 @@ export function followLog() {
   let ended = "ended" in parts.lastElementChild.dataset;
 
   const load = async (query) => {
-    const response = await fetch(`${log.dataset.source}?${query}`);
+    const response = await request(`${log.dataset.source}?${query}`);
     if (!response.ok) throw new Error(response.statusText);
     const part = new DOMParser().parseFromString(await response.text(), "text/html").body.firstElementChild;
     document.getElementById("log-size").textContent = part.dataset.size;
