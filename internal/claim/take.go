@@ -78,6 +78,9 @@ func (r request) amend(c *Claim) bool {
 	case r.moment == beforeEdit && at < 0:
 		// An edit that is dropped here is older than all that stay, and ends with the same turn at the latest.
 		c.Pending = append(c.Pending[max(0, len(c.Pending)+1-maxPending):], r.edit)
+		if c.sum == "" && !exists(c.Target) {
+			c.sum = noFile
+		}
 	case r.moment == afterEdit && at >= 0:
 		c.Pending = slices.Delete(c.Pending, at, at+1)
 	default:

@@ -123,12 +123,13 @@ func (c *call) afterEdit() error {
 	if c.event.Tool.Failed {
 		return c.finishCall()
 	}
+	ignored, ignoredErr := c.ignoredNotes(files)
 	notes, err := c.desk.Edited(c.ctx, c.me, c.edit(), files)
 	if held, ok := errors.AsType[*claim.HeldError](err); ok {
 		c.say("Your edit changed a peer's work: " + held.Error() + ". Tell them with: oarlock send NAME TEXT")
-		return c.finishCall()
+		err = c.finishCall()
 	}
-	return errors.Join(err, c.pass(notes))
+	return errors.Join(err, c.pass(append(notes, ignored...)), ignoredErr)
 }
 
 // finishCall records that whatever this tool call claimed is no longer pending.
