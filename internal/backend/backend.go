@@ -97,6 +97,7 @@ type Launch struct {
 // Handle is what finds a command again. It is stored.
 type Handle struct {
 	Process  proc.ID `json:"process"`
+	Logger   proc.ID `json:"logger,omitzero"`    // of a command with neither a terminal nor a container
 	Program  string  `json:"program,omitempty"`  // the file that was run
 	Session  string  `json:"session,omitempty"`  // the container's name, or tmux's
 	Snapshot string  `json:"snapshot,omitempty"` // the image that was committed for this launch

@@ -61,7 +61,19 @@ func (process) Start(_ context.Context, l Launch, commit func(Handle) error) (Co
 		return nil, err
 	}
 	defer files.close()
-	return startChild(l, files, commit)
+	pipe, logger, err := startLogger(files.out)
+	if err != nil {
+		return nil, err
+	}
+	defer pipe.Close()
+	c, err := startChild(l, stdio{in: files.in, out: pipe}, func(h Handle) error {
+		h.Logger = logger
+		return commit(h)
+	})
+	if err != nil {
+		return nil, err
+	}
+	return &logged{Command: c, root: c.root, logger: logger}, nil
 }
 
 // stdio is where a command reads and writes. With terminal, that is the shim's own, and the command takes its foreground.
@@ -94,7 +106,8 @@ func (process) Attach(_ context.Context, l Launch) (Command, bool, error) {
 	if state == proc.Unknown {
 		return nil, false, fmt.Errorf("pid %d: %w", l.Handle.Process.PID, proc.ErrUnproven)
 	}
-	return orphan{tree{launch: l.ID, root: l.Handle.Process}}, state == proc.Alive, nil
+	c := orphan{tree{launch: l.ID, root: l.Handle.Process}}
+	return &logged{Command: c, root: c.root, logger: l.Handle.Logger}, state == proc.Alive, nil
 }
 
 func (process) Finish(context.Context, Launch) error { return nil }

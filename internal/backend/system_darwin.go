@@ -1,5 +1,10 @@
 package backend
 
+import "os"
+
+// widen does nothing: macOS sizes its pipes itself.
+func widen(*os.File) {}
+
 // adoptOrphans does nothing: on macOS an orphan is found by its mark or its session alone.
 func adoptOrphans() {}
 

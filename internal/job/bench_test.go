@@ -9,6 +9,8 @@ import (
 	"testing"
 	"time"
 
+	"oarlock/internal/job"
+	"oarlock/internal/proc"
 	"oarlock/internal/testkit"
 )
 
@@ -45,7 +47,7 @@ func BenchmarkJobs(b *testing.B) {
 	againstEmpty(b, w, []string{"jobs"}, func() {})
 }
 
-// BenchmarkIdleShim reports, with 50 jobs running, a shim's memory and how often it wakes,
+// BenchmarkIdleShim reports, with 50 jobs running, a shim's memory and how often it wakes, the same of its logger,
 // and the memory of one whose job has printed 500 MB.
 func BenchmarkIdleShim(b *testing.B) {
 	const jobs, settled = 50, 5 * time.Second
@@ -74,12 +76,25 @@ func BenchmarkIdleShim(b *testing.B) {
 		}
 		return sum / float64(len(shims))
 	}
-	wakings := func() float64 { return mean(quiet, "task/*/status", "voluntary_ctxt_switches") }
+	var loggers []int // a shell and its cat for each job
+	for _, j := range testkit.Must(job.New(w.Store()).List(b.Context(), job.Filter{}))(b) {
+		shell := j.Last().Handle.Logger.PID
+		for _, p := range testkit.Must(proc.List())(b) {
+			if p.Parent == shell {
+				loggers = append(loggers, shell, p.ID.PID)
+			}
+		}
+	}
+	wakings := func() float64 {
+		const files, field = "task/*/status", "voluntary_ctxt_switches"
+		return mean(quiet, files, field) + 2*mean(loggers, files, field)
+	}
 	before := wakings()
 	for b.Loop() {
 		time.Sleep(time.Second)
 	}
 	b.ReportMetric((wakings()-before)/b.Elapsed().Seconds(), "wakings/s")
 	b.ReportMetric(mean(quiet, "smaps_rollup", "Pss")/1024, "MiB-pss")
+	b.ReportMetric(2*mean(loggers, "smaps_rollup", "Pss")/1024, "MiB-pss-logger")
 	b.ReportMetric(mean([]int{loud}, "smaps_rollup", "Pss")/1024, "MiB-pss-after-output")
 }

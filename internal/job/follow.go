@@ -20,7 +20,7 @@ type follower struct {
 	stream   adapter.Stream // nil for a command
 	spoke    bool           // the stream has shown something, so the CLI has taken its prompt
 	uncapped error          // why the log's head could not be dropped
-	emptied  bool           // the log has been seen to shrink
+	emptied  bool           // someone has truncated the log, as to make room
 }
 
 func newFollower(j *Job) *follower {

@@ -8,6 +8,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"oarlock/internal/adapter"
+	"oarlock/internal/backend"
 	"oarlock/internal/config"
 )
 
@@ -29,8 +30,8 @@ func gather(j *Job, seen sighting) (f facts, warnings []string) {
 	if err := seen.output.uncapped; err != nil {
 		warnings = append(warnings, "its log could not be kept under --max-log: "+err.Error())
 	}
-	if seen.output.emptied {
-		warnings = append(warnings, "its log was emptied while it ran, as > /dev/stderr or tee /dev/stdout does to a file; write >&2 or >> /dev/stderr instead")
+	if backend.HasGap(j.LogPath) {
+		warnings = append(warnings, "some of its output could not be written to its log, as on a full disk")
 	}
 	if stream := seen.output.stream; stream != nil {
 		f.outcome, f.finished = new(stream.Outcome(code, time.Now())), stream.Progress().Finished

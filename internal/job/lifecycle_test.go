@@ -276,13 +276,11 @@ func TestNoResumeBeginsWhileTheWorkIsInUse(t *testing.T) {
 }
 
 func TestAnEmptiedLogIsReadFromItsStart(t *testing.T) {
-	needsLinux(t)
 	w := newWorld(t)
 	j := w.ends(w.script("seq 1000"), job.Succeeded, "")
-	w.OK("resume", j.Name, "--", "echo MemoryError > /dev/stderr; exit 1")
+	w.OK("resume", j.Name, "--", ": > "+j.LogPath+"; echo MemoryError; exit 1")
 	j = w.ends(j, job.Failed, job.OutOfMemory)
 	testkit.Equal(t, "output", testkit.Must(j.Output(100))(t), "MemoryError\n")
-	testkit.Contains(t, strings.Join(j.Warnings(), "\n"), "log was emptied")
 }
 
 func TestADeadCommandIsNotRunningWhileItsShimIsStopped(t *testing.T) {

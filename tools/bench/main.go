@@ -41,7 +41,8 @@ func suite() []benchmark {
 		{"overview", "Status", 100, []row{{"`status` with 10,000 finished jobs, against 100", []string{"x-100-jobs"}, "x", 1.5}}},
 		{"job", "IdleShim", 5, []row{
 			{"the PSS of an idle shim, with 50 running", []string{"MiB-pss"}, " MiB", 4},
-			{"how often it wakes", []string{"wakings/s"}, "/s", 0.1},
+			{"the PSS of its logger", []string{"MiB-pss-logger"}, " MiB", 0.5},
+			{"how often they wake", []string{"wakings/s"}, "/s", 0.1},
 		}},
 		{"run", "PlanAgainstPlainGit", 1, []row{
 			{"24 tasks in turn among 10,000 files, against a loop of `git worktree add`, commit, merge and remove", []string{"x-plain-git"}, "x", 0.5},
