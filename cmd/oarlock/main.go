@@ -12,6 +12,7 @@ import (
 	"oarlock/internal/hook"
 	"oarlock/internal/job"
 	"oarlock/internal/notify"
+	"oarlock/internal/proc"
 	"oarlock/internal/standin"
 	"oarlock/internal/store"
 )
@@ -27,6 +28,7 @@ func run(args []string) int {
 	if len(args) > 0 && args[0] == "hook" && !slices.Contains(args, "--help") && !slices.Contains(args, "-h") {
 		return hook.Main(args[1:])
 	}
+	proc.NoteProgram()
 	store.Collector = gc.MakeRoom
 	if len(args) > 0 && args[0] == backend.ShimWord {
 		return job.ShimMain(args[1:])

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"oarlock/internal/problem"
+	"oarlock/internal/proc"
 )
 
 // EngineVariable chooses the program that runs containers.
@@ -48,7 +49,7 @@ type engine struct {
 	program string
 }
 
-func engineOf(o Options) engine { return engine{o.Engine, o.Tool} }
+func engineOf(o Options) engine { return engine{o.Engine, proc.Installed(o.Tool)} }
 
 // findEngine chooses the program, and sees that its engine answers.
 func findEngine(ctx context.Context, env []string) (e engine, err error) {

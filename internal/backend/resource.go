@@ -6,6 +6,7 @@ import (
 	"errors"
 	"slices"
 
+	"oarlock/internal/proc"
 	"oarlock/internal/store"
 )
 
@@ -54,7 +55,7 @@ func remove(ctx context.Context, s *store.Store, r store.Resource) error {
 	}
 	switch r.Kind {
 	case WindowResource:
-		return tmuxServer{o.Tool, s.Home}.close(ctx, r.Name)
+		return tmuxServer{proc.Installed(o.Tool), s.Home}.close(ctx, r.Name)
 	case ContainerResource:
 		return engineOf(o).removeContainer(ctx, r.Name)
 	default:

@@ -36,7 +36,7 @@ func (tmux) Check(_ context.Context, o *Options, env []string) (err error) {
 	return nil
 }
 
-func (l Launch) server() tmuxServer { return tmuxServer{l.Options.Tool, l.Store.Home} }
+func (l Launch) server() tmuxServer { return tmuxServer{proc.Installed(l.Options.Tool), l.Store.Home} }
 
 func (l Launch) session() string { return label(l.Job.Name) + "-" + l.Job.UUID[:8] }
 

@@ -91,10 +91,10 @@ func TestADeletedLogStillShowsTheResult(t *testing.T) {
 
 func TestAWaitingJobSaysThatOarlockIsGone(t *testing.T) {
 	w := newWorld(t).rawCLI()
-	link := filepath.Join(w.Root, "oarlock")
+	link := filepath.Join(w.Root, "only-oarlock")
 	testkit.OK(t, os.Symlink(w.jobs.Program, link))
 	w.jobs.Program = link
-	j := w.start(claude("rm ../oarlock; " + printInit +
+	j := w.start(claude("rm ../only-oarlock; " + printInit +
 		`echo '{"type":"result","subtype":"success","is_error":true,"result":"API Error: Repeated 529 Overloaded errors"}'; exit 1`))
 	testkit.Contains(t, w.ends(j, job.Failed, "").Evidence, "oarlock itself is no longer at "+link)
 	testkit.OK(t, proc.WaitUnlocked(t.Context(), filepath.Join(w.jobs.Folder(j.UUID), "shim.lock")))

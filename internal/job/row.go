@@ -1,6 +1,9 @@
 package job
 
 import (
+	"os"
+	"time"
+
 	"oarlock/internal/agent"
 	"oarlock/internal/problem"
 	"oarlock/internal/proc"
@@ -21,9 +24,20 @@ func New(s *store.Store) *Jobs { return &Jobs{Store: s} }
 
 func (js *Jobs) program() (string, error) {
 	if js.Program != "" {
-		return js.Program, nil
+		return proc.Installed(js.Program), nil
 	}
 	return proc.Program()
+}
+
+// awaitProgram sits out an upgrade that has removed oarlock's link and has yet to make the new one.
+func (js *Jobs) awaitProgram() {
+	const patience, pause = 10 * time.Second, 100 * time.Millisecond
+	for deadline := time.Now().Add(patience); time.Now().Before(deadline); time.Sleep(pause) {
+		program, _ := js.program() // the launch reports what is wrong
+		if _, err := os.Stat(program); err == nil {
+			return
+		}
+	}
 }
 
 // The events of jobs.

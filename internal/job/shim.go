@@ -179,6 +179,7 @@ var errNotWanted = errors.New("the launch is no longer wanted")
 
 // launch runs the command once. Afterwards the job has a next launch only if it is to try again.
 func (s *shim) launch(ctx context.Context) error {
+	s.awaitProgram()
 	b, l, err := s.backendOf(s.job)
 	if err == nil {
 		err = s.prepare(s.job, &l, s.env)

@@ -58,6 +58,7 @@ func (js *Jobs) supervise(ctx context.Context, j *Job, lock *proc.Lock, env []st
 
 // spawn starts a shim, which waits for its handover on the other end of the socket.
 func (js *Jobs) spawn(ctx context.Context, j *Job, env []string) (*os.File, error) {
+	js.awaitProgram()
 	b, l, err := js.backendOf(j)
 	if err != nil {
 		return nil, err

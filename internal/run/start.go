@@ -49,7 +49,7 @@ func (l *Lock) Start() error {
 	if l.Run.Cluster != nil {
 		return l.submit()
 	}
-	program, err := os.Executable()
+	program, err := proc.Program()
 	if err != nil {
 		return err
 	}
