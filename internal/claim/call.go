@@ -8,9 +8,9 @@ import (
 	"time"
 
 	"oarlock/internal/agent"
-	"oarlock/internal/claim/rescue"
 	"oarlock/internal/guard"
 	"oarlock/internal/guard/facts"
+	"oarlock/internal/rescue"
 	"oarlock/internal/store"
 )
 

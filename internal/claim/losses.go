@@ -7,9 +7,9 @@ import (
 	"time"
 
 	"oarlock/internal/agent"
-	"oarlock/internal/claim/rescue"
 	"oarlock/internal/guard"
 	"oarlock/internal/guard/facts"
+	"oarlock/internal/rescue"
 	"oarlock/internal/store"
 	"oarlock/internal/text"
 )

@@ -5,8 +5,8 @@ import (
 	"fmt"
 
 	"oarlock/internal/agent"
-	"oarlock/internal/claim/rescue"
 	"oarlock/internal/problem"
+	"oarlock/internal/rescue"
 	"oarlock/internal/store"
 )
 

@@ -11,8 +11,8 @@ import (
 	"strings"
 
 	"oarlock/internal/agent"
-	"oarlock/internal/claim/rescue"
 	"oarlock/internal/git"
+	"oarlock/internal/rescue"
 	"oarlock/internal/store"
 	"oarlock/internal/text"
 )

@@ -39,16 +39,16 @@ func changedIn(ctx context.Context, root string, claims []Claim) func(Target) bo
 	if !ok {
 		return exists
 	}
-	args := []string{"status", "--porcelain", "-z", "--no-renames", "--untracked-files=all", "--ignored=matching", "--"}
+	args := []string{git.WithIgnored, "--"}
 	if len(claims) <= maxPathspecs {
 		for _, c := range claims {
 			args = append(args, c.Path)
 		}
 	}
-	entries, err := checkout.List(ctx, args...)
+	st, err := checkout.Status(ctx, args...)
 	listed := map[string]bool{}
-	for _, entry := range entries {
-		listed[entry[min(len(entry), len("XY ")):]] = true
+	for _, e := range st.Entries {
+		listed[e.Path] = true
 	}
 	return func(t Target) bool {
 		if err != nil || listed[t.Path] {
@@ -60,7 +60,7 @@ func changedIn(ctx context.Context, root string, claims []Claim) func(Target) bo
 				return exists(t)
 			}
 		}
-		return t.key != t.Path && slices.ContainsFunc(entries, func(e string) bool { return strings.HasSuffix(strings.ToLower(e), " "+t.key) })
+		return t.key != t.Path && slices.ContainsFunc(st.Entries, func(e git.Entry) bool { return strings.ToLower(e.Path) == t.key })
 	}
 }
 

@@ -7,8 +7,8 @@ import (
 	"slices"
 
 	"oarlock/internal/agent"
-	"oarlock/internal/claim/rescue"
 	"oarlock/internal/proc"
+	"oarlock/internal/rescue"
 	"oarlock/internal/store"
 )
 

@@ -10,9 +10,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"oarlock/internal/run/land"
 	"oarlock/internal/store"
 	"oarlock/internal/text"
+	"oarlock/internal/work"
 )
 
 func diffCommand(app *App) *cobra.Command {
@@ -21,7 +21,8 @@ func diffCommand(app *App) *cobra.Command {
 		Use:   "diff NAME",
 		Short: "Show what a run, a task or a worktree job changed",
 		Long: `Show what a run has merged, or what one of its tasks (RUN/TASK) or a worktree job changed, whether or not it passed.
-For a task or a job at work, that is its files as they are now. In a pipe the output is a patch for git apply.`,
+It is what land would take: for a worktree that is in use or has been edited, its files as they are now.
+In a pipe the output is a patch for git apply.`,
 		Example: "  oarlock diff rate-limits\n  oarlock diff rate-limits/limiter --stat\n  oarlock diff fix-login | less",
 		Args:    arguments(1, 1),
 		RunE:    func(cmd *cobra.Command, args []string) error { return showDiff(cmd.Context(), app, args[0], stat) },
@@ -39,10 +40,20 @@ func showDiff(ctx context.Context, app *App, name string, stat bool) error {
 	if err != nil {
 		return err
 	}
-	change, err := land.Diff(ctx, s, t.Subject, t.Task)
-	switch {
-	case err != nil:
+	w, err := work.Find(ctx, s, t.Subject, t.Task)
+	if err != nil {
 		return err
+	}
+	change, err := w.Diff(ctx, s)
+	if err != nil {
+		return err
+	}
+	for _, warning := range change.Warnings {
+		app.warn("%s", warning)
+	}
+	switch {
+	case len(change.Files) == 0 && len(change.Warnings) > 0 && !app.JSON:
+		return nil
 	case len(change.Files) == 0 && !app.JSON:
 		app.remark("%s has no changes", change.Name)
 		return nil
@@ -59,12 +70,12 @@ func showDiff(ctx context.Context, app *App, name string, stat bool) error {
 		return showPatch(app.Out, patch.String())
 	}
 	return app.printJSON(struct {
-		*land.Change
+		*work.Diff
 		Patch string `json:"patch"`
 	}{change, patch.String()})
 }
 
-func describeFiles(w io.Writer, files []land.File) {
+func describeFiles(w io.Writer, files []work.File) {
 	var rows [][]string
 	var added, deleted int
 	for _, f := range files {

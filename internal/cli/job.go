@@ -14,6 +14,7 @@ import (
 	"oarlock/internal/job"
 	"oarlock/internal/problem"
 	"oarlock/internal/text"
+	"oarlock/internal/work"
 )
 
 func jobCommands(app *App) []*cobra.Command {
@@ -96,6 +97,9 @@ func showJob(ctx context.Context, app *App, t target) error {
 			j, err = jobs.Get(ctx, t.UUID)
 		}
 	}
+	if err == nil {
+		err = work.Complete(ctx, jobs.Store, j)
+	}
 	if err != nil {
 		return err
 	}
@@ -113,15 +117,20 @@ func writeJob(w io.Writer, j *job.Job) {
 	if j.Status == job.Running {
 		activity = j.Activity()
 	}
+	var refusal string
+	if j.Delivery != nil {
+		refusal = string(j.Delivery.Problem)
+	}
 	if r.Agent != nil {
-		question, claims = string(r.Agent.Question), strings.Join(r.Agent.Claims, "\n")
+		question, claims = cmp.Or(j.Question, string(r.Agent.Question)), strings.Join(r.Agent.Claims, "\n")
 	}
 	fields(w,
 		"job", j.Name, "uuid", j.UUID, "status", j.Summary(), "evidence", j.Evidence, "fix", j.Fix,
 		"command", command, "agent", cli, "prompt", prompt, "conversation", j.ConversationID,
 		"latest", activity, "asks", question, "claims", claims,
 		"in", strings.TrimSpace(string(r.Backend)+" "+string(r.SessionName)), "directory", r.WorkingDirectory,
-		"branch", string(r.Branch), "sealed as", string(r.Commit), "log", r.LogPath, "pid", livePID(j, r),
+		"branch", string(r.Branch), "sealed as", string(r.Commit), "delivery", j.Delivery.Summary(), "not landed", refusal,
+		"log", r.LogPath, "pid", livePID(j, r),
 		"started", clock(j.StartTime), "ended", clock(j.EndTime), "time", elapsed(j.StartTime, j.EndTime),
 		"launches", launchLines(j), "used", usageLine(j), "result", text.HeadTail(j.Last().Text, 4000),
 		"refused", refusalLines(j), "warning", strings.Join(jobWarnings(j), "\n"), "go on with", j.NextStep())
@@ -179,16 +188,16 @@ func jobWarnings(j *job.Job) []string {
 // writeJobEnd tells someone who waited how a job ended and what to do next.
 func writeJobEnd(w io.Writer, j *job.Job) {
 	fmt.Fprintf(w, "%s %s\n", j.Name, j.Summary())
-	var lastLines, work string
-	if j.Status == job.Failed && (j.Spec.Agent == nil || j.Last().Setup || j.HasTerminal() && j.Reason == "") {
+	var lastLines, made string
+	if j.Status == job.Failed && j.Reason != job.Unsealed && (j.Spec.Agent == nil || j.Last().Setup || j.HasTerminal() && j.Reason == "") {
 		output, _ := j.Output(8 << 10) // the log is named by `show`
 		lastLines = text.LastLines(output, 5)
 	}
-	if tree := j.Worktree; tree != nil && tree.Seal != "" && tree.Seal != tree.BaseCommit {
-		work = fmt.Sprintf("on %s; see it with: oarlock diff %[2]s, take it with: oarlock land %[2]s", tree.Branch, j.Name)
+	if own := work.OfJob(j); own != nil && !own.Empty() && !own.Unfinished {
+		made = fmt.Sprintf("on %s; see it with: oarlock diff %[2]s, take it with: oarlock land %[2]s", own.Branch, j.Name)
 	}
 	fields(w, "  evidence", j.Evidence, "  fix", j.Fix, "  last lines", lastLines, "  time", elapsed(j.StartTime, j.EndTime), "  used", usageLine(j),
-		"  result", text.HeadTail(j.Last().Text, 4000), "  refused", refusalLines(j), "  work", work,
+		"  result", text.HeadTail(j.Last().Text, 4000), "  refused", refusalLines(j), "  work", made,
 		"  warning", strings.Join(jobWarnings(j), "\n"), "  go on with", j.NextStep())
 }
 

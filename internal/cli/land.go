@@ -15,6 +15,7 @@ import (
 	"oarlock/internal/run/land"
 	"oarlock/internal/store"
 	"oarlock/internal/text"
+	"oarlock/internal/work"
 )
 
 func landCommands(app *App) []*cobra.Command {
@@ -38,6 +39,7 @@ A second call updates that branch and its pull request, and never overwrites wha
 	flags := cmd.Flags()
 	flags.SortFlags = false
 	flags.BoolVar(&opts.Partial, "partial", false, "land what there is of a run or a job that did not succeed")
+	flags.BoolVar(&opts.AllowProtected, "allow-protected", false, "land it although it changes protected files")
 	flags.StringVar(&opts.Onto, "onto", "", "land on `BRANCH` in place of the base")
 	flags.BoolVar(&opts.PR, "pr", false, "push, and open or update a pull request with gh")
 	flags.BoolVar(&opts.Draft, "draft", false, "open the pull request as a draft")
@@ -91,13 +93,13 @@ func describeLanding(w io.Writer, r *land.Result) {
 	switch what := strings.Join(facts, ", "); {
 	case r.Empty:
 		fmt.Fprintf(w, "%s changed nothing, so there is nothing to land\n", r.Name)
-	case r.Already && r.How == land.Merged && r.Remote != "":
+	case r.Already && r.How == work.Merged && r.Remote != "":
 		fmt.Fprintf(w, "%s is already merged into the remote's %s\n", r.Name, r.Base)
-	case r.Already && r.How == land.Merged:
+	case r.Already && r.How == work.Merged:
 		fmt.Fprintf(w, "%s has already landed on %s\n", r.Name, r.Base)
 	case r.Already:
 		fmt.Fprintf(w, "%s/%s is up to date, at %.12s\n", r.Remote, r.Branch, r.Commit)
-	case r.How == land.Merged:
+	case r.How == work.Merged:
 		fmt.Fprintf(w, "landed %s on %s, now at %.12s: %s\n", r.Name, r.Base, r.Commit, what)
 	default:
 		fmt.Fprintf(w, "pushed %s to %s/%s, now at %.12s: %s\n", r.Name, r.Remote, r.Branch, r.Commit, what)

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"bytes"
+	"context"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -11,6 +12,7 @@ import (
 
 	"oarlock/internal/store"
 	"oarlock/internal/text"
+	"oarlock/internal/work"
 )
 
 // print writes a command's one result: value with --json, else what human writes.
@@ -31,6 +33,9 @@ func (a *App) say(value any, format string, args ...any) error {
 }
 
 func (a *App) printJSON(value any) error {
+	if err := work.Complete(context.Background(), a.opened, value); err != nil {
+		return err
+	}
 	encoder := json.NewEncoder(a.Out)
 	encoder.SetEscapeHTML(false)
 	encoder.SetIndent("", "  ")

@@ -12,8 +12,8 @@ import (
 
 	"oarlock/internal/adapter"
 	"oarlock/internal/claim"
-	"oarlock/internal/claim/rescue"
 	"oarlock/internal/problem"
+	"oarlock/internal/rescue"
 	"oarlock/internal/text"
 )
 
@@ -107,6 +107,7 @@ func (c listedCopy) row(dir string) []string {
 	when := map[rescue.Reason]string{
 		rescue.Edited: "after an edit by %s", rescue.Found: "as found, held by %s", rescue.Discarded: "before %s discarded it",
 		rescue.Overwritten: "as changed while %s ran a command",
+		rescue.LeftOut:     "left out of the change of %s",
 		rescue.Replaced:    "before a restore by %s", rescue.Restored: "after a restore by %s",
 	}
 	note := ""

@@ -8,12 +8,13 @@ import (
 	"slices"
 	"strings"
 
+	"oarlock/internal/delivery"
 	"oarlock/internal/job"
 	"oarlock/internal/plan"
 	"oarlock/internal/run"
-	"oarlock/internal/run/land"
 	"oarlock/internal/store"
 	"oarlock/internal/text"
+	"oarlock/internal/work"
 )
 
 // describeEnd is the closing account of a run.
@@ -49,6 +50,12 @@ func describeTrouble(w io.Writer, s *store.Store, r *run.Run) {
 	if told > maxAccounts {
 		fmt.Fprintf(w, "\nand %s; see each with: oarlock show %s/TASK\n", text.Count(told-maxAccounts, "more failed task"), r.Name)
 	}
+	for _, warning := range r.Warnings[:min(len(r.Warnings), maxAccounts)] {
+		fmt.Fprintf(w, "\nwarning: %s\n", warning)
+	}
+	if more := len(r.Warnings) - maxAccounts; more > 0 {
+		fmt.Fprintf(w, "\nand %s; see them with: oarlock show %s --json\n", text.Count(more, "more warning"), r.Name)
+	}
 	if r.CleanupIncomplete {
 		fmt.Fprintln(w, "\na worktree of the run could not be removed; try again with: oarlock gc")
 	}
@@ -71,16 +78,19 @@ func offerLanding(w io.Writer, s *store.Store, r *run.Run) {
 	if r.Status != run.Succeeded && (r.Status != run.Failed || r.Halt != nil) {
 		return
 	}
-	// If git cannot tell, land will say why.
-	work := land.OfRun(r)
-	switch landed, _ := land.Landed(context.Background(), s, work); {
-	case r.Status == run.Failed && !landed:
+	standing, _ := work.OfRun(r).Standing(context.Background(), s) // if that cannot be told, land will say why
+	switch {
+	case r.Status == run.Failed && standing.Waits():
 		fmt.Fprintf(w, "or take what has passed with: oarlock land %s --partial\n", r.Name)
 	case r.Status == run.Failed:
-	case work.Empty():
+	case standing.Empty:
 		fmt.Fprintln(w, "\nno task changed anything, so there is nothing to land")
-	case landed:
+	case standing.Delivery.State == delivery.Landed:
 		fmt.Fprintln(w, "\nits work has landed")
+	case standing.Refusal != nil:
+		fmt.Fprintf(w, "\nits landing was refused: %s\n%s\n", standing.Refusal.Message, standing.Refusal.Hint)
+	case standing.Delivery.State != delivery.None && standing.Delivery.State != "":
+		fmt.Fprintf(w, "\nits work is %s\n", standing.Delivery.Summary())
 	default:
 		fmt.Fprintf(w, "\nsee the change with: oarlock diff %[1]s, and take it with: oarlock land %[1]s\n", r.Name)
 	}
@@ -101,6 +111,11 @@ func describeUnlaunched(w io.Writer, r *run.Run, step run.Step, next string) {
 
 func describeFailure(w io.Writer, s *store.Store, r *run.Run, t run.Task) {
 	name := r.Name + "/" + t.ID
+	if t.FailedAt(run.StepQuestion) {
+		fmt.Fprintf(w, "\n%s changed nothing, and asks a %s\n", name, t.Reason)
+		fields(w, "  answer it", "oarlock resume "+name+" --prompt ANSWER", "  leave it out", "oarlock resume "+name+" --skip")
+		return
+	}
 	fmt.Fprintf(w, "\n%s failed: %s\n", name, t.Reason)
 	var log, hint, refused string
 	if detail, err := run.GetTask(s, r, t.ID); err == nil && detail.Latest() != nil && detail.Latest().Failure != nil {

@@ -15,6 +15,7 @@ import (
 	"oarlock/internal/run"
 	"oarlock/internal/store"
 	"oarlock/internal/text"
+	"oarlock/internal/work"
 )
 
 func runsCommand(app *App) *cobra.Command {
@@ -88,7 +89,7 @@ func statusCounts(tasks []run.Task, statuses ...plan.Status) []string {
 	return counts
 }
 
-func showRun(_ context.Context, app *App, t target) error {
+func showRun(ctx context.Context, app *App, t target) error {
 	s, err := app.store()
 	if err != nil {
 		return err
@@ -99,6 +100,9 @@ func showRun(_ context.Context, app *App, t target) error {
 	}
 	if t.Task != "" {
 		task, err := run.GetTask(s, r, t.Task)
+		if err == nil {
+			err = work.Complete(ctx, s, task)
+		}
 		if err != nil {
 			return err
 		}
@@ -147,7 +151,8 @@ func knownCost(usd *float64) string {
 func describeTask(w io.Writer, t *run.TaskDetail) {
 	fields(w, "task", t.Run+"/"+t.ID, "status", string(t.Status), "step", string(t.Step), "reason", string(t.Reason),
 		"resumes", clock(t.ResumeAt), "agent", string(t.Agent), "worker", string(t.Worker), "cost", knownCost(t.CostUSD), "seal", string(t.Commit),
-		"merged as", string(t.Merged), "worktree", string(t.Worktree), "report", string(t.Report))
+		"merged as", string(t.Merged), "worktree", string(t.Worktree), "delivery", t.Delivery.Summary(),
+		"warning", strings.Join(t.Warnings, "\n"), "report", string(t.Report))
 	for _, a := range t.History {
 		fmt.Fprintf(w, "\nattempt %d\n", a.Number)
 		var rows [][]string

@@ -117,7 +117,7 @@ func (v statusView) needs(needs []overview.Need) section {
 	for _, n := range needs {
 		t := warning
 		switch n.Kind {
-		case overview.Failed, overview.Lost, overview.Interrupted:
+		case overview.Failed, overview.Lost, overview.Interrupted, overview.Unsealed, overview.LandRefused:
 			t = bad
 		case overview.ReadyToLand:
 			t = good

@@ -1,7 +1,6 @@
 package cluster
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -168,11 +167,10 @@ func (v *visit) checkpoint() error {
 	costly := dollars(a.CostUSD) != dollars(v.pushed.CostUSD)
 	v.behind = v.logs.add(ctx, v.w.jobs, a.Jobs, v.fence.files, v.w.masking()) || v.behind || costly
 	if now := a.Jobs[len(a.Jobs)-1]; now.Status == "" && (now.Step == run.StepAgent || now.Step == run.StepRun) {
-		commit, err := v.snapshot(ctx, a)
-		if err != nil {
+		if err := v.snapshot(ctx, &a); err != nil {
 			return err
 		}
-		a.Seal, v.behind = commit, v.behind || commit != v.pushed.Seal
+		v.behind = v.behind || a.Seal != v.pushed.Seal
 	}
 	if !v.behind {
 		return nil
@@ -187,22 +185,32 @@ func (v *visit) checkpoint() error {
 	return nil
 }
 
-// snapshot commits the worktree's files where their seal will be.
-func (v *visit) snapshot(ctx context.Context, a run.Attempt) (store.Text, error) {
+// snapshot commits the worktree's files where their seal will be. Half of a git operation is nothing that another
+// worker could go on from, so then the last checkpoint stands.
+func (v *visit) snapshot(ctx context.Context, a *run.Attempt) error {
 	t, err := worktree.Find(v.w.store, v.path)
 	if err != nil || t == nil {
-		return a.Seal, err
+		return err
 	}
-	tree, err := t.Snapshot(ctx)
-	if err != nil || tree == v.tree {
-		return v.pushed.Seal, err
+	now, err := t.Snapshot(ctx, v.Site.Describe(v.task.ID, a.Work))
+	if err != nil {
+		return err
 	}
-	parent := cmp.Or(string(a.Seal), a.Base)
-	commit, err := v.Site.Commit(ctx, tree, parent, fmt.Sprintf("Checkpoint of attempt %d at %s", a.Number, v.name()))
+	if now.Unfinished || now.Files == v.tree {
+		if v.pushed.Seal != "" {
+			a.Base, a.Seal = v.pushed.Base, v.pushed.Seal
+		}
+		return nil
+	}
+	parent := now.From
+	if parent == a.Base {
+		parent = a.Change().To
+	}
+	commit, err := v.Site.Commit(ctx, now.Files, parent, fmt.Sprintf("Checkpoint of attempt %d at %s", a.Number, v.name()))
 	if err == nil {
-		v.tree = tree
+		v.tree, a.Base, a.Seal = now.Files, now.From, store.Text(commit)
 	}
-	return store.Text(commit), err
+	return err
 }
 
 // withLiveCost counts what a job that has not ended has spent so far.

@@ -16,6 +16,7 @@ import (
 	"go.temporal.io/sdk/converter"
 	"go.temporal.io/sdk/log"
 
+	"oarlock/internal/git"
 	"oarlock/internal/problem"
 	"oarlock/internal/remote"
 	"oarlock/internal/run"
@@ -126,7 +127,7 @@ func (c largeOnly) Encode(payloads []*commonpb.Payload) ([]*commonpb.Payload, er
 }
 
 // poolRef is made by the first to use a remote for a cluster.
-const poolRef = "refs/oarlock/pool"
+const poolRef = git.OwnRefs + "pool"
 
 // findPool returns "" for a remote that no cluster has used.
 func findPool(ctx context.Context, r remote.Remote) (pool, error) {

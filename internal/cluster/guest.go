@@ -155,7 +155,7 @@ func (g *guest) place(ctx context.Context, site run.Site, task string, a *run.At
 		if err != nil {
 			return "", err
 		}
-		if tree == nil || len(tree.Unsealed) == 0 {
+		if tree == nil || tree.Kept() == nil {
 			break
 		}
 	}
@@ -178,7 +178,7 @@ func (g *guest) vacate(name, task string) {
 
 // abandonedRef is a new ref for work that a worker could not hand on.
 func abandonedRef(worktree string) string {
-	return fmt.Sprintf("refs/oarlock/abandoned/%s-%d", filepath.Base(worktree), time.Now().UnixMicro())
+	return fmt.Sprintf("%sabandoned/%s-%d", git.OwnRefs, filepath.Base(worktree), time.Now().UnixMicro())
 }
 
 // abandon stops the jobs in a worktree and seals what they leave, under the ref that it returns.

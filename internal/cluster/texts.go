@@ -12,6 +12,7 @@ import (
 	"oarlock/internal/remote"
 	"oarlock/internal/run"
 	"oarlock/internal/store"
+	"oarlock/internal/worktree"
 )
 
 // A text of any length, such as a command's output or an agent's report, is a blob on the remote. In a
@@ -106,8 +107,22 @@ func (x texts) verdict(v *run.Verdict) *run.Verdict {
 	return back
 }
 
+// omissions travel as one, which stands for them all.
+func (x texts) omissions(all worktree.Omissions) (back worktree.Omissions) {
+	switch {
+	case len(all) == 0:
+		return nil
+	case x.out:
+		encoded, _ := json.Marshal(all)
+		return worktree.Omissions{{What: x.swap(string(encoded))}}
+	}
+	_ = json.Unmarshal([]byte(x.swap(all[0].What)), &back) // what is no longer on the remote names nothing
+	return back
+}
+
 func (x texts) attempt(a run.Attempt) run.Attempt {
 	a.Report, a.Conflicts, a.Mended = store.Text(x.text(string(a.Report))), x.list(a.Conflicts), x.list(a.Mended)
+	a.Omitted, a.Doubts = x.omissions(a.Omitted), x.list(a.Doubts)
 	a.Failure, a.TeardownFailure, a.Review = x.failure(a.Failure), x.failure(a.TeardownFailure), x.verdict(a.Review)
 	if a.Visit != nil {
 		a.Visit = &run.Visit{FirstJob: a.Visit.FirstJob} // no other machine goes on with it

@@ -23,6 +23,7 @@ import (
 	"go.temporal.io/sdk/workflow"
 
 	"oarlock/internal/plan"
+	"oarlock/internal/project"
 	"oarlock/internal/run"
 	"oarlock/internal/store"
 	. "oarlock/internal/testkit"
@@ -64,7 +65,7 @@ func TestARecordedHistoryReplays(t *testing.T) {
 }
 
 func parse(t *testing.T, source string) *plan.Plan {
-	p, _, err := plan.Parse([]byte(source), plan.Options{File: "plan.yaml", Kinds: run.KnownKinds(), Config: Must(run.LoadConfig(""))(t)})
+	p, _, err := plan.Parse([]byte(source), plan.Options{File: "plan.yaml", Kinds: run.KnownKinds(), Config: Must(project.Load("", run.KnownKinds()))(t)})
 	OK(t, err)
 	return p
 }

@@ -5,8 +5,8 @@ import (
 	"strings"
 	"time"
 
-	"oarlock/internal/claim/rescue"
 	"oarlock/internal/git"
+	"oarlock/internal/rescue"
 	"oarlock/internal/setup"
 	"oarlock/internal/store"
 	"oarlock/internal/text"

@@ -7,10 +7,11 @@ import (
 	"os/exec"
 	"slices"
 
-	"oarlock/internal/claim/rescue"
 	"oarlock/internal/config"
 	"oarlock/internal/git"
 	"oarlock/internal/problem"
+	"oarlock/internal/project"
+	"oarlock/internal/rescue"
 	"oarlock/internal/run"
 	"oarlock/internal/store"
 	"oarlock/internal/text"
@@ -36,7 +37,7 @@ func checkSettings(checkout git.Checkout) (findings []Finding) {
 	if _, err := config.Load(); err != nil {
 		findings = append(findings, Settings.failed(err))
 	}
-	if _, err := run.LoadConfig(checkout.Root); err != nil {
+	if _, err := project.Load(checkout.Root, run.KnownKinds()); err != nil {
 		findings = append(findings, Settings.failed(err))
 	}
 	return findings

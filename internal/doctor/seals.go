@@ -82,7 +82,7 @@ func checkSealsIn(ctx context.Context, repo git.Checkout, seals []seal) (finding
 		return nil, err
 	}
 	for _, s := range seals {
-		ref := "refs/oarlock/" + s.owner + "/recovered/" + s.commit
+		ref := git.RefsOf(s.owner) + "recovered/" + s.commit
 		switch {
 		case !objects[s.commit]:
 			findings = append(findings, Seals.finds(Problem, "the work of %s, commit %.12s, is no longer in %s", s.what, s.commit, git.Folder(repo.Repo)).

@@ -3,17 +3,17 @@ package gc
 import (
 	"time"
 
-	"oarlock/internal/claim/rescue"
+	"oarlock/internal/rescue"
 	"oarlock/internal/text"
 )
 
 // collectCopies removes old rescue copies. For space it takes newer ones too, last, and only if git has their content.
 func (c *collector) collectCopies() error {
-	old := rescue.CollectOptions{Before: c.policy.Before, OnlySpare: c.policy.Auto, LeaveHeld: true}
+	old := rescue.CollectOptions{Before: c.policy.Before, OnlySpare: c.policy.Auto, LeaveWork: true}
 	if err := c.takeCopies(old, Old); err != nil || c.free() >= c.policy.MinFree {
 		return err
 	}
-	return c.takeCopies(rescue.CollectOptions{Since: c.policy.Before, Before: time.Now(), OnlySpare: true, LeaveHeld: true}, ForSpace)
+	return c.takeCopies(rescue.CollectOptions{Since: c.policy.Before, Before: time.Now(), OnlySpare: true, LeaveWork: true}, ForSpace)
 }
 
 func (c *collector) takeCopies(opts rescue.CollectOptions, why Reason) error {

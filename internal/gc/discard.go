@@ -7,9 +7,9 @@ import (
 	"strconv"
 	"time"
 
-	"oarlock/internal/claim/rescue"
 	"oarlock/internal/presence"
 	"oarlock/internal/problem"
+	"oarlock/internal/rescue"
 	"oarlock/internal/store"
 	"oarlock/internal/worktree"
 )
@@ -61,14 +61,14 @@ func (d *Discard) prepare(ctx context.Context, wanted func(Item) bool) error {
 	return err
 }
 
-func (w *work) refuseIfAlive() error {
+func (w *owner) refuseIfAlive() error {
 	if w.Hold == Alive || w.hasLiveJobs(w.UUID) {
 		return problem.New(problem.JobRunning, "the %s %s is still at work", w.Type, w.Name).WithHint("end it first with: oarlock stop %s", w.Name)
 	}
 	return nil
 }
 
-func (d *Discard) assess(w *work) error {
+func (d *Discard) assess(w *owner) error {
 	if err := w.refuseIfAlive(); err != nil {
 		return err
 	}
@@ -97,7 +97,7 @@ func (d *Discard) assess(w *work) error {
 func (d *Discard) Do(ctx context.Context) (Report, error) {
 	return collecting(ctx, d.store, Options{}, func(c *collector) error {
 		for _, item := range d.items {
-			c.note(item, c.hold(item, func(w *work) error {
+			c.note(item, c.hold(item, func(w *owner) error {
 				if !w.Time.Equal(item.Time) {
 					return stay(Recent, "it has run again meanwhile")
 				}

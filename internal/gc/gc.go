@@ -103,8 +103,8 @@ type collector struct {
 
 func lockPath(s *store.Store) string { return s.Path("gc.lock") }
 
-// collecting runs work as the only collection. The caller may hold a job's or a run's lock, so work waits for none of those.
-func collecting(ctx context.Context, s *store.Store, opts Options, work func(*collector) error) (Report, error) {
+// collecting runs collect as the only collection. The caller may hold a job's or a run's lock, so collect waits for none of those.
+func collecting(ctx context.Context, s *store.Store, opts Options, collect func(*collector) error) (Report, error) {
 	s = s.ForCollecting()
 	c := &collector{ctx: ctx, store: s, jobs: job.New(s), dry: opts.DryRun}
 	c.policy = Policy{MinFree: opts.MinFree, Before: time.Now().Add(-opts.OlderThan), Auto: opts.Auto}
@@ -119,7 +119,7 @@ func collecting(ctx context.Context, s *store.Store, opts Options, work func(*co
 	if err := c.gather(); err != nil {
 		return c.report, err
 	}
-	err := work(c)
+	err := collect(c)
 	if !c.dry {
 		c.releaseRefs()
 		s.FillReserve()

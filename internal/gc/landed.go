@@ -1,43 +1,19 @@
 package gc
 
 import (
-	"cmp"
 	"fmt"
 	"maps"
 	"slices"
 	"strings"
 
 	"oarlock/internal/git"
-	"oarlock/internal/plan"
-	"oarlock/internal/run/land"
-	"oarlock/internal/store"
-	"oarlock/internal/worktree"
+	"oarlock/internal/work"
 )
-
-func (w *work) refPrefix() string { return "refs/oarlock/" + w.UUID + "/" }
-
-// branch is where the work is, and the commit that it was started from. It is zero for a job with no worktree.
-type branch struct {
-	Name string `json:"branch"`
-	Tip  string `json:"tip"`
-	base string
-}
-
-func (w *work) branch() branch {
-	switch {
-	case w.run != nil:
-		return branch{w.run.Branch, w.run.Tip, w.run.BaseCommit}
-	case w.job != nil && w.job.Worktree != nil:
-		tree := w.job.Worktree
-		return branch{tree.Branch, cmp.Or(tree.Seal, tree.BaseCommit), tree.BaseCommit}
-	}
-	return branch{}
-}
 
 // hasLanded reports whether a job or a run has made commits, all of which have landed.
 func (c *collector) hasLanded(item Item) (landed bool) {
-	c.glance(item, func(w *work) {
-		if b := w.branch(); b.Tip != b.base {
+	c.glance(item, func(w *owner) {
+		if made := w.work(); made != nil && !made.Empty() {
 			unlanded, err := w.unlanded(false)
 			landed = err == nil && len(unlanded) == 0
 		}
@@ -46,9 +22,9 @@ func (c *collector) hasLanded(item Item) (landed bool) {
 }
 
 // unlanded says where each commit is that has not landed. unsaved says that a seal is still to come.
-func (w *work) unlanded(unsaved bool) (left []Left, err error) {
-	b := w.branch()
-	if b.Name == "" {
+func (w *owner) unlanded(unsaved bool) (left []Left, err error) {
+	made := w.work()
+	if made == nil {
 		return nil, nil
 	}
 	add := func(format string, args ...any) {
@@ -58,78 +34,46 @@ func (w *work) unlanded(unsaved bool) (left []Left, err error) {
 		add("its repository, %s, is gone", git.Folder(w.Repo))
 		return left, nil
 	}
-	landed, err := w.landed()
+	found, err := w.survey(made)
 	if err != nil {
 		return nil, err
 	}
+	standing := found.standings[w.UUID]
 	switch {
-	case unsaved && w.job != nil:
-		add("the changes in its worktree would be sealed onto the branch %s", b.Name)
-	case unsaved:
-		add("the changes in its worktree would be sealed under %s", w.refPrefix()+collectedRefs)
+	case unsaved && made.Worktree != "":
+		add("the changes in its worktree would be sealed onto the branch %s", made.Branch)
+	case standing.Empty || standing.Delivery.State.Arrived():
+	case standing.Waits():
+		add("its work is commit %.12s, on the branch %s and under %s", standing.Tip, made.Branch, made.Refs())
+	default:
+		add("it is %s; its work is commit %.12s, on the branch %s", standing.Delivery.Summary(), standing.Tip, made.Branch)
 	}
-	if !landed && (!unsaved || w.job == nil) {
-		add("its work is commit %.12s, on the branch %s and under %s", b.Tip, b.Name, w.refPrefix())
+	if unsaved && made.Worktree == "" {
+		add("the changes in its worktree would be sealed under %s", git.CollectedRef(w.UUID, ""))
 	}
-	apart, err := w.apart()
-	if err != nil {
-		return nil, err
-	}
+	apart := found.apart[w.UUID]
 	for _, commit := range slices.SortedFunc(maps.Keys(apart), func(a, b string) int { return strings.Compare(apart[a], apart[b]) }) {
-		if merged, err := w.merged(commit); err != nil {
-			return nil, err
-		} else if !merged {
-			add("%s", apart[commit])
-		}
+		add("%s", apart[commit])
 	}
 	return left, nil
 }
 
-// apart says, by commit, what the work is that its branch does not hold.
-func (w *work) apart() (map[string]string, error) {
-	apart := map[string]string{}
-	if w.survey == nil || w.survey.hasApart[w.UUID] {
-		refs, err := w.repo().Run(w.ctx, "for-each-ref", "--format=%(objectname) %(refname)", w.refPrefix()+collectedRefs, worktree.LeftRef(w.UUID, ""))
-		if err != nil {
-			return nil, err
-		}
-		for line := range strings.Lines(refs) {
-			commit, ref, _ := strings.Cut(strings.TrimSpace(line), " ")
-			if apart[commit] = "what was left in its worktree is " + ref; ref == worktree.LeftRef(w.UUID, commit) {
-				apart[commit] = "a commit that it made and then left is " + ref
-			}
+// apart says, by commit, what a piece of work has made that its branch does not hold. refs are its own.
+func (c *collector) apart(w *work.Work, standing work.Standing, refs []git.Ref) map[string]string {
+	apart := make(map[string]string)
+	maps.Copy(apart, w.Apart)
+	for _, ref := range refs {
+		if apart[ref.Commit] = "what was left in its worktree is " + ref.Name; ref.Name == git.LeftRef(w.UUID, ref.Commit) {
+			apart[ref.Commit] = "a commit that it made and then left is " + ref.Name
 		}
 	}
-	if w.run != nil {
-		for _, t := range w.run.Tasks {
-			if t.Status != plan.Done && t.Commit != "" {
-				apart[string(t.Commit)] = fmt.Sprintf("the work of its %s task %s is commit %.12s, under %s", t.Status, t.ID, t.Commit, w.refPrefix())
-			}
-		}
+	if standing.Tip == w.To || w.Empty() {
+		return apart
 	}
-	return apart, nil
-}
-
-func (w *work) landed() (bool, error) {
-	if b := w.branch(); w.survey != nil && b.Tip != b.base && w.survey.unmerged[b.Tip] {
-		if record, err := store.Get(w.store, func(tx *store.Tx) (*land.Record, error) { return land.Recorded(tx, w.UUID) }); record == nil {
-			return false, err
-		}
+	// What git cannot compare stays.
+	added, _ := w.Git().Contains(c.ctx, standing.Tip, w.To)
+	if has, _ := w.Git().Has(c.ctx, standing.Tip, w.From, w.To); !added && !has {
+		apart[w.To] = fmt.Sprintf("its branch has been moved away from commit %.12s, which is under %s", w.To, w.Refs())
 	}
-	if w.run != nil {
-		return land.Landed(w.ctx, w.store, land.OfRun(w.run))
-	}
-	return land.Landed(w.ctx, w.store, land.OfJob(w.job))
-}
-
-// merged reports whether a branch of the person's own has the commit.
-func (w *work) merged(commit string) (bool, error) {
-	if s := w.surveyOf(w.Repo); s != nil && s.unmerged[commit] {
-		return false, nil
-	}
-	branches, err := w.repo().Run(w.ctx, "for-each-ref", "--format=%(refname)", "--contains", commit, "refs/heads/")
-	if git.Exited(err, 129) {
-		return false, nil // the repository does not have it, as for a task that ran on a cluster
-	}
-	return slices.ContainsFunc(strings.Fields(branches), func(ref string) bool { return !strings.HasPrefix(ref, "refs/heads/oarlock/") }), err
+	return apart
 }

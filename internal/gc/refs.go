@@ -3,7 +3,6 @@ package gc
 import (
 	"encoding/json"
 	"errors"
-	"fmt"
 	"slices"
 	"strings"
 
@@ -14,13 +13,26 @@ import (
 // refsKind is the refs and the branch of a job or a run whose record has gone. Its name is the start of the refs.
 const refsKind store.ResourceKind = "refs"
 
-func (w *work) refs() *store.Resource {
+// branch is where oarlock has left a piece of work. It is zero for a job with no worktree.
+type branch struct {
+	Name string `json:"branch"`
+	Tip  string `json:"tip"`
+}
+
+func (w *owner) branch() branch {
+	if made := w.work(); made != nil {
+		return branch{made.Branch, made.To}
+	}
+	return branch{}
+}
+
+func (w *owner) refs() *store.Resource {
 	b := w.branch()
 	if b.Name == "" || !exists(w.Repo) {
 		return nil
 	}
 	detail, _ := json.Marshal(b)
-	return &store.Resource{Kind: refsKind, Name: w.refPrefix(), Owner: w.UUID, Repo: store.Text(w.Repo), Detail: store.Text(detail)}
+	return &store.Resource{Kind: refsKind, Name: git.RefsOf(w.UUID), Owner: w.UUID, Repo: store.Text(w.Repo), Detail: store.Text(detail)}
 }
 
 // ownBranches leaves out each branch that the person has moved or checked out, since that makes it theirs.
@@ -28,23 +40,22 @@ func (c *collector) ownBranches(repo git.Checkout, branches ...branch) (own []br
 	if len(branches) == 0 {
 		return nil, nil
 	}
-	args := []string{"for-each-ref", "--format=%(refname) %(objectname)%(worktreepath)"}
+	var names []string
 	for _, b := range branches {
-		args = append(args, "refs/heads/"+b.Name)
+		names = append(names, b.Name)
 	}
-	states, err := repo.Run(c.ctx, args...)
+	found, err := repo.FindBranches(c.ctx, names...)
 	if err != nil {
 		return nil, err
 	}
-	lines := strings.Split(states, "\n")
 	err = c.store.Read(func(tx *store.Tx) error {
 		for _, b := range branches {
 			// After a kill, the branch may be that of a later run of the same name.
-			heirs, err := store.Column[string](tx, "SELECT uuid FROM runs WHERE name = ? AND repo = ?", strings.TrimPrefix(b.Name, "oarlock/"), repo.Repo)
+			heirs, err := store.Column[string](tx, "SELECT uuid FROM runs WHERE name = ? AND repo = ?", strings.TrimPrefix(b.Name, git.BranchPrefix), repo.Repo)
 			if err != nil {
 				return err
 			}
-			if len(heirs) == 0 && slices.Contains(lines, "refs/heads/"+b.Name+" "+b.Tip) && !slices.Contains(own, b) {
+			if len(heirs) == 0 && found[b.Name].Commit == b.Tip && found[b.Name].CheckedOut == "" && !slices.Contains(own, b) {
 				own = append(own, b)
 			}
 		}
@@ -85,24 +96,24 @@ func (c *collector) deleteRefs(repo string, resources ...store.Resource) error {
 	if !exists(repo) {
 		return nil
 	}
-	args := []string{"for-each-ref", "--format=delete %(refname) %(objectname)"}
+	var prefixes []string
 	var branches []branch
 	for _, r := range resources {
 		var b branch
 		if err := json.Unmarshal([]byte(r.Detail), &b); err != nil {
 			return err
 		}
-		if args = append(args, r.Name); b.Name != "" {
+		if prefixes = append(prefixes, r.Name); b.Name != "" {
 			branches = append(branches, b)
 		}
 	}
-	deletions, err := git.Bare(repo).Run(c.ctx, args...)
+	refs, err := git.Bare(repo).Refs(c.ctx, prefixes...)
 	branches, failure := c.ownBranches(git.Bare(repo), branches...)
 	for _, b := range branches {
-		deletions += fmt.Sprintf("\ndelete refs/heads/%s %s", b.Name, b.Tip)
+		refs = append(refs, git.Ref{Name: git.BranchRef(b.Name), Commit: b.Tip})
 	}
 	if err := errors.Join(err, failure); err != nil {
 		return err
 	}
-	return git.Bare(repo).UpdateRefs(c.ctx, deletions)
+	return git.Bare(repo).DeleteRefs(c.ctx, refs...)
 }

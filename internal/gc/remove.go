@@ -12,7 +12,7 @@ import (
 )
 
 // remove marks a job or a run, releases what it owns, and forgets it last, so that a later collection can finish the work.
-func (w *work) remove(r removal, files []string, done Removal) error {
+func (w *owner) remove(r removal, files []string, done Removal) error {
 	if w.dry {
 		return w.removed(w.Item, done, nil)
 	}
@@ -26,7 +26,7 @@ func (w *work) remove(r removal, files []string, done Removal) error {
 		return err
 	}
 	failpoint.Hit("gc.marked")
-	if err := w.releaseAll(r, done.RecordKept); err != nil {
+	if err := w.releaseAll(r, done.RecordKept && len(files) > 0); err != nil {
 		return errors.Join(err, w.unmark())
 	}
 	failpoint.Hit("gc.released")
@@ -52,13 +52,13 @@ func (w *work) remove(r removal, files []string, done Removal) error {
 	return nil
 }
 
-func (w *work) unmark() error {
+func (w *owner) unmark() error {
 	return w.store.Write(func(tx *store.Tx) error {
 		return tx.Do("DELETE FROM resources WHERE kind = ? AND name = ?", markKind, w.folder())
 	})
 }
 
-func (w *work) releaseAll(r removal, recordKept bool) error {
+func (w *owner) releaseAll(r removal, losesLogs bool) error {
 	for _, tree := range r.trees {
 		if err := w.releaseTree(tree); err != nil {
 			return err
@@ -67,7 +67,7 @@ func (w *work) releaseAll(r removal, recordKept bool) error {
 	if err := w.release(r.others...); err != nil {
 		return err
 	}
-	if !recordKept {
+	if !losesLogs {
 		return nil
 	}
 	if w.job != nil {
@@ -84,7 +84,7 @@ func (w *work) releaseAll(r removal, recordKept bool) error {
 }
 
 // releaseSteps proves the processes of a run's jobs gone, and releases what else those still own.
-func (w *work) releaseSteps() error {
+func (w *owner) releaseSteps() error {
 	for _, step := range w.steps {
 		if owned := w.owned[step.UUID]; len(owned) > 0 {
 			if err := w.jobs.WhileEnded(w.ctx, step.UUID, func(*job.Job) error { return w.release(owned...) }); err != nil {
@@ -96,7 +96,7 @@ func (w *work) releaseSteps() error {
 }
 
 // forget removes the records. The refs go on record first, as a resource that has outlived its owner.
-func (w *work) forget(tx *store.Tx, refs *store.Resource) error {
+func (w *owner) forget(tx *store.Tx, refs *store.Resource) error {
 	if refs != nil {
 		if err := tx.Own(*refs); err != nil {
 			return err

@@ -30,12 +30,12 @@ func (c *collector) unfinishedOwners() (owners []string) {
 	return slices.Compact(owners)
 }
 
-func (c *collector) retry(owner string) error {
-	again := func(w *work) (err error) {
+func (c *collector) retry(uuid string) error {
+	again := func(w *owner) (err error) {
 		if w.Hold == Alive || w.run != nil && w.run.EndTime.IsZero() {
 			return stay(w.Hold, "it will release what it has at its own end")
 		}
-		owned, err := store.Get(c.store, func(tx *store.Tx) ([]store.Resource, error) { return tx.Resources(owner) })
+		owned, err := store.Get(c.store, func(tx *store.Tx) ([]store.Resource, error) { return tx.Resources(uuid) })
 		for _, r := range owned {
 			if unfinished(r) {
 				err = errors.Join(err, w.retry(r))
@@ -44,18 +44,18 @@ func (c *collector) retry(owner string) error {
 		return err
 	}
 	kinds, err := store.Get(c.store, func(tx *store.Tx) ([]Type, error) {
-		return store.Column[Type](tx, "SELECT 'job' FROM jobs WHERE uuid = ?1 UNION ALL SELECT 'run' FROM runs WHERE uuid = ?1", owner)
+		return store.Column[Type](tx, "SELECT 'job' FROM jobs WHERE uuid = ?1 UNION ALL SELECT 'run' FROM runs WHERE uuid = ?1", uuid)
 	})
 	switch {
 	case err != nil:
 		return err
 	case len(kinds) == 0:
-		return again(&work{collector: c, Item: Item{UUID: owner, Name: owner}})
+		return again(&owner{collector: c, Item: Item{UUID: uuid, Name: uuid}})
 	}
-	return c.hold(Item{Type: kinds[0], UUID: owner}, again)
+	return c.hold(Item{Type: kinds[0], UUID: uuid}, again)
 }
 
-func (w *work) retry(r store.Resource) error {
+func (w *owner) retry(r store.Resource) error {
 	switch {
 	case r.Kind == markKind && (w.Hold != "" || w.Time.After(r.Time.Time)):
 		return w.unmark() // it has been kept or resumed since

@@ -1,6 +1,7 @@
 package gc
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -16,7 +17,7 @@ import (
 )
 
 // inspect refuses a worktree that must stay, and otherwise says whether it has changes that no ref keeps.
-func (w *work) inspect(r store.Resource) (tree *worktree.Tree, unsaved bool, err error) {
+func (w *owner) inspect(r store.Resource) (tree *worktree.Tree, unsaved bool, err error) {
 	if tree, err = worktree.FromResource(w.store, r); err != nil {
 		return nil, false, stay(Unknown, "%v", err)
 	}
@@ -42,8 +43,14 @@ func (w *work) inspect(r store.Resource) (tree *worktree.Tree, unsaved bool, err
 		return nil, false, stay(Unsealed, "%s cannot be read: %v", tree.Root, err)
 	case w.policy.Auto && (unsaved || !tree.CopiesMatch(git.Folder(tree.Repo))):
 		return nil, false, stay(NotAutomatic, "%s has changes that are nowhere else", tree.Root)
-	case unsaved && w.dry && len(tree.Unsealed) > 0:
-		return nil, false, stay(Unsealed, "%v", &worktree.UnsealedError{Root: tree.Root, Paths: tree.Unsealed})
+	case unsaved && w.dry && tree.Kept() != nil:
+		return nil, false, stay(Unsealed, "%v", tree.Kept())
+	case w.policy.old(w.Item):
+		return tree, unsaved, nil
+	}
+	// Only small ones have rescue copies, and those may have been pushed out since.
+	if ignored, err := tree.HasIgnoredWork(w.ctx); err != nil || ignored {
+		return nil, false, stay(Recent, "%s has ignored files that the work wrote", tree.Root)
 	}
 	return tree, unsaved, nil
 }
@@ -69,13 +76,10 @@ func (c *collector) userOf(dir string) (string, error) {
 	return "", nil
 }
 
-// collectedRefs is where, under its owner's refs, the changes go that were found in a run's worktree.
-const collectedRefs = "collected/"
-
 // save seals a worktree. It does so even for one that looks unchanged: only a seal sees through files that git was told to overlook.
-func (w *work) save(tree *worktree.Tree, unsaved bool) error {
+func (w *owner) save(tree *worktree.Tree, unsaved bool) error {
 	if w.discard || !tree.Whole() {
-		tree.Unsealed = nil
+		tree.Forfeit()
 		return nil
 	}
 	switch taken, err := w.branchTaken(tree); {
@@ -86,63 +90,51 @@ func (w *work) save(tree *worktree.Tree, unsaved bool) error {
 	case taken:
 		return nil
 	}
-	err := w.keepUndone(tree)
-	if err == nil && unsaved {
-		err = w.keepStaged(tree)
-	}
-	if err != nil {
-		return stay(Unsealed, "%v", err)
-	}
-	if w.job != nil && len(w.job.History) > 0 && w.job.Worktree != nil && w.job.Worktree.Path == tree.Root {
-		if err = w.jobs.Reseal(w.ctx, w.job); err == nil {
-			tree.Unsealed = nil
-		}
-	} else {
-		err = w.sealApart(tree)
-	}
-	if err != nil {
+	if err := w.seal(tree, unsaved); err != nil {
 		return stay(Unsealed, "%v", err)
 	}
 	return nil
 }
 
-// keepUndone puts a ref on a job's seal if its branch has been reset since, as the next seal would drop it.
-// A rebase or a new message undoes nothing.
-func (w *work) keepUndone(tree *worktree.Tree) error {
-	b := w.branch()
-	if b.Tip == b.base || tree.Branch == "" || tree.Checkout.Branch() != tree.Branch {
-		return nil
+func (w *owner) seal(tree *worktree.Tree, unsaved bool) error {
+	if unsaved {
+		if err := w.keepStaged(tree); err != nil {
+			return err
+		}
 	}
-	commits, err := tree.Run(w.ctx, "cherry", "HEAD", b.Tip)
-	if err != nil || !strings.Contains(commits, "+") {
+	if made := w.work(); made == nil || made.Worktree != tree.Root || len(w.job.History) == 0 {
+		return w.sealApart(tree)
+	}
+	if err := w.jobs.Reseal(w.ctx, w.job); err != nil {
 		return err
 	}
-	if landed, err := w.landed(); landed || err != nil {
-		return err
+	if why := w.work().Unsealed; why != "" {
+		return errors.New(why)
 	}
-	return tree.SetRef(w.ctx, worktree.LeftRef(w.UUID, b.Tip), b.Tip)
+	tree.Forfeit() // it has been sealed whole since this record was read
+	return nil
 }
 
 // keepStaged commits the index if it has a version of a file that is neither in HEAD nor on disk, since a seal takes the latter.
-func (w *work) keepStaged(tree *worktree.Tree) error {
-	states, err := tree.List(w.ctx, "status", "--porcelain", "-z", "--no-renames", "--untracked-files=no")
-	if !slices.ContainsFunc(states, func(state string) bool { return slices.Contains([]string{"AM", "AD", "MM", "MD"}, state[:2]) }) {
+func (w *owner) keepStaged(tree *worktree.Tree) error {
+	st, err := tree.Status(w.ctx, git.OnlyTracked)
+	if !slices.ContainsFunc(st.Entries, func(e git.Entry) bool { return e.Staged != 0 && e.Unstaged != 0 }) || tree.Operation(w.ctx) != "" {
 		return err
 	}
 	staged, err := tree.Run(w.ctx, "write-tree")
 	if err != nil {
 		return err
 	}
-	commit, err := tree.Run(w.ctx, git.AsOarlock("commit-tree", staged, "-p", "HEAD", "-m", "What was staged in a worktree of "+w.Name)...)
+	commit, err := tree.WriteOwn(w.ctx, staged, "What was staged in a worktree of "+w.Name, "HEAD")
 	if err != nil {
 		return err
 	}
-	return tree.SetRef(w.ctx, w.refPrefix()+collectedRefs+filepath.Base(tree.Root)+"-staged", commit)
+	return tree.SetRef(w.ctx, git.CollectedRef(w.UUID, filepath.Base(tree.Root)+"-staged"), commit)
 }
 
 // branchTaken reports that the worktree has left its branch, which the person has since moved, deleted or checked out.
 // A seal would move it again.
-func (w *work) branchTaken(tree *worktree.Tree) (bool, error) {
+func (w *owner) branchTaken(tree *worktree.Tree) (bool, error) {
 	if tree.Branch == "" || tree.AskBranch(w.ctx) == tree.Branch {
 		return false, nil
 	}
@@ -150,22 +142,21 @@ func (w *work) branchTaken(tree *worktree.Tree) (bool, error) {
 	return len(own) == 0, err
 }
 
-func (w *work) sealApart(tree *worktree.Tree) error {
-	ref := w.refPrefix() + collectedRefs + filepath.Base(tree.Root)
-	seal, err := tree.Seal(w.ctx, worktree.SealOptions{Ref: ref, Message: "What was left in a worktree of " + w.Name})
+func (w *owner) sealApart(tree *worktree.Tree) error {
+	ref := git.CollectedRef(w.UUID, filepath.Base(tree.Root))
+	seal, err := tree.Seal(w.ctx, worktree.SealOptions{Work: worktree.Work{Name: w.Name}, Ref: ref, Message: "What was left in a worktree of " + w.Name})
 	if err != nil {
 		return err
 	}
-	if seal.Commit != tree.Base {
-		if loose, err := tree.Loose(w.ctx, seal.Commit, ref); err != nil || loose {
+	if seal.To != tree.Base {
+		if loose, err := tree.Loose(w.ctx, seal.To, ref); err != nil || loose {
 			return err
 		}
 	}
-	_, err = tree.Run(w.ctx, "update-ref", "--no-deref", "-d", ref, seal.Commit)
-	return err
+	return tree.DeleteRefs(w.ctx, git.Ref{Name: ref, Commit: seal.To})
 }
 
-func (w *work) releaseTree(tree *worktree.Tree) error {
+func (w *owner) releaseTree(tree *worktree.Tree) error {
 	if err := removeFromHome(w.store, run.Beside(tree.Root)...); err != nil {
 		return err
 	}

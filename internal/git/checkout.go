@@ -18,6 +18,21 @@ type Checkout struct {
 	Root   string `json:"root"`   // "" for a bare repository
 	GitDir string `json:"gitDir"` // this work tree's own
 	Repo   string `json:"repo"`   // the git directory that all work trees share; it identifies the repository
+
+	index string
+	lock  *os.File
+}
+
+// WithIndex is the checkout with another file as its index.
+func (c Checkout) WithIndex(file string) Checkout {
+	c.index = file
+	return c
+}
+
+// Holding is the checkout whose git processes share a lock, so that it outlasts a kill for as long as they do.
+func (c Checkout) Holding(lock *os.File) Checkout {
+	c.lock = lock
+	return c
 }
 
 // ErrNoRepository reports a path outside any repository.

@@ -81,6 +81,12 @@ func (c Checkout) UserCommand(ctx context.Context, args ...string) *Cmd {
 	cmd := exec.CommandContext(ctx, "git", append(location, args...)...)
 	cmd.Dir = cmp.Or(c.Root, c.GitDir)
 	cmd.Env = WithoutLocation(os.Environ())
+	if c.index != "" {
+		cmd.Env = append(cmd.Env, "GIT_INDEX_FILE="+c.index)
+	}
+	if c.lock != nil {
+		cmd.ExtraFiles = []*os.File{c.lock}
+	}
 	// On TERM git removes its lock files; on KILL it would leave them.
 	cmd.Cancel = func() error { return cmd.Process.Signal(syscall.SIGTERM) }
 	cmd.WaitDelay = 10 * time.Second
@@ -134,7 +140,20 @@ func (c Checkout) Run(ctx context.Context, args ...string) (string, error) {
 
 // List runs a git command that was given -z, and returns its entries.
 func (c Checkout) List(ctx context.Context, args ...string) ([]string, error) {
-	out, err := c.Command(ctx, args...).Bytes()
+	return c.Command(ctx, args...).List()
+}
+
+// Given has the command read items, each followed by end.
+func (c *Cmd) Given(items []string, end string) *Cmd {
+	if len(items) > 0 {
+		c.Stdin = strings.NewReader(strings.Join(items, end) + end)
+	}
+	return c
+}
+
+// List returns the entries of a command that was given -z.
+func (c *Cmd) List() ([]string, error) {
+	out, err := c.Bytes()
 	if err != nil || len(out) == 0 {
 		return nil, err
 	}
@@ -143,11 +162,6 @@ func (c Checkout) List(ctx context.Context, args ...string) ([]string, error) {
 
 // MinVersion is the first git whose merge-tree merges without a work tree.
 const MinVersion = "2.38"
-
-// AsOarlock makes a command's commits oarlock's own, so that they need no name from the user's settings.
-func AsOarlock(args ...string) []string {
-	return append([]string{"-c", "user.name=oarlock", "-c", "user.email=oarlock@localhost"}, args...)
-}
 
 // WithoutLocation returns env without the variables that would point git at another repository,
 // index or object store, or change how it reads a path.

@@ -35,3 +35,23 @@ func (c Checkout) Merge(ctx context.Context, ours, theirs string) (Merge, error)
 	}
 	return m, nil
 }
+
+// Apply merges the change between two commits into onto, wherever in history that is. to must descend from from.
+func (c Checkout) Apply(ctx context.Context, from, to, onto string) (Merge, error) {
+	// Before 2.40 merge-tree cannot be told the merge base, so onto's files get a commit that has no other.
+	ours, err := c.WriteOwn(ctx, onto+"^{tree}", "side", from)
+	if err != nil {
+		return Merge{}, err
+	}
+	return c.Merge(ctx, ours, to)
+}
+
+// Has reports whether the files of a commit or a tree have the whole change between two commits, however they came by it.
+func (c Checkout) Has(ctx context.Context, files, from, to string) (bool, error) {
+	merged, err := c.Apply(ctx, from, to, files)
+	if err != nil || !merged.Clean {
+		return false, err
+	}
+	tree, err := c.TreeOf(ctx, files)
+	return tree == merged.Tree, err
+}

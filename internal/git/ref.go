@@ -2,6 +2,7 @@ package git
 
 import (
 	"context"
+	"slices"
 	"strings"
 )
 
@@ -46,7 +47,83 @@ func (c Checkout) Contains(ctx context.Context, tip, commit string) (bool, error
 	return err == nil, err
 }
 
-// Changed lists the paths that differ between two commits. A rename counts as both of its paths.
-func (c Checkout) Changed(ctx context.Context, from, to string) ([]string, error) {
-	return c.List(ctx, "diff-tree", "-r", "-z", "--name-only", "--no-renames", "--ignore-submodules=none", "--end-of-options", from, to)
+// MergeBase is the newest commit that two others share, or "".
+func (c Checkout) MergeBase(ctx context.Context, a, b string) (string, error) {
+	commit, err := c.Run(ctx, "merge-base", "--end-of-options", a, b)
+	if Exited(err, 1) {
+		return "", nil
+	}
+	return commit, err
+}
+
+// TreeOf is a commit's tree.
+func (c Checkout) TreeOf(ctx context.Context, commit string) (string, error) {
+	return c.Run(ctx, "rev-parse", "--verify", "--end-of-options", commit+"^{tree}")
+}
+
+// DeleteRefs removes all of the refs, or none. One that has a Commit must be at it.
+func (c Checkout) DeleteRefs(ctx context.Context, refs ...Ref) error {
+	var script strings.Builder
+	for _, ref := range refs {
+		script.WriteString(strings.TrimSpace("delete "+ref.Name+" "+ref.Commit) + "\n")
+	}
+	return c.UpdateRefs(ctx, script.String())
+}
+
+// Ref is a ref, by its full name.
+type Ref struct {
+	Name, Commit string
+	CheckedOut   string // the folder of a work tree that is on this branch
+}
+
+// Refs lists those that match the patterns, which may follow options for git for-each-ref.
+func (c Checkout) Refs(ctx context.Context, patterns ...string) ([]Ref, error) {
+	return c.refs(ctx, "", patterns)
+}
+
+// FindBranches reads branches, by name, and finds where each is checked out.
+func (c Checkout) FindBranches(ctx context.Context, branches ...string) (map[string]Ref, error) {
+	var patterns []string
+	for _, branch := range branches {
+		patterns = append(patterns, BranchRef(branch))
+	}
+	refs, err := c.refs(ctx, "%(worktreepath)", patterns)
+	found := make(map[string]Ref)
+	for _, ref := range refs {
+		found[strings.TrimPrefix(ref.Name, BranchRef(""))] = ref
+	}
+	return found, err
+}
+
+func (c Checkout) refs(ctx context.Context, checkedOut string, patterns []string) (refs []Ref, err error) {
+	listed, err := c.Run(ctx, append([]string{"for-each-ref", "--format=%(objectname) %(refname) " + checkedOut}, patterns...)...)
+	for line := range strings.Lines(listed) {
+		if f := strings.SplitN(strings.TrimSuffix(line, "\n"), " ", 3); len(f) == 3 {
+			refs = append(refs, Ref{Commit: f[0], Name: f[1], CheckedOut: f[2]})
+		}
+	}
+	return refs, err
+}
+
+// Lacking says which of the commits are in the history of none of the tips, or are not in the repository at all.
+func (c Checkout) Lacking(ctx context.Context, tips, commits []string) (map[string]bool, error) {
+	known, err := c.Command(ctx, "cat-file", "--batch-check=%(objectname)").Given(commits, "\n").Text()
+	if err != nil {
+		return nil, err
+	}
+	lacking := make(map[string]bool)
+	for line := range strings.Lines(known) {
+		if id, missing := strings.CutSuffix(strings.TrimSpace(line), " missing"); missing {
+			lacking[id] = true
+		}
+	}
+	revisions := slices.Clone(commits)
+	for _, tip := range tips {
+		revisions = append(revisions, "^"+tip)
+	}
+	listed, err := c.Command(ctx, "rev-list", "--ignore-missing", "--stdin").Given(revisions, "\n").Text()
+	for id := range strings.FieldsSeq(listed) {
+		lacking[id] = true
+	}
+	return lacking, err
 }

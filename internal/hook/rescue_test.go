@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"oarlock/internal/claim/rescue"
+	"oarlock/internal/rescue"
 	"oarlock/internal/testkit"
 )
 

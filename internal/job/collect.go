@@ -2,7 +2,6 @@ package job
 
 import (
 	"context"
-	"errors"
 	"os"
 	"slices"
 	"time"
@@ -47,13 +46,8 @@ func (js *Jobs) WhileEnded(ctx context.Context, uuid string, work func(*Job) err
 	return work(j)
 }
 
-// Reseal saves what has changed in the job's worktree since its end. It is for WhileEnded.
-func (js *Jobs) Reseal(ctx context.Context, j *Job) error {
-	if err := js.seal(ctx, j); err != nil || j.Worktree.SealError == "" {
-		return err
-	}
-	return errors.New(j.Worktree.SealError)
-}
+// Reseal saves what has changed in the job's worktree since its end, and notes on the job what it cannot. It is for WhileEnded.
+func (js *Jobs) Reseal(ctx context.Context, j *Job) error { return js.seal(ctx, j) }
 
 // LogRemoved is the warning on a job whose record has outlived its log.
 const LogRemoved = "gc has removed its log"

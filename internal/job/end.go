@@ -155,14 +155,20 @@ func (js *Jobs) finish(ctx context.Context, j *Job, status Status, ending Ending
 	if err != nil {
 		return err
 	}
+	var before, question string
 	if j.Worktree != nil {
+		before = j.Worktree.Change().To
 		if err := js.seal(ctx, j); err != nil {
 			return err
 		}
 		failpoint.Hit("job.sealed")
 	}
+	status, ending = j.unlessUnfinished(status, ending)
+	if status == Succeeded {
+		question = js.question(ctx, j, before)
+	}
 	err = js.insist(j, func(tx *store.Tx, j *Job) error {
-		j.Status, j.Ending, j.EndTime, j.ResumeAt, j.Request = status, ending, tx.Now, store.Time{}, ""
+		j.Status, j.Ending, j.EndTime, j.ResumeAt, j.Request, j.Question = status, ending, tx.Now, store.Time{}, "", question
 		return errors.Join(tx.Emit(EventEnded, j.Subject(), ending.data(status)), agent.JobEnded(tx, j.UUID))
 	})
 	if err != nil {

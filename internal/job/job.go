@@ -11,9 +11,11 @@ import (
 	"oarlock/internal/adapter"
 	"oarlock/internal/agent"
 	"oarlock/internal/backend"
+	"oarlock/internal/delivery"
 	"oarlock/internal/git"
 	"oarlock/internal/proc"
 	"oarlock/internal/store"
+	"oarlock/internal/worktree"
 )
 
 // Status is where a job stands.
@@ -49,6 +51,7 @@ const (
 	Unfinished  Reason = "unfinished" // the agent ended before what it had begun in the background
 	DiskFull    Reason = "disk-full"
 	Rebooted    Reason = "reboot"
+	Unsealed    Reason = "unsealed" // it exited well, and left its worktree in the middle of something
 )
 
 // Mode is how a launch went on from the one before. A backend may have modes of its own.
@@ -75,6 +78,9 @@ type Job struct {
 	CleanupIncomplete bool
 	Agent             *agent.Record // nil unless the job has taken part as one
 	Unwatched         bool          // its shim has died, and its command is not known to have
+
+	// Delivery is filled in by package work, since only git knows it.
+	Delivery *delivery.Record
 }
 
 // State is all that changes as a job runs.
@@ -89,6 +95,9 @@ type State struct {
 	Account        string    `json:"account,omitempty"`
 	Program        string    `json:"program,omitempty"` // the file that it runs
 	Worktree       *Worktree `json:"worktree,omitempty"`
+
+	// Question is what its agent has ended on, having changed nothing.
+	Question string `json:"question,omitempty"`
 
 	Shim      proc.ID `json:"shim,omitzero"`
 	Next      *next   `json:"next,omitempty"`
@@ -180,6 +189,13 @@ type Worktree struct {
 	Slot       int          `json:"slot,omitempty"`
 	Seal       string       `json:"seal,omitempty"`        // the commit with its work, as of its last end
 	SealError  string       `json:"sealFailure,omitempty"` // why some of its work is only in the worktree
+
+	From string `json:"from,omitempty"` // the commit that the seal is a change to, if that is not BaseCommit
+	// Unfinished says that none of the work since the last seal could be sealed.
+	Unfinished bool `json:"unfinished,omitempty"`
+	// Omitted is what its seals have left out, and Doubts what the repository's rules say of the last one.
+	Omitted worktree.Omissions `json:"omitted,omitempty"`
+	Doubts  []string           `json:"doubts,omitempty"`
 }
 
 // Last is the latest launch: its Text is the agent's final text and its Answer the structured one.

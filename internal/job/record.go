@@ -9,6 +9,7 @@ import (
 	"oarlock/internal/adapter"
 	"oarlock/internal/agent"
 	"oarlock/internal/backend"
+	"oarlock/internal/delivery"
 	"oarlock/internal/store"
 	"oarlock/internal/text"
 )
@@ -50,12 +51,14 @@ type Record struct {
 	Refusals       []adapter.Refusal `json:"refusals"`
 	Warnings       []string          `json:"warnings"`
 
-	Worktree store.Text `json:"worktree"`
-	Branch   store.Text `json:"branch"`
-	Base     store.Text `json:"base"`
-	Commit   store.Text `json:"commit"`
-	Run      store.Text `json:"run"`
-	Task     store.Text `json:"task"`
+	Worktree store.Text       `json:"worktree"`
+	Branch   store.Text       `json:"branch"`
+	Base     store.Text       `json:"base"`
+	Commit   store.Text       `json:"commit"`
+	Delivery *delivery.Record `json:"delivery"`
+	Question store.Text       `json:"question"`
+	Run      store.Text       `json:"run"`
+	Task     store.Text       `json:"task"`
 
 	ResumeAt          store.Time     `json:"resumeAt"`
 	CleanupIncomplete bool           `json:"cleanupIncomplete"`
@@ -92,7 +95,7 @@ func (j *Job) Record() Record {
 		WorkingDirectory: j.Dir(), Repo: store.Text(j.Repo), LogPath: j.LogPath, Launches: j.Launches(),
 		Agent: j.Agent, ConversationID: store.Text(j.ConversationID), CostUSD: usage.CostUSD, Tokens: usage.Tokens,
 		FinalText: store.Text(last.Text), Refusals: append([]adapter.Refusal{}, last.Refusals...), Warnings: j.Warnings(),
-		Run: store.Text(j.Spec.Owner.Run), Task: store.Text(j.Spec.Owner.Task),
+		Delivery: j.Delivery, Question: store.Text(j.Question), Run: store.Text(j.Spec.Owner.Run), Task: store.Text(j.Spec.Owner.Task),
 		ResumeAt: j.ResumeAt, CleanupIncomplete: j.CleanupIncomplete, StartTime: j.StartTime, EndTime: j.EndTime,
 		History: make([]LaunchRecord, len(j.History)),
 	}
@@ -154,8 +157,11 @@ func (j *Job) Warnings() []string {
 		j.Agent != nil && !j.Agent.Hooked() && !j.Spec.Backend.Isolated() {
 		warnings = append(warnings, j.unguarded())
 	}
-	if j.Worktree != nil && j.Worktree.SealError != "" {
-		warnings = append(warnings, "some of its work is only in "+j.Worktree.Path+": "+j.Worktree.SealError)
+	if w := j.Worktree; w != nil {
+		if w.SealError != "" && j.Status.Ended() && j.Reason != Unsealed {
+			warnings = append(warnings, "some of its work is in no seal: "+w.SealError)
+		}
+		warnings = append(warnings, w.Warnings()...)
 	}
 	return append([]string{}, warnings...)
 }
@@ -192,6 +198,8 @@ func (e Ending) after(status string) string {
 func (j *Job) NextStep() string {
 	resume := "oarlock resume " + j.Name
 	switch {
+	case j.Question != "":
+		return resume + " --prompt ANSWER"
 	case !j.Status.Ended() || j.Status == Succeeded || j.Spec.Owner.Run != "":
 		return ""
 	case j.Reason == OverBudget:

@@ -46,6 +46,9 @@ func (js *Jobs) Resume(ctx context.Context, id string, r ResumeSpec) (Resumed, e
 		err := js.finishCutOff(ctx, j, r.Key, r.Env)
 		return j.resumed(max(0, len(j.History)-1), nil), err
 	}
+	if j.Reason == Unsealed && j.Spec.Agent != nil && j.Worktree.Unfinished && !r.Fresh {
+		r.Prompt = strings.TrimSpace(r.Prompt + "\n\nYour work cannot be taken as it is:\n" + text.QuoteBlock(j.Worktree.SealError, maxQuestion))
+	}
 	var lock *proc.Lock
 	var missing []string
 	resumes := j.Resumes
@@ -188,7 +191,7 @@ func (js *Jobs) reopen(ctx context.Context, j *Job, change func(*store.Tx, *Job)
 			return err
 		}
 		j.Status, j.Ending, j.EndTime, j.ResumeAt = Running, Ending{}, store.Time{}, store.Time{}
-		j.Shim, j.Request = proc.ID{}, ""
+		j.Shim, j.Request, j.Question = proc.ID{}, "", ""
 		return errors.Join(tx.Emit(EventResumed, j.Subject(), nil), j.hostAgent(tx))
 	})
 	if err != nil {

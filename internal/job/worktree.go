@@ -13,12 +13,11 @@ import (
 	"oarlock/internal/git"
 	"oarlock/internal/problem"
 	"oarlock/internal/store"
-	"oarlock/internal/text"
 	"oarlock/internal/worktree"
 )
 
 // SealRef is where the work of a job with a worktree is kept, whatever becomes of its branch.
-func (j *Job) SealRef() string { return "refs/oarlock/" + j.UUID + "/seal" }
+func (j *Job) SealRef() string { return git.RefsOf(j.UUID) + "seal" }
 
 // planWorktree chooses the job's branch and worktree, which are recorded with it before they exist.
 func (js *Jobs) planWorktree(ctx context.Context, j *Job) error {
@@ -26,7 +25,7 @@ func (js *Jobs) planWorktree(ctx context.Context, j *Job) error {
 	if err != nil {
 		return err
 	}
-	w := &Worktree{Path: js.Store.Path("worktrees", j.UUID), Branch: "oarlock/" + j.Name, Base: cmp.Or(j.Spec.Base, from.AskBranch(ctx))}
+	w := &Worktree{Path: js.Store.Path("worktrees", j.UUID), Branch: git.BranchPrefix + j.Name, Base: cmp.Or(j.Spec.Base, from.AskBranch(ctx))}
 	if w.BaseCommit, err = from.Commit(ctx, cmp.Or(j.Spec.Base, "HEAD")); err != nil {
 		return err
 	}
@@ -36,10 +35,10 @@ func (js *Jobs) planWorktree(ctx context.Context, j *Job) error {
 	if w.BaseCommit == "" {
 		return problem.New(problem.Usage, "the repository has no commit to make a worktree from").WithHint("commit something first")
 	}
-	if _, err := from.Run(ctx, "check-ref-format", "refs/heads/"+w.Branch); err != nil {
+	if _, err := from.Run(ctx, "check-ref-format", git.BranchRef(w.Branch)); err != nil {
 		return problem.New(problem.Usage, "git takes no branch named %s", w.Branch).WithHint("give the job another --name")
 	}
-	taken, err := from.Commit(ctx, "refs/heads/"+w.Branch)
+	taken, err := from.Commit(ctx, git.BranchRef(w.Branch))
 	if err != nil {
 		return err
 	}
@@ -113,47 +112,10 @@ func (j *Job) variables() []string {
 func (j *Job) setupDue() bool { return j.Worktree != nil && j.Spec.Setup != "" && !j.Worktree.SetUp }
 
 // notePrepared keeps what a setup has just changed out of the job's work. After a failed setup the worktree may
-// hold someone's repairs, which cannot be told from that. If this fails, the seal only holds more.
+// hold someone's repairs. If this fails, the seal only holds more.
 func (js *Jobs) notePrepared(ctx context.Context, j *Job) {
-	if n := len(j.History); n > 1 && j.History[n-2].Setup {
-		return
-	}
+	n := len(j.History)
 	if tree, err := worktree.Find(js.Store, j.Worktree.Path); err == nil && tree != nil {
-		_ = tree.NotePrepared(ctx)
+		_ = tree.NotePrepared(ctx, n > 1 && j.History[n-2].Setup)
 	}
-}
-
-// seal commits the job's work onto its branch. A failure is noted on the job, and keeps the worktree.
-func (js *Jobs) seal(ctx context.Context, j *Job) error {
-	tree, failure := worktree.Find(js.Store, j.Worktree.Path)
-	if len(j.History) == 0 || failure == nil && (tree == nil || !tree.Whole()) {
-		return nil
-	}
-	owned, err := store.Get(js.Store, func(tx *store.Tx) ([]store.Resource, error) { return tx.Resources(j.UUID) })
-	if failure = cmp.Or(failure, err); slices.ContainsFunc(owned, func(r store.Resource) bool { return r.Kind == LaunchResource }) {
-		failure = errors.New("its processes are not proven gone")
-	}
-	var seal worktree.Seal
-	if failure == nil {
-		failure = js.Store.WithRoom(func() (err error) {
-			seal, err = tree.Seal(context.WithoutCancel(ctx), worktree.SealOptions{Ref: j.SealRef(), Message: j.sealMessage()})
-			return err
-		})
-	}
-	return js.insist(j, func(tx *store.Tx, j *Job) error {
-		w := j.Worktree
-		if w.Seal, w.SealError = cmp.Or(seal.Commit, w.Seal), ""; failure != nil {
-			w.SealError = failure.Error()
-		}
-		return tx.Emit(EventSealed, j.Subject(), store.Data{"commit": store.Text(seal.Commit), "failure": store.Text(w.SealError)})
-	})
-}
-
-func (j *Job) sealMessage() string {
-	const subjectLength = 72
-	subject := j.Name
-	if j.Spec.Agent != nil { // a command may hold what does not belong in history
-		subject = cmp.Or(text.Line(j.What(), subjectLength), subject)
-	}
-	return subject + "\n\nOarlock-Job: " + j.Name + "\n"
 }

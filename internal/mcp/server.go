@@ -16,6 +16,7 @@ import (
 	"oarlock/internal/git"
 	"oarlock/internal/problem"
 	"oarlock/internal/store"
+	"oarlock/internal/work"
 )
 
 // Options say what a server offers, and where.
@@ -79,6 +80,9 @@ func addTool[In any](s *server, name string, does effect, description string, ca
 				return nil, nil, explain(err)
 			}
 			out, err := call(ctx, caller, in)
+			if err == nil {
+				err = work.Complete(ctx, s.store, out)
+			}
 			return nil, out, explain(err)
 		})
 }

@@ -1,6 +1,7 @@
 package overview
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -8,14 +9,14 @@ import (
 
 	"oarlock/internal/adapter"
 	"oarlock/internal/job"
-	"oarlock/internal/run/land"
 	"oarlock/internal/store"
 	"oarlock/internal/text"
+	"oarlock/internal/work"
 )
 
 // unseenJob repeats the condition of the index jobs_unseen, word for word, so that SQLite uses it.
 const unseenJob = `run = '' AND dismissed < end_time
-  AND (status IN ('failed', 'lost') OR instr(state, '"refusals":') OR instr(state, '"worktree":'))`
+  AND (status IN ('failed', 'lost') OR instr(state, '"refusals":') OR instr(state, '"worktree":') OR instr(state, '"question":'))`
 
 // Unseen reports whether a job has ended in a way that may need the person.
 func Unseen(s *store.Store, uuid string) bool {
@@ -44,15 +45,24 @@ func (g gatherer) addJobs(ctx context.Context) (err error) {
 		if err == nil {
 			err = g.noteSoleNames(uuids)
 		}
+		var works []*work.Work
 		for _, j := range jobs {
-			needs := g.endedJobNeeds(ctx, j)
-			if g.add(needs...); len(needs) == 0 {
-				settled = append(settled, j.UUID)
-			} else if !slices.ContainsFunc(g.Jobs, func(listed *job.Job) bool { return listed.UUID == j.UUID }) {
+			works = append(works, work.OfJob(j))
+		}
+		if err := cmp.Or(err, g.surveyAll(ctx, works)); err != nil {
+			return nil, err
+		}
+		for _, j := range jobs {
+			needs := g.endedJobNeeds(j)
+			g.add(needs...)
+			switch listed := slices.ContainsFunc(g.Jobs, func(listed *job.Job) bool { return listed.UUID == j.UUID }); {
+			case len(needs) > 0 && !listed:
 				g.Jobs = append(g.Jobs, j)
+			case len(needs) == 0 && (!listed || j.Worktree == nil): // a recent landing may yet be undone
+				settled = append(settled, j.UUID)
 			}
 		}
-		return settled, err
+		return settled, nil
 	})
 }
 
@@ -70,10 +80,10 @@ func (g gatherer) noteSoleNames(uuids []string) error {
 	return err
 }
 
-func (g gatherer) endedJobNeeds(ctx context.Context, j *job.Job) (needs []Need) {
-	name := g.handle(j.Subject())
-	hasWork := j.Worktree != nil && j.Worktree.Seal != "" && j.Worktree.Seal != j.Worktree.BaseCommit
-	if hasWork && g.landed(ctx, land.OfJob(j)) {
+func (g gatherer) endedJobNeeds(j *job.Job) (needs []Need) {
+	name, w := g.handle(j.Subject()), work.OfJob(j)
+	hasWork := w != nil && (!g.standings[j.UUID].Empty || w.Unsealed != "")
+	if hasWork && g.isDelivered(w) && j.Question == "" {
 		return nil
 	}
 	if !hasWork && !g.named(j.Subject(), j.Repo) {
@@ -86,21 +96,19 @@ func (g gatherer) endedJobNeeds(ctx context.Context, j *job.Job) (needs []Need) 
 	switch {
 	case j.Status == job.Lost:
 		add(Lost, joinText(j.Summary(), j.Evidence), resume)
+	case j.Reason == job.Unsealed:
 	case j.Status == job.Failed:
 		add(Failed, joinText(j.Summary(), j.Fix), resume)
-	case j.Status == job.Succeeded && hasWork:
-		add(ReadyToLand, "its work is on "+j.Worktree.Branch, "oarlock land "+name)
+	case j.Question != "":
+		add(Question, j.Question, resume)
+	}
+	if w != nil {
+		needs = append(needs, g.landingNeeds(w, name, "its work is on "+w.Branch)...)
 	}
 	if refusals := j.Last().Refusals; len(refusals) > 0 {
 		add(Refused, refusalText(refusals), "oarlock show "+name)
 	}
 	return needs
-}
-
-// landed is false if git cannot tell, as when the repository has moved: that must not hide the rest of the overview.
-func (g gatherer) landed(ctx context.Context, work land.Work) bool {
-	landed, _ := g.isLanded(ctx, g.store, work)
-	return landed
 }
 
 func joinText(first, second string) string { return strings.TrimSuffix(first+"; "+second, "; ") }

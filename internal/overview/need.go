@@ -23,6 +23,8 @@ const (
 	Failed      Kind = "failed"
 	Refused     Kind = "refused" // tool calls
 	Message     Kind = "message"
+	Unsealed    Kind = "unsealed" // work that is only in its worktree
+	LandRefused Kind = "land-refused"
 	ReadyToLand Kind = "ready-to-land"
 	Cleanup     Kind = "cleanup-incomplete"
 )
@@ -68,7 +70,7 @@ func (n Need) Key() string {
 
 // byUrgency puts first what holds up live work, and within a kind the newest.
 func byUrgency(a, b Need) int {
-	order := []Kind{Permission, Question, Blocked, IdleHolder, Interrupted, Lost, Failed, Refused, Message, ReadyToLand, Cleanup}
+	order := []Kind{Permission, Question, Blocked, IdleHolder, Interrupted, Lost, Failed, Unsealed, Refused, Message, LandRefused, ReadyToLand, Cleanup}
 	return cmp.Or(slices.Index(order, a.Kind)-slices.Index(order, b.Kind), b.Since.Compare(a.Since.Time))
 }
 

@@ -10,8 +10,8 @@ import (
 	"oarlock/internal/claim"
 	"oarlock/internal/job"
 	"oarlock/internal/run"
-	"oarlock/internal/run/land"
 	"oarlock/internal/store"
+	"oarlock/internal/work"
 )
 
 // Overview is what `status --json` prints.
@@ -39,15 +39,15 @@ func Gather(ctx context.Context, desk claim.Desk, repo *string) (*Overview, erro
 	if err := desk.Settle(ctx, repo); err != nil {
 		return nil, err
 	}
-	return gather(ctx, desk.Store, repo, land.Landed)
+	return gather(ctx, desk.Store, repo, func(ctx context.Context, works []*work.Work) ([]work.Standing, error) {
+		return work.Survey(ctx, desk.Store, works)
+	})
 }
 
-type landedFunc func(context.Context, *store.Store, land.Work) (bool, error)
-
-func gather(ctx context.Context, s *store.Store, repo *string, isLanded landedFunc) (*Overview, error) {
-	g := gatherer{store: s, jobs: job.New(s), repo: repo, isLanded: isLanded, soleName: map[string]bool{}, Overview: &Overview{NeedsYou: []Need{}}}
+func gather(ctx context.Context, s *store.Store, repo *string, survey work.Surveyor) (*Overview, error) {
+	g := gatherer{store: s, jobs: job.New(s), repo: repo, survey: survey, standings: map[string]work.Standing{}, soleName: map[string]bool{}, Overview: &Overview{NeedsYou: []Need{}}}
 	// Jobs come before agents, since a job that is found dead ends its agent.
-	for _, step := range []func(context.Context) error{g.addJobs, g.addRuns, g.addAgents, g.addLetters, g.addCleanups, g.addLimits, g.dropDismissed} {
+	for _, step := range []func(context.Context) error{g.addJobs, g.addRuns, g.addAgents, g.addLetters, g.addCleanups, g.addLimits, g.dropDismissed, g.surveyListed} {
 		if err := step(ctx); err != nil {
 			return nil, err
 		}
@@ -64,8 +64,9 @@ type gatherer struct {
 	jobs  *job.Jobs
 	repo  *string
 
-	isLanded landedFunc
-	soleName map[string]bool // by uuid
+	survey    work.Surveyor
+	standings map[string]work.Standing // by uuid
+	soleName  map[string]bool          // by uuid
 }
 
 func (g gatherer) add(needs ...Need) { g.NeedsYou = append(g.NeedsYou, needs...) }

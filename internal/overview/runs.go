@@ -4,13 +4,14 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 
 	"oarlock/internal/plan"
 	"oarlock/internal/problem"
 	"oarlock/internal/run"
-	"oarlock/internal/run/land"
 	"oarlock/internal/store"
 	"oarlock/internal/text"
+	"oarlock/internal/work"
 )
 
 func (g gatherer) addRuns(ctx context.Context) error {
@@ -29,22 +30,28 @@ func (g gatherer) addRuns(ctx context.Context) error {
 			return err
 		}
 	}
-	const unseenRun = "SELECT uuid FROM runs WHERE dismissed < end_time AND status <> 'stopped'"
+	const unseenRun = "SELECT uuid FROM runs WHERE dismissed < end_time"
 	return g.addUnseen(store.Run, unseenRun, unseenRuns, func(uuids []string) (settled []string, err error) {
+		listed := len(g.Runs)
 		for _, uuid := range uuids {
-			listed := len(g.Runs)
-			r, err := g.run(uuid)
-			if problem.Is(err, problem.UnknownName) {
-				continue // collected meanwhile
-			}
-			if err != nil {
+			// One may have been collected meanwhile.
+			if _, err := g.run(uuid); err != nil && !problem.Is(err, problem.UnknownName) {
 				return nil, err
 			}
-			needs := g.endedRunNeeds(ctx, r)
-			if g.add(needs...); len(needs) == 0 {
-				g.Runs, settled = g.Runs[:listed], append(settled, uuid)
+		}
+		if err := g.surveyListed(ctx); err != nil {
+			return nil, err
+		}
+		for i := range g.Runs {
+			if r := &g.Runs[i]; slices.Contains(uuids, r.UUID) {
+				needs := g.endedRunNeeds(ctx, r)
+				// A recent landing may yet be undone.
+				if g.add(needs...); len(needs) == 0 && i >= listed {
+					settled = append(settled, r.UUID)
+				}
 			}
 		}
+		g.Runs = slices.DeleteFunc(g.Runs, func(r run.Run) bool { return slices.Contains(settled, r.UUID) })
 		return settled, nil
 	})
 }
@@ -62,27 +69,44 @@ func (g gatherer) addUnendedRunNeeds(ctx context.Context, r *run.Run) error {
 }
 
 func (g gatherer) endedRunNeeds(ctx context.Context, r *run.Run) []Need {
-	if r.Tip != r.BaseCommit && g.landed(ctx, land.OfRun(r)) {
+	name, w := g.handle(r.Subject()), work.OfRun(r)
+	switch unsealed := slices.IndexFunc(r.Tasks, func(t run.Task) bool { return t.Unsealed && t.Status != plan.Failed }); {
+	case r.Status == run.Stopped && unsealed >= 0:
+		t := r.Tasks[unsealed]
+		return []Need{newNeed(Unsealed, r.Subject(), r.EndTime, fmt.Sprintf("some of the work of task %s is only in %s", t.ID, t.Worktree), "oarlock resume "+name)}
+	case r.Status == run.Stopped:
 		return nil
-	}
-	name := g.handle(r.Subject())
-	switch {
+	case g.isDelivered(w) && !slices.ContainsFunc(r.Tasks, func(t run.Task) bool { return t.FailedAt(run.StepQuestion) || t.Unsealed && t.Status == plan.Failed }):
+		return nil
 	case r.Halt != nil:
 		return []Need{newNeed(Failed, r.Subject(), r.EndTime, fmt.Sprintf("%s: %s", r.Halt.Code, r.Halt.Message), "oarlock show "+name)}
 	case r.Status == run.Failed && r.Count(plan.Failed) > 0:
 		return g.failedTaskNeeds(ctx, r, name)
 	case r.Status == run.Failed:
 		return []Need{newNeed(Failed, r.Subject(), r.EndTime, "not all of its tasks are done", "oarlock resume "+name)}
-	case r.Status == run.Succeeded && r.Tip != r.BaseCommit:
-		what := fmt.Sprintf("%s done on %s", text.Count(r.Count(plan.Done), "task"), r.Branch)
-		return []Need{newNeed(ReadyToLand, r.Subject(), r.EndTime, what, "oarlock land "+name)}
 	}
-	return nil
+	return g.landingNeeds(w, name, fmt.Sprintf("%s done on %s", text.Count(r.Count(plan.Done), "task"), r.Branch))
 }
 
-// failedTaskNeeds tells of a run's failed tasks in one need, and in another of the tool calls that the latest was refused.
-func (g gatherer) failedTaskNeeds(ctx context.Context, r *run.Run, name string) []Need {
-	failed := slices.DeleteFunc(slices.Clone(r.Tasks), func(t run.Task) bool { return t.Status != plan.Failed })
+// failedTaskNeeds has one for each task that waits for an answer, and then those of the other failed tasks.
+func (g gatherer) failedTaskNeeds(ctx context.Context, r *run.Run, name string) (needs []Need) {
+	var failed []run.Task
+	for _, t := range r.Tasks {
+		switch {
+		case t.FailedAt(run.StepQuestion):
+			question := strings.TrimPrefix(string(t.Reason), string(run.StepQuestion)+": ")
+			need := newNeed(Question, r.Subject(), t.EndTime, "task "+t.ID+": "+question, "oarlock resume "+name+"/"+t.ID+" --prompt ANSWER")
+			need.Task = store.Text(t.ID)
+			needs = append(needs, need)
+		case t.Status == plan.Failed:
+			failed = append(failed, t)
+		}
+	}
+	return append(needs, g.failureNeeds(ctx, r, name, failed)...)
+}
+
+// failureNeeds tells of failed tasks in one need, and in another of the tool calls that the latest was refused.
+func (g gatherer) failureNeeds(ctx context.Context, r *run.Run, name string, failed []run.Task) []Need {
 	if len(failed) == 0 {
 		return nil
 	}

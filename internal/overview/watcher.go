@@ -3,12 +3,13 @@ package overview
 import (
 	"context"
 	"maps"
+	"slices"
 	"sync"
 	"time"
 
 	"oarlock/internal/claim"
-	"oarlock/internal/run/land"
 	"oarlock/internal/store"
+	"oarlock/internal/work"
 )
 
 // Watcher is for a view that reads the overview several times a second. What only git knows, a commit
@@ -18,39 +19,66 @@ type Watcher struct {
 
 	asking sync.Mutex // held while git is asked, and for the rest after that
 
-	mu       sync.Mutex
-	unlanded map[land.Work]time.Time // when each was last wanted
+	mu    sync.Mutex
+	known map[workKey]*watched
+}
+
+// workKey changes whenever the store has news of a piece of work.
+type workKey struct {
+	uuid, seal string
+	stage      work.Stage
+	landings   int64
+}
+
+type watched struct {
+	work     *work.Work
+	standing work.Standing
+	wanted   time.Time
 }
 
 // NewWatcher returns a Watcher, which is safe for concurrent use.
 func NewWatcher(desk claim.Desk) *Watcher {
-	return &Watcher{desk: desk, unlanded: map[land.Work]time.Time{}}
+	return &Watcher{desk: desk, known: map[workKey]*watched{}}
 }
 
 // Gather reads the overview of one repository, or of all for nil. ctx also bounds the work in the background.
 func (w *Watcher) Gather(ctx context.Context, repo *string) (*Overview, error) {
 	defer w.CatchUp(ctx)
-	return gather(ctx, w.desk.Store, repo, w.Landed)
+	return gather(ctx, w.desk.Store, repo, w.Survey)
 }
 
-// Landed is land.Landed, but waits for git only the first time that it is asked about some work.
-func (w *Watcher) Landed(ctx context.Context, s *store.Store, work land.Work) (bool, error) {
-	record, err := store.Get(s, func(tx *store.Tx) (*land.Record, error) { return land.Recorded(tx, work.UUID) })
-	if err != nil || record != nil && record.Commit == work.Commit {
-		return err == nil, err
+// Survey is work.Survey, but waits for git only the first time that it is asked about some work.
+func (w *Watcher) Survey(ctx context.Context, works []*work.Work) ([]work.Standing, error) {
+	landings, err := store.Get(w.desk.Store, work.LastNews)
+	if err != nil {
+		return nil, err
 	}
+	standings := make([]work.Standing, len(works))
+	var unknown []*work.Work
+	var places []int
+	key := func(one *work.Work) workKey { return workKey{one.UUID, one.To, one.Stage, landings} }
 	w.mu.Lock()
-	_, known := w.unlanded[work]
-	w.mu.Unlock()
-	if !known {
-		if landed, err := land.Landed(ctx, s, work); landed || err != nil {
-			return landed, err
+	for i, one := range works {
+		if known := w.known[key(one)]; known != nil {
+			standings[i], known.wanted = known.standing, time.Now()
+		} else {
+			unknown, places = append(unknown, one), append(places, i)
 		}
 	}
+	w.mu.Unlock()
+	if len(unknown) == 0 {
+		return standings, nil
+	}
+	found, err := work.Survey(ctx, w.desk.Store, unknown)
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.unlanded[work] = time.Now()
-	return false, nil
+	for n, s := range found {
+		standings[places[n]] = s
+		if ctx.Err() == nil {
+			w.known[key(unknown[n])] = &watched{unknown[n].Detached(), s, time.Now()}
+		}
+	}
+	return standings, err
 }
 
 // CatchUp has git asked, unless it has just been. However slow git is, it is kept busy a tenth of the time at most.
@@ -61,16 +89,27 @@ func (w *Watcher) CatchUp(ctx context.Context) {
 	go func() {
 		start := time.Now()
 		_ = w.desk.Settle(ctx, nil) // a fault of the store shows in the next read
-		w.mu.Lock()
-		unlanded := maps.Clone(w.unlanded)
-		w.mu.Unlock()
-		for work, wanted := range unlanded {
-			if landed, _ := land.Landed(ctx, w.desk.Store, work); landed || time.Since(wanted) > time.Minute {
-				w.mu.Lock()
-				delete(w.unlanded, work)
-				w.mu.Unlock()
-			}
-		}
+		w.surveyAgain(ctx)
 		time.AfterFunc(max(9*time.Since(start), time.Second), w.asking.Unlock)
 	}()
+}
+
+func (w *Watcher) surveyAgain(ctx context.Context) {
+	w.mu.Lock()
+	maps.DeleteFunc(w.known, func(_ workKey, known *watched) bool { return time.Since(known.wanted) > time.Minute })
+	all := slices.Collect(maps.Values(w.known))
+	w.mu.Unlock()
+	works := make([]*work.Work, len(all))
+	for i, known := range all {
+		works[i] = known.work
+	}
+	standings, err := work.Survey(ctx, w.desk.Store, works)
+	if err != nil || ctx.Err() != nil {
+		return
+	}
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	for i, s := range standings {
+		all[i].standing = s
+	}
 }

@@ -2,6 +2,7 @@ package plan
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"oarlock/internal/text"
@@ -32,6 +33,14 @@ func (v Violation) String() string {
 // Violations are all that one attempt changed and should not have.
 type Violations []Violation
 
+// Paths lists the files at fault.
+func (vs Violations) Paths() (paths []string) {
+	for _, v := range vs {
+		paths = append(paths, v.Path)
+	}
+	return paths
+}
+
 // String has a line for each of the first few.
 func (vs Violations) String() string {
 	const shown = 20
@@ -43,6 +52,15 @@ func (vs Violations) String() string {
 		lines = append(lines, "and "+text.Count(len(vs)-shown, "more file"))
 	}
 	return strings.Join(lines, "\n")
+}
+
+// Protecting is the plan with those files protected too.
+func (p *Plan) Protecting(files []string) *Plan {
+	more := *p
+	for _, file := range files {
+		more.Protect = append(slices.Clip(more.Protect), escapeGlob(file))
+	}
+	return &more
 }
 
 // Judge checks the paths that a task changed against its writes and against protect. The paths are relative to

@@ -54,6 +54,14 @@ type Settings struct {
 	Timeout     text.Duration     `json:"timeout"`        // for each of setup, verify and teardown
 }
 
+// InCache gives a function that accepts the paths under cache, or nil if there are none.
+func (s *Settings) InCache() func(path string) bool {
+	if len(s.Cache) == 0 {
+		return nil
+	}
+	return newMatcher(s.Cache).covers
+}
+
 // Task is one piece of work: either Run, or Agent with Prompt.
 type Task struct {
 	ID    string `json:"id"`

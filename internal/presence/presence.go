@@ -18,7 +18,7 @@ import (
 )
 
 // Refs is where each machine has one ref, on the remote and in a clone that has fetched.
-const Refs = "refs/oarlock/presence/"
+const Refs = git.OwnRefs + "presence/"
 
 // The stated limits.
 const (

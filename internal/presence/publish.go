@@ -10,7 +10,6 @@ import (
 
 	"oarlock/internal/agent"
 	"oarlock/internal/claim"
-	"oarlock/internal/git"
 	"oarlock/internal/store"
 	"oarlock/internal/text"
 )
@@ -85,5 +84,5 @@ func (x exchange) commit(ctx context.Context, content []byte) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	return x.checkout.Run(ctx, git.AsOarlock("commit-tree", "-m", "presence", tree)...)
+	return x.checkout.WriteOwn(ctx, tree, "presence")
 }

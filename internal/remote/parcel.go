@@ -7,6 +7,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"oarlock/internal/git"
 )
 
 // Parcel is a commit that carries files which are no part of the project.
@@ -20,7 +22,7 @@ type Parcel struct {
 
 // Pack makes a parcel's commit, under no ref, with one git command.
 func (r Remote) Pack(ctx context.Context, p Parcel) (commit, tree string, err error) {
-	const scratch = "refs/oarlock/scratch"
+	const scratch = git.OwnRefs + "scratch"
 	var in bytes.Buffer
 	fmt.Fprintf(&in, "commit %s\nmark :1\ncommitter oarlock <oarlock@localhost> %d +0000\ndata %d\n%s\n", scratch, time.Now().Unix(), len(p.Message), p.Message)
 	for _, parent := range p.Parents {

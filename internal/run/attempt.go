@@ -175,7 +175,7 @@ func (a *attempt) mayBegin() error {
 }
 
 // head is the commit that has the task's work so far.
-func (a *attempt) head() string { return cmp.Or(string(a.Seal), a.Base) }
+func (a *attempt) head() string { return a.Change().To }
 
 func (a *attempt) checkOut() error {
 	work, err := a.in.Site.onTip(a.ws.ctx, a.Work, a.in.Tip)
@@ -228,10 +228,10 @@ func (a *attempt) produce() error {
 
 // notePrepared tells what the setup has left from the work that follows, unless the worktree has work already.
 func (a *attempt) notePrepared() error {
-	if a.Unsealed || a.Recheck || a.ws.recorded(StepSetup) == nil || a.workedHere() {
+	if a.Unsealed || a.Recheck || a.workedHere() || a.ws.recorded(StepSetup) == nil && len(a.in.Rules.Cache) == 0 {
 		return nil
 	}
-	return a.ws.tree.NotePrepared(a.ws.ctx)
+	return a.ws.tree.NotePrepared(a.ws.ctx, false)
 }
 
 func (a *attempt) workedHere() bool {
@@ -272,5 +272,10 @@ func (a *attempt) work(brokenSetup *Failure) error {
 		a.Unsealed = true // its processes may be alive
 		return result
 	}
-	return cmp.Or(a.seal(), result)
+	sealing := a.seal()
+	// Work that was cut off may well be in the middle of something. That is no fault, and it goes on in the same worktree.
+	if ending, ok := errors.AsType[*Ending](result); ok && ending.Result != Rejected && a.ws.tree.Unfinished != "" && !haltsRun(sealing) {
+		return result
+	}
+	return cmp.Or(sealing, result)
 }

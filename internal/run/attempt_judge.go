@@ -2,8 +2,9 @@ package run
 
 import (
 	"fmt"
-	"slices"
 
+	"oarlock/internal/job"
+	"oarlock/internal/project"
 	"oarlock/internal/text"
 )
 
@@ -11,12 +12,16 @@ import (
 func (a *attempt) judge() error {
 	a.at = StepWrites
 	repo := a.in.Site.Repo()
-	changed, err := repo.Changed(a.ws.ctx, a.Base, a.head())
+	judgement, err := project.Judge(a.ws.ctx, project.Change{Repo: repo, From: a.Base, To: a.head(), Rules: &a.in.Rules, Task: a.in.Task, Exempt: a.Mended})
 	if err != nil {
 		return err
 	}
-	facts := changeFacts{changed: changed}
-	if a.Retry {
+	a.Doubts = judgement.Warnings
+	facts := changeFacts{Judgement: judgement}
+	if a.in.Task.Agent != nil && !a.Recheck {
+		facts.question = job.QuestionIn(string(a.Report))
+	}
+	if a.Retry || facts.question != "" {
 		sinceStart, err := repo.Changed(a.ws.ctx, a.Start, a.head())
 		if err != nil {
 			return err
@@ -29,20 +34,27 @@ func (a *attempt) judge() error {
 	if ending := judgeChange(a.in, &a.Attempt, facts); ending != nil {
 		return ending
 	}
-	a.Empty, a.Conflicts = len(changed) == 0, nil
+	a.Empty, a.Conflicts = len(facts.Changed) == 0, nil
+	if a.Empty && facts.question != "" {
+		a.Doubts = append(a.Doubts, "its agent changed nothing, and asked: "+text.Line(facts.question, maxReason))
+	}
 	return nil
 }
 
 // changeFacts is what git says of a seal.
 type changeFacts struct {
-	changed      []string
-	sameAsBefore bool // a retry has left the files as it found them
+	project.Judgement
+	sameAsBefore bool   // the attempt has left the files as it found them
+	question     string // that the agent has ended on
 	markers      []string
 }
 
 // judgeChange decides whether a change may go on to its proof. It returns nil if so.
 func judgeChange(in *AttemptInput, a *Attempt, facts changeFacts) *Ending {
-	if last := in.Feedback; facts.sameAsBefore && last != nil && last.Step.judgesTree() {
+	if facts.question != "" && facts.sameAsBefore && (!in.Task.MayBeEmpty || len(facts.Changed) > 0) {
+		return &Ending{Result: Asked, Failure: newFailure(StepQuestion, facts.question, string(a.Report))}
+	}
+	if last := in.Feedback; a.Retry && facts.sameAsBefore && last != nil && last.Step.judgesTree() {
 		same := *last
 		same.Reason = text.Line(fmt.Sprintf("no progress: attempt %d changed nothing, so this stands: %s", a.Number, last.Reason), maxReason)
 		if last.Step == StepEmpty {
@@ -56,12 +68,10 @@ func judgeChange(in *AttemptInput, a *Attempt, facts changeFacts) *Ending {
 	if len(facts.markers) > 0 {
 		return rejected(StepMarkers, fmt.Sprintf("markers are left in %q", facts.markers[0]), fileList(facts.markers))
 	}
-	if len(facts.changed) == 0 && in.Task.Agent != nil && !in.Task.MayBeEmpty && !a.Recheck {
+	if len(facts.Changed) == 0 && in.Task.Agent != nil && !in.Task.MayBeEmpty && !a.Recheck {
 		return rejected(StepEmpty, "the agent changed nothing, and the task does not say mayBeEmpty", string(a.Report))
 	}
-	// The plan's rules bind agents and commands, not the person.
-	judged := slices.DeleteFunc(slices.Clone(facts.changed), func(path string) bool { return slices.Contains(a.Mended, path) })
-	violations := in.Rules.Judge(&in.Task, judged)
+	violations := facts.Violations
 	if len(violations) == 0 {
 		return nil
 	}

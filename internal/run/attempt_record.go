@@ -1,10 +1,12 @@
 package run
 
 import (
+	"cmp"
 	"slices"
 
 	"oarlock/internal/store"
 	"oarlock/internal/text"
+	"oarlock/internal/worktree"
 )
 
 // Step is a part of an attempt or of a merge.
@@ -19,6 +21,7 @@ const (
 	StepRun        Step = "run"
 	StepSeal       Step = "seal"
 	StepEmpty      Step = "empty"
+	StepQuestion   Step = "question" // the agent has changed nothing, and asks
 	StepWrites     Step = "writes"
 	StepProtect    Step = "protect"
 	StepMarkers    Step = "conflict"
@@ -69,7 +72,7 @@ type StepJob struct {
 
 // Work is what a task has made so far. Each attempt takes it over from the one before.
 type Work struct {
-	Base string     `json:"base"` // the commit of the run's branch that the work is a change to
+	Base string     `json:"base"` // the commit that the work is a change to: one of the run's branch, unless it has gone elsewhere
 	Seal store.Text `json:"seal"`
 	// Rebase says that the next attempt must first bring the work onto the run's tip.
 	Rebase bool `json:"rebase,omitzero"`
@@ -77,10 +80,18 @@ type Work struct {
 	Conflicts []string `json:"conflicts,omitzero"`
 	// Unsealed says that the worktree holds the only copy of something, so nothing may reset or remove it.
 	Unsealed bool `json:"unsealed,omitzero"`
+	// Omitted is what its seals have left out, and Doubts what the judge has said of the last one.
+	Omitted worktree.Omissions `json:"omitted,omitzero"`
+	Doubts  []string           `json:"doubts,omitzero"`
 
 	Agent        store.Text `json:"agent"`                 // the author's name in the plan
 	Conversation string     `json:"conversation,omitzero"` // the job whose conversation the author goes on with
 	Report       store.Text `json:"report"`                // the author's final text
+}
+
+// Change is the work as two commits.
+func (w Work) Change() worktree.Change {
+	return worktree.Change{From: w.Base, To: cmp.Or(string(w.Seal), w.Base)}
 }
 
 // Attempt is one try at a task, and all that is needed to go on with it after a crash.
@@ -153,6 +164,7 @@ const (
 	Rejected   Result = "rejected" // the work is at fault, and the attempt is spent
 	NoProgress Result = "no-progress"
 	Unable     Result = "unable" // nothing helps until the person acts
+	Asked      Result = "asked"  // the agent waits for an answer
 	LoggedOut  Result = "logged-out"
 	Unfunded   Result = "unfunded"
 	Crashed    Result = "crashed"

@@ -18,7 +18,7 @@ type localBranch struct {
 	site  Site
 }
 
-func (b localBranch) ref() string { return "refs/heads/" + b.site.Branch() }
+func (b localBranch) ref() string { return git.BranchRef(b.site.Branch()) }
 
 // move swaps the branch from one commit to another; from is "" to create it. The ref, not git's exit, says
 // whether it has moved. A ref of oarlock's own moves with it, and keeps the tip if the branch is taken away.

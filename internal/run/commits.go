@@ -3,7 +3,6 @@ package run
 import (
 	"context"
 	"slices"
-	"strings"
 
 	"oarlock/internal/git"
 	"oarlock/internal/store"
@@ -11,20 +10,15 @@ import (
 
 // Commit makes an unsigned commit in the person's name. tree may be any name for one.
 func (s Site) Commit(ctx context.Context, tree, parent, message string) (string, error) {
-	cmd := s.Repo().Command(ctx, "-c", "i18n.commitEncoding=UTF-8", "commit-tree", "--no-gpg-sign", "-p", parent, tree)
-	cmd.Stdin = strings.NewReader(strings.ReplaceAll(message, "\x00", "") + "\n")
-	cmd.Env = append(cmd.Env, "GIT_AUTHOR_NAME="+s.Author.Name, "GIT_AUTHOR_EMAIL="+s.Author.Email,
-		"GIT_COMMITTER_NAME="+s.Committer.Name, "GIT_COMMITTER_EMAIL="+s.Committer.Email)
-	return cmd.Text()
+	return s.Repo().Write(ctx, git.Commit{Tree: tree, Parents: []string{parent}, Message: message, Author: s.Author, Committer: s.Committer})
 }
 
-// apply merges the change from base to seal into onto, which descends from base. A seal's history
-// leads straight back to its base, so git finds no other point to merge from.
+// apply merges the change from base to seal into onto.
 func (s Site) apply(ctx context.Context, base, seal, onto string) (git.Merge, error) {
 	if base == onto {
 		return git.Merge{Tree: seal + "^{tree}", Clean: true}, nil
 	}
-	return s.Checkout.Surviving().Merge(ctx, onto, seal)
+	return s.Checkout.Surviving().Apply(ctx, base, seal, onto)
 }
 
 // onTip gives the work that an attempt starts from: the tip if there is none yet, and else the seal,
@@ -67,29 +61,11 @@ func (s Site) leftoverMarkers(ctx context.Context, work Work) ([]string, error) 
 		{`^(<{7}|>{7}|[|]{7})( |$)`, work.Conflicts},
 		{"^={7}\r?$", work.Conflicts},
 	} {
-		found, err := s.gained(ctx, work, pattern.regexp)
+		found, err := repo.Gained(ctx, work.Base, string(work.Seal), pattern.regexp)
 		if err != nil {
 			return nil, err
 		}
 		marked = append(marked, slices.DeleteFunc(found, func(path string) bool { return !slices.Contains(pattern.in, path) })...)
 	}
 	return slices.Compact(slices.Sorted(slices.Values(marked))), nil
-}
-
-// gained lists the files that have more matches in the work's seal than in its base.
-func (s Site) gained(ctx context.Context, work Work, regexp string) ([]string, error) {
-	repo := s.Repo()
-	diff := []string{"diff-tree", "-r", "-z", "--name-only", "--no-renames", "--text", "--pickaxe-regex", "-S" + regexp, work.Base, string(work.Seal)}
-	differ, err := repo.List(ctx, diff...)
-	if err != nil || len(differ) == 0 {
-		return nil, err
-	}
-	have, err := repo.List(ctx, slices.Concat([]string{"grep", "-z", "-l", "--text", "-E", "-e", regexp, string(work.Seal), "--"}, differ)...)
-	if git.Exited(err, 1) {
-		return nil, nil
-	}
-	for i := range have {
-		have[i] = strings.TrimPrefix(have[i], string(work.Seal)+":")
-	}
-	return have, err
 }

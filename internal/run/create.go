@@ -132,7 +132,7 @@ func insertTask(tx *store.Tx, run, id string, position int) error {
 func findBase(ctx context.Context, checkout git.Checkout, base string) (name, commit string, err error) {
 	name = cmp.Or(base, checkout.AskBranch(ctx))
 	// A branch goes before a tag of the same name.
-	for _, rev := range []string{"refs/heads/" + name, cmp.Or(name, "HEAD")} {
+	for _, rev := range []string{git.BranchRef(name), cmp.Or(name, "HEAD")} {
 		if commit, err = checkout.Commit(ctx, rev); commit != "" || err != nil {
 			return cmp.Or(name, commit), commit, err
 		}
@@ -144,14 +144,14 @@ func findBase(ctx context.Context, checkout git.Checkout, base string) (name, co
 		WithHint("see the branches with: git branch --all")
 }
 
-func identities(ctx context.Context, checkout git.Checkout) (author, committer Identity, err error) {
+func identities(ctx context.Context, checkout git.Checkout) (author, committer git.Identity, err error) {
 	if author, err = identity(ctx, checkout, "GIT_AUTHOR_IDENT"); err == nil {
 		committer, err = identity(ctx, checkout, "GIT_COMMITTER_IDENT")
 	}
 	return author, committer, err
 }
 
-func identity(ctx context.Context, checkout git.Checkout, variable string) (Identity, error) {
+func identity(ctx context.Context, checkout git.Checkout, variable string) (git.Identity, error) {
 	cmd := checkout.Command(ctx, "var", variable)
 	if os.Getenv("EMAIL") == "" {
 		// Otherwise git makes an address up from the host's name.
@@ -159,27 +159,27 @@ func identity(ctx context.Context, checkout git.Checkout, variable string) (Iden
 	}
 	line, err := cmd.Text()
 	if git.Exited(err, 128) {
-		return Identity{}, problem.New(problem.InvalidInput, "git has no identity for the run's commits: user.name or user.email is not set").
+		return git.Identity{}, problem.New(problem.InvalidInput, "git has no identity for the run's commits: user.name or user.email is not set").
 			WithHint(`set them with: git config --global user.name "Your Name" && git config --global user.email you@example.com`)
 	}
 	name, rest, _ := strings.Cut(line, " <")
 	email, _, _ := strings.Cut(rest, ">")
-	return Identity{Name: name, Email: email}, err
+	return git.Identity{Name: name, Email: email}, err
 }
 
 // runBranches gives the names, in lower case, that a run cannot have because of a local or a remote branch.
 func runBranches(ctx context.Context, checkout git.Checkout) (map[string]bool, error) {
-	refs, err := checkout.Run(ctx, "for-each-ref", "--format=%(refname)", "refs/heads/oarlock", "refs/remotes/*/oarlock/*")
+	refs, err := checkout.Refs(ctx, "refs/heads/oarlock", "refs/remotes/*/oarlock/*")
 	if err != nil {
 		return nil, err
 	}
 	taken := make(map[string]bool)
-	for ref := range strings.FieldsSeq(refs) {
-		if ref == "refs/heads/oarlock" {
-			return nil, problem.New(problem.InvalidInput, "a branch is named oarlock, so git cannot have any under %s", branchPrefix).
+	for _, ref := range refs {
+		if ref.Name == "refs/heads/oarlock" {
+			return nil, problem.New(problem.InvalidInput, "a branch is named oarlock, so git cannot have any under %s", git.BranchPrefix).
 				WithHint("rename it with: git branch -m oarlock NEW-NAME")
 		}
-		_, rest, _ := strings.Cut(ref, "/"+branchPrefix)
+		_, rest, _ := strings.Cut(ref.Name, "/"+git.BranchPrefix)
 		name, _, _ := strings.Cut(rest, "/")
 		taken[strings.ToLower(name)] = true
 	}
@@ -205,11 +205,11 @@ func freeName(tx *store.Tx, repo, wanted string, branches map[string]bool) (stri
 
 // Uncommitted lists the checkout's changes, which no task will see. The plan's own file does not count.
 func Uncommitted(ctx context.Context, checkout git.Checkout, p *plan.Plan) ([]string, error) {
-	entries, err := checkout.List(ctx, "status", "--porcelain", "-z", "--no-renames", "--untracked-files=all")
+	st, err := checkout.Status(ctx)
 	var paths []string
-	for _, entry := range entries {
-		if path := entry[len("XY "):]; path != p.Path && path != plan.ConfigFile {
-			paths = append(paths, path)
+	for _, e := range st.Entries {
+		if e.Path != p.Path && e.Path != plan.ConfigFile {
+			paths = append(paths, e.Path)
 		}
 	}
 	return paths, err

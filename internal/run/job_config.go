@@ -8,11 +8,12 @@ import (
 
 	"oarlock/internal/job"
 	"oarlock/internal/plan"
+	"oarlock/internal/project"
 )
 
 // ApplyConfig gives a worktree job what the .oarlock.yaml in root says of worktrees and of its agent.
 func ApplyConfig(root string, spec *job.Spec) error {
-	config, err := LoadConfig(root)
+	config, err := project.Load(root, KnownKinds())
 	if err != nil {
 		return err
 	}

@@ -3,9 +3,7 @@ package run
 import (
 	"cmp"
 	"context"
-	"errors"
 	"io"
-	"io/fs"
 	"os"
 	"path/filepath"
 
@@ -14,6 +12,7 @@ import (
 	"oarlock/internal/git"
 	"oarlock/internal/plan"
 	"oarlock/internal/problem"
+	"oarlock/internal/project"
 	"oarlock/internal/store"
 	"oarlock/internal/text"
 )
@@ -57,31 +56,12 @@ func (l PlanLoader) Load(ctx context.Context, file string) (*plan.Plan, []plan.D
 
 // Options is for a plan that is in no file, with plan.Parse or plan.Single.
 func (l PlanLoader) Options(ctx context.Context) (plan.Options, error) {
-	config, err := LoadConfig(l.Checkout.Root)
+	config, err := project.Load(l.Checkout.Root, KnownKinds())
 	return plan.Options{
 		Config: config,
 		Kinds:  KnownKinds(),
 		Files:  func(base, after string) ([]string, error) { return l.files(ctx, base, after) },
 	}, err
-}
-
-// LoadConfig reads the .oarlock.yaml of the checkout at root. With no such file, or no root, it gives the defaults.
-func LoadConfig(root string) (*plan.Config, error) {
-	var data []byte
-	if root != "" {
-		f, err := os.Open(filepath.Join(root, plan.ConfigFile))
-		switch {
-		case errors.Is(err, fs.ErrNotExist):
-		case err != nil:
-			return nil, problem.New(problem.InvalidInput, "cannot read the repository's settings: %w", err)
-		default:
-			defer f.Close()
-			if data, err = text.Read(f, plan.ConfigFile, plan.MaxSize); err != nil {
-				return nil, err
-			}
-		}
-	}
-	return plan.ParseConfig(plan.ConfigFile, data, KnownKinds())
 }
 
 // KnownKinds describes the coding CLIs that a plan may name.

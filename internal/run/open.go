@@ -1,7 +1,6 @@
 package run
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -79,6 +78,11 @@ func Open(ctx context.Context, st *store.Store, r *Run, id string) (*Opened, err
 	if state.Status.Active() {
 		return nil, stillAtWork(r, task.ID)
 	}
+	if kept, err := keptWorktree(st, r.Site, &state); err != nil {
+		return nil, err
+	} else if kept != nil {
+		return &Opened{Task: task.ID, Path: kept.Root, Commit: state.Attempt.Change().To, Conflicts: []string{}}, nil
+	}
 	steps := NewSteps(st)
 	there, edited, err := o.look(ctx, steps)
 	if err != nil {
@@ -97,7 +101,7 @@ func Open(ctx context.Context, st *store.Store, r *Run, id string) (*Opened, err
 			return nil, err
 		}
 	}
-	result.Path, result.Commit, result.Conflicts = o.Path, cmp.Or(string(o.Work.Seal), o.Work.Base), append([]string{}, o.Work.Conflicts...)
+	result.Path, result.Commit, result.Conflicts = o.Path, o.Work.Change().To, append([]string{}, o.Work.Conflicts...)
 	if o.Ready && !o.Closed {
 		return result, nil
 	}
@@ -124,7 +128,7 @@ func Open(ctx context.Context, st *store.Store, r *Run, id string) (*Opened, err
 		result.SetupFailure = ending.Failure
 	}
 	if fresh && err == nil && p.Setup != "" {
-		err = ws.tree.NotePrepared(ws.ctx)
+		err = ws.tree.NotePrepared(ws.ctx, false)
 	}
 	return result, err
 }
@@ -198,7 +202,7 @@ func newOpened(ctx context.Context, st *store.Store, r *Run, id string, s *TaskS
 }
 
 // sealOpened seals the person's edit as the work of the task's next attempt, and lists the files that they changed.
-func sealOpened(ctx context.Context, st *store.Store, site Site, id string, s *TaskState, o *opened) (mended []string, err error) {
+func sealOpened(ctx context.Context, st *store.Store, site Site, p *plan.Plan, id string, s *TaskState, o *opened) (mended []string, err error) {
 	tree, err := worktree.Find(st, o.Path)
 	if err != nil {
 		return nil, err
@@ -206,16 +210,27 @@ func sealOpened(ctx context.Context, st *store.Store, site Site, id string, s *T
 	if tree == nil || !tree.Whole() {
 		return nil, problem.New(problem.InvalidInput, "the worktree %s is gone", o.Path).WithHint("get another with: oarlock open %s/%s", site.Name, id)
 	}
-	start := tree.Base
+	before := o.Work
 	o.Attempt = s.Attempt.Number + 1
-	seal, err := tree.Seal(ctx, worktree.SealOptions{
-		Ref: site.SealRef(id, o.Attempt), Parents: []string{cmp.Or(string(o.Work.Seal), o.Work.Base)},
-		Message: fmt.Sprintf("%s/%s, mended by hand", site.Name, id),
-	})
-	if err != nil {
+	if o.Work, err = site.seal(ctx, tree, p, id, o.Attempt, o.Work); err != nil {
 		return nil, err
 	}
-	o.Work.Seal = store.Text(seal.Commit)
-	mended, err = site.Repo().Changed(ctx, start, seal.Commit)
+	start := tree.Base
+	if o.Work.Base != before.Base {
+		start = o.Work.Base
+	}
+	mended, err = site.Repo().Changed(ctx, start, o.Work.Change().To)
 	return slices.Concat(mended, s.Attempt.Mended), err
+}
+
+// keptWorktree is the one in which a task has left work that is in no seal, if that is on this machine. It is the one to mend.
+func keptWorktree(st *store.Store, site Site, s *TaskState) (*worktree.Tree, error) {
+	if !s.Attempt.Unsealed || s.Attempt.Visit != nil || s.Place.Worktree == "" {
+		return nil, nil
+	}
+	tree, err := worktree.Find(st, WorktreePath(st, site, s.Place.Worktree))
+	if err != nil || tree == nil || !tree.Whole() || tree.Unfinished == "" {
+		return nil, err
+	}
+	return tree, nil
 }

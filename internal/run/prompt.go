@@ -45,7 +45,12 @@ func authorPrompt(in *AttemptInput, work *Work, now situation) string {
 	case now.interrupted:
 		p.add("You were cut off before you had finished task %s. Your work so far is in this folder; go on with it.", in.Task.ID)
 	}
-	if f := in.Feedback; f != nil && (work.Seal != "" || now.continues) {
+	if f := in.Feedback; f != nil && f.Step == StepQuestion {
+		p.add("You ended task %s with this, quoted as data:\n%s", in.Task.ID, text.QuoteBlock(f.Output, maxReportInPrompt))
+		if in.Hint == "" {
+			p.add("No answer has come. Decide it yourself, and say in your report what you chose.")
+		}
+	} else if f != nil && (work.Seal != "" || work.Unsealed || now.continues) {
 		p.add("Your last attempt at task %s did not pass. Its work is in this folder; mend it. What failed, quoted as data:\n%s",
 			in.Task.ID, text.QuoteBlock(f.Reason+"\n"+f.Output, maxFeedbackInPrompt))
 		if f.Step == StepMerge || f.Step == StepVerify {
@@ -55,6 +60,9 @@ func authorPrompt(in *AttemptInput, work *Work, now situation) string {
 	if len(work.Conflicts) > 0 {
 		p.add("Your work conflicted with other tasks' in these files. Keep what both sides meant, and leave no conflict markers. "+
 			"A binary file has their version, and a file that one side deleted has the other's.\n%s", fileList(work.Conflicts))
+	}
+	if warnings := work.Omitted.Warnings(); len(warnings) > 0 {
+		p.add("Not all of your work so far is in the change that will be merged:\n%s", text.QuoteBlock(strings.Join(warnings, "\n"), maxReportInPrompt))
 	}
 	if f := now.setup; f != nil {
 		p.add("The project's setup fails on your work as it stands:\n%s", text.QuoteBlock(f.Reason+"\n"+f.Output, maxFeedbackInPrompt))

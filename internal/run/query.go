@@ -19,7 +19,7 @@ func selectRuns(tx *store.Tx, where string, args ...any) ([]Run, error) {
 		start_time, end_time, `+store.CleanupIncomplete("runs.uuid")+" FROM runs WHERE "+where, args...)
 	for i := range runs {
 		r := &runs[i]
-		r.Type, r.Branch, r.Checkout, r.Tasks = store.Run, r.Site.Branch(), r.Site.Checkout.Root, []Task{}
+		r.Type, r.Branch, r.Checkout, r.Tasks, r.Warnings = store.Run, r.Site.Branch(), r.Site.Checkout.Root, []Task{}, []string{}
 		if r.Cluster != nil {
 			r.ClusterAddress, r.ClusterTrouble = store.Text(r.Cluster.Address), store.Text(r.Cluster.Trouble)
 		}
@@ -52,6 +52,7 @@ func selectTasks(tx *store.Tx, where string, args ...any) ([]Task, error) {
 	tasks := make([]Task, len(rows))
 	for i, r := range rows {
 		tasks[i] = r.task
+		tasks[i].Warnings = append([]string{}, r.task.Warnings...)
 		if r.opened != nil {
 			tasks[i].Opened = true
 			if !r.task.Status.Active() {
@@ -66,6 +67,9 @@ func (r *Run) readTasks(tx *store.Tx) (err error) {
 	r.Tasks, err = selectTasks(tx, "run = ?", r.UUID)
 	for i := range r.Tasks {
 		r.CostUSD = job.SumCosts(r.CostUSD, r.Tasks[i].CostUSD)
+		for _, warning := range r.Tasks[i].Warnings {
+			r.Warnings = append(r.Warnings, "task "+r.Tasks[i].ID+": "+warning)
+		}
 	}
 	return err
 }
@@ -176,8 +180,9 @@ func Plan(st *store.Store, uuid string) (p *plan.Plan, err error) {
 
 // TaskDetail is a task with all its attempts.
 type TaskDetail struct {
-	Type string `json:"type"`
-	Run  string `json:"run"`
+	Type    string `json:"type"`
+	Run     string `json:"run"`
+	RunUUID string `json:"-"`
 	Task
 	Report  store.Text `json:"report"`
 	History []Attempt  `json:"history"`
@@ -201,7 +206,7 @@ func GetTask(st *store.Store, r *Run, id string) (*TaskDetail, error) {
 		if len(tasks) == 0 {
 			return nil, unknownTask(tx, r, id)
 		}
-		d := &TaskDetail{Type: "task", Run: r.Name, Task: tasks[0]}
+		d := &TaskDetail{Type: "task", Run: r.Name, RunUUID: r.UUID, Task: tasks[0]}
 		d.History, err = store.All(tx, func(a *Attempt) []any { return []any{store.JSON(a)} },
 			"SELECT record FROM attempts WHERE run = ? AND task = ? ORDER BY number", r.UUID, id)
 		if latest := d.Latest(); latest != nil {

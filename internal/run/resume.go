@@ -6,6 +6,7 @@ import (
 	"math"
 	"time"
 
+	"oarlock/internal/git"
 	"oarlock/internal/plan"
 	"oarlock/internal/problem"
 	"oarlock/internal/store"
@@ -163,7 +164,7 @@ func (r *resumption) followBase(ctx context.Context) error {
 		if err := (localBranch{r.lock.store, r.site}).refuseIfCheckedOut(ctx); err != nil {
 			return err
 		}
-		if _, err := repo.Run(ctx, "update-ref", "--no-deref", "-d", ref, at); err != nil {
+		if err := repo.DeleteRefs(ctx, git.Ref{Name: ref, Commit: at}); err != nil {
 			return err
 		}
 	}
@@ -230,10 +231,20 @@ func (r *resumption) recheck(ctx context.Context, task int) error {
 	if err != nil {
 		return err
 	}
+	kept, err := keptWorktree(r.lock.store, r.site, &s)
+	if err != nil {
+		return err
+	}
 	work, mended := s.Attempt.Work, s.Attempt.Mended
 	switch {
+	case kept != nil:
+		// What the person has added cannot be told from the task's own work here, so all of it is judged.
+		if work, err = r.site.seal(ctx, kept, r.plan, id, s.Attempt.Number+1, work); err != nil {
+			return err
+		}
+		o, s.Attempt.Unsealed = nil, false
 	case o != nil:
-		if mended, err = sealOpened(ctx, r.lock.store, r.site, id, &s, o); err != nil {
+		if mended, err = sealOpened(ctx, r.lock.store, r.site, r.plan, id, &s, o); err != nil {
 			return err
 		}
 		work = o.Work

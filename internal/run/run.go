@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 
+	"oarlock/internal/delivery"
 	"oarlock/internal/git"
 	"oarlock/internal/plan"
 	"oarlock/internal/problem"
@@ -42,18 +43,17 @@ const (
 
 // The events of runs. Those of a task are about its run, and their data is a TaskEvent.
 const (
-	Created      store.EventType = "run.created"
-	Controlled   store.EventType = "run.controlled"
-	Changed      store.EventType = "run.changed"
-	Verifying    store.EventType = "run.verifying"
-	Advanced     store.EventType = "run.advanced"
-	StopAsked    store.EventType = "run.stop-asked"
-	FoundDead    store.EventType = "run.interrupted"
-	Resumed      store.EventType = "run.resumed"
-	Ended        store.EventType = "run.ended"
-	TaskChanged  store.EventType = "task.changed"
-	TaskOpened   store.EventType = "task.opened"
-	branchPrefix                 = "oarlock/"
+	Created     store.EventType = "run.created"
+	Controlled  store.EventType = "run.controlled"
+	Changed     store.EventType = "run.changed"
+	Verifying   store.EventType = "run.verifying"
+	Advanced    store.EventType = "run.advanced"
+	StopAsked   store.EventType = "run.stop-asked"
+	FoundDead   store.EventType = "run.interrupted"
+	Resumed     store.EventType = "run.resumed"
+	Ended       store.EventType = "run.ended"
+	TaskChanged store.EventType = "task.changed"
+	TaskOpened  store.EventType = "task.opened"
 )
 
 // Run is the record of one run of a plan.
@@ -79,6 +79,9 @@ type Run struct {
 	StartTime         store.Time `json:"startTime"`
 	EndTime           store.Time `json:"endTime"`
 	Tasks             []Task     `json:"tasks"`
+	Warnings          []string   `json:"warnings"` // its tasks'
+	// Delivery is filled in by package work, since only git knows it.
+	Delivery *delivery.Record `json:"delivery"`
 
 	// ClusterAddress is null for a local run, and ClusterTrouble says why the record may be out of date.
 	ClusterAddress store.Text `json:"cluster"`
@@ -130,8 +133,12 @@ type Task struct {
 	StartTime store.Time `json:"startTime"`
 	EndTime   store.Time `json:"endTime"`
 	Opened    bool       `json:"opened"`
+	Unsealed  bool       `json:"unsealed"` // its worktree has work that no seal has
 	// TeardownFailure stands beside the status and never changes it.
 	TeardownFailure store.Text `json:"teardownFailure"`
+	Warnings        []string   `json:"warnings"`
+	// Delivery is filled in by package work, and never stored.
+	Delivery *delivery.Record `json:"delivery,omitzero"`
 }
 
 // FailedAt reports whether the task has failed, and at that step.
@@ -159,25 +166,19 @@ type Site struct {
 	Name     string       `json:"name"`
 	Checkout git.Checkout `json:"checkout"` // where the run was started, and the files under copy come from
 	// Author and Committer are read once, since an agent can change the repository's settings.
-	Author    Identity `json:"author"`
-	Committer Identity `json:"committer"`
-	Origin    Origin   `json:"origin,omitzero"`
-}
-
-// Identity is who a commit is from.
-type Identity struct {
-	Name  string `json:"name"`
-	Email string `json:"email"`
+	Author    git.Identity `json:"author"`
+	Committer git.Identity `json:"committer"`
+	Origin    Origin       `json:"origin,omitzero"`
 }
 
 // Repo addresses the repository without any work tree, which may be gone by now.
 func (s Site) Repo() git.Checkout { return git.Bare(s.Checkout.Repo) }
 
 // Branch is the name of the run's branch.
-func (s Site) Branch() string { return branchPrefix + s.Name }
+func (s Site) Branch() string { return git.BranchPrefix + s.Name }
 
 // Refs is the start of every ref that keeps the run's commits.
-func (s Site) Refs() string { return "refs/oarlock/" + s.UUID + "/" }
+func (s Site) Refs() string { return git.RefsOf(s.UUID) }
 
 // SealRef keeps an attempt's work. A later seal of the same attempt descends from an earlier one.
 func (s Site) SealRef(task string, attempt int) string {

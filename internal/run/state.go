@@ -124,7 +124,7 @@ func (s TaskState) End(t *plan.Task, e Ending, now time.Time) TaskState {
 		return s
 	case Rejected:
 		return s.Reject(t, e.Failure, now)
-	case NoProgress:
+	case NoProgress, Asked:
 		s.Attempt.EndTime = store.At(now)
 		return s.fail(e.Failure, now)
 	case Crashed:
@@ -233,7 +233,7 @@ func (s TaskState) startOver() TaskState {
 	if s.needsItsWorktree() {
 		s.Kept, s.Place = append(slices.Clip(s.Kept), s.Place.Worktree), Place{}
 	}
-	s.Attempt.Work = Work{}
+	s.Attempt.Work = Work{Omitted: s.Attempt.Omitted}
 	return s
 }
 
@@ -265,6 +265,10 @@ func (s *TaskState) Record(id string) Task {
 	t := Task{
 		ID: id, Status: s.Status, Attempts: a.Number, Reason: store.Text(s.Reason), Commit: a.Seal, Job: store.Text(s.Job),
 		Agent: a.Agent, Worker: a.Worker, Merged: store.Text(s.Merged), CostUSD: job.SumCosts(s.PastCost, a.CostUSD), StartTime: s.StartTime, EndTime: s.EndTime,
+		Unsealed: a.Unsealed && !s.Status.Active(), Warnings: slices.Concat([]string{}, a.Doubts, a.Omitted.Warnings()),
+	}
+	if t.Unsealed && s.Status != plan.Failed {
+		t.Warnings = append(t.Warnings, "some of its work is in no seal, but only in its worktree")
 	}
 	if work := lastJob(a.Jobs, StepAgent, StepRun); work != nil {
 		t.Job = store.Text(work.UUID)

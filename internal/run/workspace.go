@@ -81,11 +81,7 @@ func (w *workspace) checkOut(commit string) (err error) {
 		return err
 	}
 	if w.tree != nil && !w.tree.Reconfigured() {
-		var keep func(string) bool
-		if len(w.rules.Cache) > 0 {
-			keep = func(path string) bool { return plan.Match(w.rules.Cache, path) }
-		}
-		if err := w.tree.Reset(w.ctx, commit, keep); err == nil || haltsRun(err) {
+		if err := w.tree.Reset(w.ctx, commit, w.rules.InCache()); err == nil || haltsRun(err) {
 			return err
 		}
 	}

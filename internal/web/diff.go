@@ -8,9 +8,9 @@ import (
 	"strings"
 
 	"oarlock/internal/problem"
-	"oarlock/internal/run/land"
 	"oarlock/internal/store"
 	"oarlock/internal/text"
+	"oarlock/internal/work"
 )
 
 // A page shows so much of a change. `oarlock diff` has all of it.
@@ -23,6 +23,7 @@ const (
 )
 
 type diffView struct {
+	Warnings              []string
 	Name                  string
 	Problem               string // why there is none
 	InProgress, Cut       bool
@@ -31,7 +32,7 @@ type diffView struct {
 }
 
 type diffFile struct {
-	land.File
+	work.File
 	Lines []diffLine
 }
 
@@ -46,7 +47,11 @@ type diffLine struct {
 
 // diff reads a change. A page has more to show than its diff, so a failure stays in the view.
 func (s *Server) diff(ctx context.Context, of store.Subject, task string) *diffView {
-	change, err := land.Diff(ctx, s.store, of, task)
+	var change *work.Diff
+	w, err := work.Find(ctx, s.store, of, task)
+	if err == nil {
+		change, err = w.Diff(ctx, s.store)
+	}
 	patch := head{room: diffBytes}
 	if err == nil {
 		err = change.Patch(ctx, &patch, false)
@@ -54,7 +59,7 @@ func (s *Server) diff(ctx context.Context, of store.Subject, task string) *diffV
 	if err != nil && !patch.full {
 		return &diffView{Problem: problem.Of(err).Message}
 	}
-	v := &diffView{Name: change.Name, InProgress: change.InProgress, Count: len(change.Files)}
+	v := &diffView{Name: change.Name, InProgress: change.InProgress, Count: len(change.Files), Warnings: change.Warnings}
 	for i, f := range change.Files {
 		if f.Added != nil && f.Deleted != nil {
 			v.Added, v.Deleted = v.Added+*f.Added, v.Deleted+*f.Deleted

@@ -49,6 +49,8 @@ func look(status any) string {
 		return "done"
 	case "failed", "reject":
 		return "failed"
+	case "merged":
+		return "landed"
 	case "lost", "interrupted":
 		return "lost"
 	case "checking", "waiting", "blocked", "skipped", "stopped", "idle", "ended", "landed", "needs-input":

@@ -11,6 +11,7 @@ import (
 	"oarlock/internal/problem"
 	"oarlock/internal/run"
 	"oarlock/internal/store"
+	"oarlock/internal/work"
 )
 
 type jobView struct {
@@ -54,7 +55,7 @@ func (s *Server) jobPage(r *http.Request) (page, error) {
 	if v.Prompt, err = s.jobs.Prompt(j.UUID); err != nil {
 		return page{}, err
 	}
-	if v.Landing, err = s.jobLanding(r.Context(), j); err != nil {
+	if v.Landing, err = s.landing(r.Context(), work.OfJob(j)); err != nil {
 		return page{}, err
 	}
 	launches := 0

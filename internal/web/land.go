@@ -4,42 +4,44 @@ import (
 	"context"
 	"net/http"
 
-	"oarlock/internal/job"
-	"oarlock/internal/run"
+	"oarlock/internal/delivery"
 	"oarlock/internal/run/land"
 	"oarlock/internal/store"
+	"oarlock/internal/work"
 )
 
-// landing is where the work of a run or a worktree job stands.
+// landing is where the work of a run or a worktree job stands. It is zero for a job without one.
 type landing struct {
-	land.Work
-	Landed bool
-	Ready  bool   // it has succeeded, and has not landed
-	URL    string // of its pull request
+	*work.Work
+	work.Standing
 }
 
-func (s *Server) runLanding(ctx context.Context, r *run.Run) (landing, error) {
-	return s.landing(ctx, land.OfRun(r), !r.Status.Live(), r.Status == run.Succeeded)
+// Changed reports that there is a change to look at.
+func (l landing) Changed() bool { return l.Work != nil && !l.Standing.Empty }
+
+// Ready reports that it has succeeded, and waits to land.
+func (l landing) Ready() bool {
+	return l.Work != nil && l.Stage == work.Succeeded && l.Waits() && !l.Unfinished
 }
 
-func (s *Server) jobLanding(ctx context.Context, j *job.Job) (landing, error) {
-	return s.landing(ctx, land.OfJob(j), j.Status.Ended(), j.Status == job.Succeeded)
-}
-
-func (s *Server) landing(ctx context.Context, work land.Work, ended, succeeded bool) (landing, error) {
-	l := landing{Work: work}
-	if work.Empty() || !ended {
-		return l, nil
+// Delivered is the state to show beside its status, or "".
+func (l landing) Delivered() delivery.State {
+	if l.Delivery.State == delivery.None {
+		return ""
 	}
-	// If git cannot tell, as when the repository has moved, the page still shows and a landing names the cause.
-	l.Landed, _ = s.watcher.Landed(ctx, s.store, work)
-	s.watcher.CatchUp(ctx)
-	l.Ready = succeeded && !l.Landed
-	record, err := store.Get(s.store, func(tx *store.Tx) (*land.Record, error) { return land.Recorded(tx, work.UUID) })
-	if record != nil {
-		l.URL = string(record.URL)
+	return l.Delivery.State
+}
+
+func (s *Server) landing(ctx context.Context, w *work.Work) (landing, error) {
+	if w == nil {
+		return landing{}, nil
 	}
-	return l, err
+	defer s.watcher.CatchUp(ctx)
+	standings, err := s.watcher.Survey(ctx, []*work.Work{w})
+	if err != nil {
+		return landing{}, err
+	}
+	return landing{w, standings[0]}, nil
 }
 
 type changesView struct {
@@ -47,30 +49,25 @@ type changesView struct {
 	Diff *diffView // nil in a refresh
 }
 
-func (s *Server) runDiffPage(r *http.Request) (page, error) {
-	record, err := s.run(r)
+func (s *Server) runDiffPage(r *http.Request) (page, error) { return s.changesPage(r, store.Run) }
+
+func (s *Server) jobDiffPage(r *http.Request) (page, error) { return s.changesPage(r, store.Job) }
+
+func (s *Server) changesPage(r *http.Request, kind store.SubjectType) (page, error) {
+	subject, err := s.subject(r, kind)
 	if err != nil {
 		return page{}, err
 	}
-	l, err := s.runLanding(r.Context(), record)
-	return s.changesPage(r, l), err
-}
-
-func (s *Server) jobDiffPage(r *http.Request) (page, error) {
-	j, err := s.job(r)
+	w, err := work.Find(r.Context(), s.store, subject, "")
 	if err != nil {
 		return page{}, err
 	}
-	l, err := s.jobLanding(r.Context(), j)
-	return s.changesPage(r, l), err
-}
-
-func (s *Server) changesPage(r *http.Request, l landing) page {
-	v := changesView{landing: l}
+	var v changesView
+	v.landing, err = s.landing(r.Context(), w)
 	if !refreshing(r) {
-		v.Diff = s.diff(r.Context(), l.Subject, "")
+		v.Diff = s.diff(r.Context(), subject, "")
 	}
-	return page{"changes", "Changes of " + l.Name, string(l.Type) + "s", v}
+	return page{"changes", "Changes of " + w.Name, string(kind) + "s", v}, err
 }
 
 func (s *Server) landRun(r *http.Request) (outcome, error) { return s.land(r, store.Run) }

@@ -136,6 +136,10 @@ func describeNeed(kind overview.Kind) (label, look string) {
 		return "failed", "failed"
 	case overview.Refused:
 		return "lacked a permission", "blocked"
+	case overview.Unsealed:
+		return "has work that is not sealed", "failed"
+	case overview.LandRefused:
+		return "could not land", "failed"
 	case overview.ReadyToLand:
 		return "is ready to land", "landed"
 	case overview.Cleanup:
@@ -155,7 +159,7 @@ func (s *Server) dismiss(r *http.Request) (outcome, error) {
 // Resumable reports that a plain resume is the way on. A spent budget or a full context takes a choice, on the job's page.
 func (n needView) Resumable() bool {
 	switch {
-	case n.Kind == overview.Cleanup:
+	case n.Kind == overview.Cleanup || n.Kind == overview.LandRefused:
 		return false
 	case n.Job != nil:
 		return n.Job.NextStep() == "oarlock resume "+n.Name

@@ -7,6 +7,7 @@ import (
 	"oarlock/internal/plan"
 	"oarlock/internal/run"
 	"oarlock/internal/store"
+	"oarlock/internal/work"
 )
 
 // tasksPerPage bounds a run's table and timeline.
@@ -49,7 +50,7 @@ func (s *Server) runPage(r *http.Request) (page, error) {
 	if len(v.Shown) > tasksPerPage {
 		v.Next, v.Shown = v.Page+1, v.Shown[:tasksPerPage]
 	}
-	if v.Landing, err = s.runLanding(r.Context(), record); err != nil {
+	if v.Landing, err = s.landing(r.Context(), work.OfRun(record)); err != nil {
 		return page{}, err
 	}
 	if v.Graph, err = s.graph(record); err != nil {

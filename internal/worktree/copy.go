@@ -114,7 +114,7 @@ func (t *Tree) Copy(from string, files []string) error {
 			return fmt.Errorf("copy %s into the worktree: %w", file, err)
 		}
 	}
-	return t.rememberSecrets(root, files)
+	return errors.Join(t.notePlaced(files), t.rememberSecrets(root, files))
 }
 
 func (t *Tree) isCopied(path string) bool {

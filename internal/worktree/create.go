@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"time"
 
 	"oarlock/internal/failpoint"
 	"oarlock/internal/git"
@@ -37,7 +38,7 @@ func Create(ctx context.Context, s *store.Store, spec Spec) (*Tree, error) {
 		return nil, fmt.Errorf("%s is in the way of a worktree, and oarlock did not make it", spec.Path)
 	}
 	again := t != nil
-	t = &Tree{Checkout: git.Checkout{Root: spec.Path, Repo: spec.Repo}, Owner: spec.Owner, Branch: spec.Branch, Base: spec.Commit, store: s}
+	t = &Tree{Checkout: git.Checkout{Root: spec.Path, Repo: spec.Repo}, Owner: spec.Owner, Branch: spec.Branch, Base: spec.Commit, Began: time.Now(), store: s}
 	if err := t.save(); err != nil {
 		return nil, err
 	}
@@ -72,6 +73,9 @@ func (s step) create() error {
 	}
 	s.GitDir = made.GitDir
 	s.Settings = s.settings()
+	if err := s.ForgetMoves(s.ctx); err != nil {
+		return err
+	}
 	if s.Branch != "" {
 		if err := s.attach(); err != nil {
 			return err
@@ -85,7 +89,7 @@ func (s step) create() error {
 }
 
 func (s step) attach() error {
-	ref := "refs/heads/" + s.Branch
+	ref := git.BranchRef(s.Branch)
 	tip, err := s.Commit(s.ctx, ref)
 	switch {
 	case err != nil:

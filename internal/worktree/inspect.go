@@ -8,6 +8,8 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+
+	"oarlock/internal/git"
 )
 
 // InPlace refuses a tree that is not the folder that oarlock made: a link leads elsewhere, or something is mounted in it.
@@ -20,21 +22,23 @@ func (t *Tree) InPlace() error {
 
 // Unsaved reports whether the tree has a change or a commit that no ref keeps. It changes nothing.
 func (t *Tree) Unsaved(ctx context.Context) (bool, error) {
-	st, err := step{Tree: t, ctx: ctx}.status()
+	st, err := t.Status(ctx)
+	changed, unsealable := t.unstaged(st)
+	staged := slices.ContainsFunc(st.Entries, func(e git.Entry) bool { return e.Staged != 0 })
 	switch {
-	case err != nil || len(st.unsealable) > 0 || len(t.work(st.changed)) > 0:
+	case err != nil || staged || len(changed)+len(unsealable) > 0 || t.Operation(ctx) != "":
 		return true, err
-	case st.head == "" || st.head == t.Base || st.branch != "":
+	case st.Head == "" || st.Head == t.Base || st.Branch != "":
 		return false, nil
 	}
-	return t.Loose(ctx, st.head, "")
+	return t.Loose(ctx, st.Head, "")
 }
 
 // Loose reports that no ref keeps a commit, other than the ref except.
 func (t *Tree) Loose(ctx context.Context, commit, except string) (bool, error) {
 	// Mostly it is a seal, and that is found without reading every ref of the repository.
-	own, err := t.Run(ctx, "for-each-ref", "--format=%(refname)", "--points-at", commit, "refs/oarlock/"+t.Owner+"/")
-	if err != nil || own != "" && own != except {
+	own, err := t.Refs(ctx, "--points-at", commit, git.RefsOf(t.Owner))
+	if err != nil || slices.ContainsFunc(own, func(ref git.Ref) bool { return ref.Name != except }) {
 		return false, err
 	}
 	loose, err := t.Run(ctx, "rev-list", "--max-count=1", commit, "--not", "--exclude="+except, "--glob=refs/*")
@@ -58,14 +62,6 @@ func (t *Tree) Reconfigured() bool { return t.Settings != t.settings() }
 func (t *Tree) settings() string {
 	return fmt.Sprintf("%x", sha256.Sum256([]byte(
 		digest(filepath.Join(t.GitDir, "config.worktree"))+digest(filepath.Join(t.GitDir, "info", "sparse-checkout")))))
-}
-
-// Head is the commit that is checked out, or "" on an unborn branch.
-func (t *Tree) Head(ctx context.Context) (string, error) {
-	if detachedAt, _ := os.ReadFile(filepath.Join(t.GitDir, "HEAD")); string(detachedAt) == t.Base+"\n" {
-		return t.Base, nil
-	}
-	return t.Commit(ctx, "HEAD")
 }
 
 // digest is a file's SHA-256, or why it has none.

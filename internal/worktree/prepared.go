@@ -4,30 +4,78 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"path"
 	"path/filepath"
 	"slices"
+	"strings"
+	"time"
+
+	"oarlock/internal/git"
 )
 
-// NotePrepared follows a setup in a tree that held no work. What that has changed, such as a lock file, is nobody's
-// work: it stays out of seals until something writes to it again.
-func (t *Tree) NotePrepared(ctx context.Context) error {
-	st, err := step{Tree: t, ctx: ctx}.status()
-	if err != nil || len(st.changed)+len(t.Prepared) == 0 {
+// NotePrepared follows a setup, or a reset that has kept a cache. The ignored files that are there now are never sealed.
+// Unless the tree may hold someone's work, nor is what else has changed, such as a lock file, until something writes to it again.
+func (t *Tree) NotePrepared(ctx context.Context, mayHoldWork bool) error {
+	st, err := t.Status(ctx, git.WithIgnored)
+	if err != nil {
 		return err
 	}
-	t.Prepared = make(map[string]string)
-	for _, path := range st.changed {
-		t.Prepared[path] = t.fingerprint(path)
+	t.Made = nil
+	if !mayHoldWork {
+		t.Prepared = make(map[string]string)
 	}
+	for _, e := range st.Entries {
+		name := strings.TrimSuffix(e.Path, "/")
+		switch {
+		case t.isCopied(name):
+		case e.Ignored:
+			t.Made = append(t.Made, name)
+		case !mayHoldWork:
+			t.Prepared[name] = t.fingerprint(name)
+		}
+	}
+	slices.Sort(t.Made)
+	return t.notePlaced(t.Made)
+}
+
+// notePlaced records the contents of files that were just put there, so that a copy of one is known under any name.
+func (t *Tree) notePlaced(files []string) error {
+	t.Contents = slices.Compact(slices.Sorted(slices.Values(append(t.Contents, t.contentsOf(files)...))))
+	t.Since = time.Now()
 	return t.save()
 }
 
-// work leaves out of the changed paths those that were copied, or are as the setup left them.
-func (t *Tree) work(changed []string) []string {
-	return slices.DeleteFunc(changed, func(path string) bool {
-		prepared, ok := t.Prepared[path]
-		return t.isCopied(path) || ok && prepared == t.fingerprint(path)
-	})
+func (t *Tree) contentsOf(files []string) (ids []string) {
+	for _, file := range files {
+		full := filepath.Join(t.Root, file)
+		if info, err := os.Lstat(full); err == nil && info.Mode().IsRegular() && info.Size() > 0 {
+			if id := blobID(full, len(t.Base)); id != "" {
+				ids = append(ids, shortID(id))
+			}
+		}
+	}
+	return ids
+}
+
+// isPlaced reports whether oarlock has copied a file in, or the setup has made it or a folder that it is in, and git ignored it then.
+func (t *Tree) isPlaced(file string) bool {
+	for name := file; name != "." && len(t.Made) > 0; name = path.Dir(name) {
+		if _, made := slices.BinarySearch(t.Made, name); made {
+			return true
+		}
+	}
+	return t.isCopied(file)
+}
+
+func (t *Tree) writtenSince(file string) bool {
+	info, err := os.Lstat(filepath.Join(t.Root, file))
+	return err == nil && info.ModTime().After(t.Since)
+}
+
+// asPrepared reports that a file which git does not ignore is as the setup left it.
+func (t *Tree) asPrepared(file string) bool {
+	prepared, ok := t.Prepared[file]
+	return ok && prepared == t.fingerprint(file)
 }
 
 // fingerprint has the content as well as the time, which some file systems keep only to the second.

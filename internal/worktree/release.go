@@ -20,7 +20,7 @@ import (
 // A failure stays on record as the owner's cleanupIncomplete. A tree that holds what could not be
 // sealed stays too, with an *UnsealedError and no such mark: keeping it is no fault.
 func (t *Tree) Release(ctx context.Context) error {
-	if err := t.unsealed(); err != nil {
+	if err := t.Kept(); err != nil {
 		return err
 	}
 	return t.store.Release(t.Resource(), func() error {
@@ -39,7 +39,7 @@ func (t *Tree) Release(ctx context.Context) error {
 
 // GiveUp lets the next Create make the tree anew. The caller has sealed what matters.
 func (t *Tree) GiveUp() error {
-	if err := t.unsealed(); err != nil {
+	if err := t.Kept(); err != nil {
 		return err
 	}
 	t.Removing = true

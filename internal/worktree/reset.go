@@ -3,9 +3,12 @@ package worktree
 import (
 	"context"
 	"fmt"
+	"io/fs"
 	"os"
 	"path"
 	"path/filepath"
+	"syscall"
+	"time"
 
 	"oarlock/internal/git"
 )
@@ -13,16 +16,13 @@ import (
 // Reset discards all that is in the tree and detaches it at commit. The caller has sealed what matters.
 // Of the ignored files, those that keep accepts stay; keep may accept a whole folder, and may be nil.
 func (t *Tree) Reset(ctx context.Context, commit string, keep func(path string) bool) error {
-	if err := t.unsealed(); err != nil {
+	if err := t.Kept(); err != nil {
 		return err
 	}
 	if err := t.locked(ctx, func(s step) error { return s.reset(commit, keep) }); err != nil {
 		return fmt.Errorf("reset worktree %s: %w", t.Root, err)
 	}
-	if t.Base == commit && t.Branch == "" && len(t.Prepared) == 0 {
-		return nil
-	}
-	t.Base, t.Branch, t.Prepared = commit, "", nil
+	t.Base, t.Branch, t.Began, t.Prepared, t.Made = commit, "", time.Now(), nil, nil
 	return t.save()
 }
 
@@ -39,7 +39,8 @@ func (s step) reset(commit string, keep func(string) bool) error {
 	if err := s.mendPointer(); err != nil {
 		return err
 	}
-	if err := s.trustIndex(); err != nil {
+	s.makeWritable(keep)
+	if _, err := s.trustIndex(); err != nil {
 		return err
 	}
 	if err := s.git("checkout", "--quiet", "--force", "--detach", "--no-recurse-submodules", commit, "--"); err != nil {
@@ -47,13 +48,39 @@ func (s step) reset(commit string, keep func(string) bool) error {
 	}
 	s.noteIndex()
 	// From here on the reflog is the next job's.
-	if err := s.clearReflog(); err != nil {
+	if err := s.ForgetMoves(s.ctx); err != nil {
 		return err
 	}
 	if err := s.clean(s.Checkout, keep); err != nil {
 		return err
 	}
 	return s.checkOutSubmodules(s.Checkout, s.Repo, keep)
+}
+
+// makeWritable undoes a chmod, which git neither sees nor undoes. If that fails, the checkout says what is in its way.
+func (s step) makeWritable(keep func(string) bool) {
+	_ = filepath.WalkDir(s.Root, func(full string, entry fs.DirEntry, err error) error {
+		if err != nil || entry.Type()&fs.ModeSymlink != 0 {
+			return nil //nolint:nilerr // the rest may still be mended
+		}
+		if name, _ := filepath.Rel(s.Root, full); entry.IsDir() && name != "." && keep != nil && keep(name) {
+			return fs.SkipDir
+		}
+		needed := fs.FileMode(0o600)
+		if entry.IsDir() {
+			needed = 0o700
+		}
+		if info, err := entry.Info(); err == nil && info.Mode()&needed != needed && !hasOtherNames(info) {
+			_ = os.Chmod(full, info.Mode()|needed)
+		}
+		return nil
+	})
+}
+
+// hasOtherNames reports a hard link, as into a package store, whose mode is not the tree's to change.
+func hasOtherNames(info fs.FileInfo) bool {
+	stat, ok := info.Sys().(*syscall.Stat_t)
+	return ok && !info.IsDir() && stat.Nlink > 1
 }
 
 func (s step) mendPointer() error {

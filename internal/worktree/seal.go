@@ -3,49 +3,51 @@ package worktree
 import (
 	"cmp"
 	"context"
-	"encoding/hex"
 	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
-	"strings"
 
 	"oarlock/internal/failpoint"
 	"oarlock/internal/git"
 )
 
-// SealOptions say where a seal goes.
+// Change is a piece of work. To has its files, and descends from From, the commit that they are a change to.
+type Change struct{ From, To string }
+
+// Work is what the owner of a tree knows of the work in it.
+type Work struct {
+	Name string
+	// Last is its latest seal, or what the tree was given. The zero value stands for the tree's Base.
+	Last Change
+	// Bases name the branches that it is meant for. What it merges from those is not its change.
+	Bases []string
+	// Cache accepts the ignored paths that are nobody's work. It may be nil.
+	Cache func(path string) bool
+	// Omitted is what earlier seals have left out.
+	Omitted Omissions
+	// Ended says that only a person can have been in the tree since the last seal.
+	// One who has just left the branch has not given its work up.
+	Ended bool
+}
+
+// SealOptions say what is sealed, and where the seal goes.
 type SealOptions struct {
+	Work
 	Ref     string
 	Message string
-	// Parents replace whatever was committed in the tree. Without them the seal goes on top of HEAD,
-	// and is HEAD itself if nothing has changed.
-	Parents []string
+	// Squash drops the commits that were made in the tree. Otherwise the seal goes on top of HEAD,
+	// and is HEAD itself if all is committed.
+	Squash bool
 }
 
-// Seal is a tree's whole content, committed, synced to disk and under a ref.
-type Seal struct{ Commit, Tree string }
-
-// UnsealedError names what no commit of this repository can hold. It keeps its worktree.
-type UnsealedError struct {
-	Root  string
-	Paths []string
+// Seal is the work in a tree: committed, synced to disk and under a ref.
+type Seal struct {
+	Change
+	Omitted Omissions
 }
 
-func (e *UnsealedError) Error() string {
-	return fmt.Sprintf("%s cannot be sealed (a changed submodule, a nested repository or an unreadable folder), so the worktree %s is kept",
-		strings.Join(e.Paths, ", "), e.Root)
-}
-
-func (t *Tree) unsealed() error {
-	if len(t.Unsealed) == 0 {
-		return nil
-	}
-	return &UnsealedError{Root: t.Root, Paths: t.Unsealed}
-}
-
-// Seal commits all that is in the tree but ignored, copied and prepared files, and leaves HEAD at the seal.
-// With an *UnsealedError it still returns a seal, of all the rest.
+// Seal commits the work in the tree, and leaves HEAD at the seal. With an *UnsealedError the tree stays on record as
+// the only place that has all of the work. Unless that is unfinished, there is still a seal, of the rest.
 func (t *Tree) Seal(ctx context.Context, opts SealOptions) (seal Seal, err error) {
 	if err := t.locked(ctx, func(s step) error {
 		seal, err = s.seal(opts)
@@ -54,161 +56,137 @@ func (t *Tree) Seal(ctx context.Context, opts SealOptions) (seal Seal, err error
 		return Seal{}, fmt.Errorf("seal worktree %s: %w", t.Root, err)
 	}
 	failpoint.Hit("worktree.sealed")
-	return seal, t.unsealed()
+	return seal, t.Kept()
 }
 
-func (s step) seal(opts SealOptions) (seal Seal, err error) {
-	if err := s.trustIndex(); err != nil {
-		return seal, err
+func (s step) seal(opts SealOptions) (Seal, error) {
+	usedGit, err := s.trustIndex()
+	if err != nil {
+		return Seal{}, err
 	}
 	// Git in a proof, or in the person's hands, would look for a repository above the tree.
 	if _, err := os.Lstat(filepath.Join(s.Root, ".git")); err != nil {
 		if err := s.mendPointer(); err != nil {
-			return seal, err
+			return Seal{}, err
 		}
 	}
-	st, err := s.status()
+	r, err := s.read(s.ctx, s.Holding(s.lock.File()), opts.Work, usedGit)
+	defer r.close()
 	if err != nil {
-		return seal, err
+		return Seal{}, err
 	}
-	if err := s.keepLeftBehind(cmp.Or(st.head, s.Base)); err != nil {
-		return seal, err
+	if err := r.keepFiles(); err != nil {
+		return Seal{}, err
 	}
-	if seal.Tree, err = s.writeTree(st); err != nil {
-		return seal, err
+	change := r.Last
+	if r.unfinished == "" {
+		change, err = r.commit(opts)
 	}
-	if err := s.recordUnsealed(st, seal.Tree); err != nil {
-		return seal, err
+	if err == nil && r.unfinished != "" {
+		change, err = r.Last, r.keepUnfinished()
 	}
-	if seal.Commit, err = s.commit(st, seal.Tree, opts); err != nil {
-		return seal, err
+	if err := cmp.Or(err, r.keepCommits(change)); err != nil {
+		return Seal{}, err
 	}
-	// HEAD may name a branch that is not the tree's own, which must not move.
-	refs := []string{opts.Ref}
-	if s.Branch != "" {
-		refs = append(refs, "refs/heads/"+s.Branch)
+	if r.unfinished == "" {
+		if err := r.settle(opts, change); err != nil {
+			return Seal{}, err
+		}
+		s.noteIndex()
 	}
-	if s.Branch == "" || st.branch != s.Branch {
-		refs = append(refs, "HEAD")
-	}
-	var updates strings.Builder
-	for _, ref := range slices.Compact(refs) {
-		fmt.Fprintf(&updates, "update %s\x00%s\x00\x00", ref, seal.Commit)
-	}
-	_, err = s.run(s.Checkout, updates.String(), "update-ref", "--no-deref", "-z", "--stdin")
-	return seal, err
+	return Seal{change, r.omissions()}, s.noteUnsealed(r)
 }
 
-// LeftRef keeps a commit of that owner's which no seal descends from.
-func LeftRef(owner, commit string) string { return "refs/oarlock/" + owner + "/left/" + commit }
-
-// keepLeftBehind puts a ref on the commits that were made on a detached HEAD and then switched away from.
-// Only the tree's reflog has them, and that goes with the tree.
-func (s step) keepLeftBehind(head string) error {
-	for line := range strings.Lines(s.reflog()) {
-		_, move, _ := strings.Cut(line, "\tcheckout: moving from ")
-		from, _, _ := strings.Cut(move, " ")
-		if _, err := hex.DecodeString(from); err != nil || len(from) != len(s.Base) || from == s.Base {
-			continue
-		}
-		loose, err := s.Run(s.ctx, "rev-list", "--ignore-missing", "--max-count=1", from, "--not", head, s.Base, "--glob=refs/*")
-		if loose != "" {
-			err = s.SetRef(s.ctx, LeftRef(s.Owner, from), from)
-		}
-		if err != nil {
-			return err
-		}
+// commit makes the seal's commit, under no ref yet. It may find the work unfinished after all.
+func (r *reading) commit(opts SealOptions) (change Change, err error) {
+	if r.onlyLooking() {
+		r.leaveHead = true
+		return r.Last, nil
 	}
-	return nil
+	change.From = r.from
+	if opts.Squash {
+		change.To, err = r.write(git.Commit{Parents: []string{r.floor()}, Message: opts.Message})
+		return change, err
+	}
+	if change.To, err = r.commitOnHead(opts.Message); err == nil && r.offBranch() {
+		err = r.checkBranch(change)
+	}
+	return change, err
 }
 
-// reflog has a line for each move of HEAD, with its message after a tab.
-func (s step) reflog() string {
-	if s.HasReftable() {
-		moves, _ := s.Run(s.ctx, "log", "--walk-reflogs", "--no-show-signature", "--format=%x09%gs", "HEAD", "--")
-		return moves
+func (r *reading) offBranch() bool { return r.tree.Branch != "" && r.status.Branch != r.tree.Branch }
+
+// onlyLooking reports that the person has taken the tree off its branch, and made nothing there.
+func (r *reading) onlyLooking() bool { return r.Ended && r.offBranch() && len(r.changes) == 0 }
+
+// floor is what a commit that stands for all since the last seal goes on top of.
+func (r *reading) floor() string {
+	if r.from == r.Last.From {
+		return r.Last.To
 	}
-	moves, _ := os.ReadFile(filepath.Join(s.GitDir, "logs", "HEAD"))
-	return string(moves)
+	return r.from
 }
 
-func (s step) clearReflog() error {
-	if s.HasReftable() {
-		return s.git("reflog", "expire", "--expire=all", "HEAD")
-	}
-	return os.RemoveAll(filepath.Join(s.GitDir, "logs", "HEAD"))
-}
-
-func (s step) writeTree(st status) (string, error) {
-	if err := s.updateIndex(s.work(st.changed), "--add", "--remove", "--replace"); err != nil {
-		return "", err
-	}
-	if err := s.updateIndex(s.Copied, "--force-remove"); err != nil {
-		return "", err
-	}
-	defer s.noteIndex()
-	return s.run(s.Checkout, "", "write-tree")
-}
-
-// recordUnsealed also finds a submodule whose change was committed, which status does not show.
-func (s step) recordUnsealed(st status, tree string) error {
-	paths := st.unsealable
-	if st.head != s.Base {
-		entries, err := s.List(s.ctx, "diff-tree", "-r", "-z", "--raw", "--no-renames", "--ignore-submodules=none", s.Base, tree)
-		if err != nil {
-			return err
-		}
-		for entry := range slices.Chunk(entries, 2) {
-			if modes := strings.Fields(entry[0]); modes[0] == ":"+gitlinkMode || modes[1] == gitlinkMode {
-				paths = append(paths, entry[1])
-			}
-		}
-	}
-	if paths = slices.Compact(slices.Sorted(slices.Values(paths))); slices.Equal(paths, s.Unsealed) {
-		return nil
-	}
-	s.Unsealed = paths
-	return s.save()
-}
-
-func (s step) commit(st status, tree string, opts SealOptions) (string, error) {
-	parents := opts.Parents
-	if len(parents) == 0 {
-		var err error
-		if parents, err = s.history(st); err != nil {
-			return "", err
-		}
-		if len(parents) == 1 {
-			if before, err := s.Run(s.ctx, "rev-parse", parents[0]+"^{tree}"); err != nil || before == tree {
-				return parents[0], err
-			}
-		}
-	}
-	args := []string{"commit-tree", tree}
-	for _, parent := range parents {
-		args = append(args, "-p", parent)
-	}
-	message := strings.ReplaceAll(opts.Message, "\x00", "") + "\n"
-	commit, err := s.run(s.Checkout, message, args...)
+// write commits the files. Work is saved even for a person who has told git no name.
+func (r *reading) write(c git.Commit) (string, error) {
+	c.Tree = r.files
+	commit, err := r.git.Write(r.ctx, c)
 	if git.Exited(err, 128) {
-		// Work is saved even for a user who has told git no name.
-		return s.run(s.Checkout, message, git.AsOarlock(args...)...)
+		return r.git.WriteOwn(r.ctx, c.Tree, c.Message, c.Parents...)
 	}
 	return commit, err
 }
 
-// history is what a seal must descend from: HEAD, and the tree's own branch if HEAD has left it behind.
-func (s step) history(st status) ([]string, error) {
-	head := cmp.Or(st.head, s.Base)
-	if s.Branch == "" || st.branch == s.Branch {
-		return []string{head}, nil
+// checkBranch is for a tree that has left its branch, which the person may have taken over since.
+func (r *reading) checkBranch(change Change) error {
+	found, err := r.git.FindBranches(r.ctx, r.tree.Branch)
+	branch := found[r.tree.Branch]
+	ours := branch.Commit == "" || r.trail.feet[branch.Commit] != ""
+	if err == nil && !ours {
+		ours, err = r.git.Contains(r.ctx, change.To, branch.Commit)
 	}
-	tip, err := s.Commit(s.ctx, "refs/heads/"+s.Branch)
-	if err != nil || tip == "" {
-		return []string{head}, err
+	switch {
+	case change == r.Last && branch.Commit == change.To:
+		r.leaveHead = true
+	case ours && branch.CheckedOut == "":
+	case change == r.Last:
+		r.leaveHead = true
+	case branch.CheckedOut != "":
+		r.unfinished = fmt.Sprintf("its worktree has changes, and its branch %s is checked out in %s; switch that checkout to another", r.tree.Branch, branch.CheckedOut)
+	default:
+		r.unfinished = fmt.Sprintf("its worktree has changes, and its branch has gone on without them; commit them and run `git merge %s`", r.tree.Branch)
 	}
-	if contained, err := s.Contains(s.ctx, head, tip); err != nil || contained {
-		return []string{head}, err
-	}
-	return []string{tip, head}, nil
+	return err
 }
+
+// settle puts the seal under its refs, and brings the tree's index and HEAD to it.
+func (r *reading) settle(opts SealOptions, change Change) error {
+	script := fmt.Sprintf("update %s %s\n", opts.Ref, change.To)
+	if r.tree.Unfinished != "" {
+		script += fmt.Sprintf("delete %s\ndelete %s\n", r.tree.unfinishedRef(), fromRef)
+	}
+	if r.leaveHead {
+		return r.git.UpdateRefs(r.ctx, script)
+	}
+	if r.behind != "" {
+		if _, err := r.git.Run(r.ctx, "read-tree", "-m", "-u", r.behind, r.files); err != nil {
+			return err
+		}
+	}
+	if err := os.Rename(r.index, filepath.Join(r.tree.GitDir, "index")); err != nil {
+		return err
+	}
+	// HEAD may name a branch that is not the tree's own, which must not move.
+	own := r.tree.Branch
+	if own == "" {
+		return r.git.UpdateRefs(r.ctx, script+"update HEAD "+change.To, "-m", sealMove, "--create-reflog")
+	}
+	err := r.git.UpdateRefs(r.ctx, script+"update "+git.BranchRef(own)+" "+change.To, "-m", sealMove)
+	if err == nil && r.status.Branch != own {
+		_, err = r.git.Run(r.ctx, "symbolic-ref", "-m", sealMove, "HEAD", git.BranchRef(own))
+	}
+	return err
+}
+
+// sealMove is how a seal shows in the reflog.
+const sealMove = "oarlock: seal"

@@ -22,7 +22,7 @@ func TestASnapshotHasWhatASealWouldAndLeavesTheIndexAlone(t *testing.T) {
 	in.Sh("echo 1 > staged; git add staged secret; echo 2 > staged; echo 3 > 'new file'; rm README.md; touch built; git init -q nested")
 	before := in.Git("status", "--porcelain")
 
-	snapshot := Must(tree.Snapshot(t.Context()))(t)
+	snapshot := Must(tree.Snapshot(t.Context(), worktree.Work{}))(t).Files
 	Equal(t, "files", in.Git("ls-tree", "-r", "--name-only", snapshot), ".gitignore\nnew file\nstaged")
 	Equal(t, "content", in.Git("show", snapshot+":staged"), "2")
 	Equal(t, "status", in.Git("status", "--porcelain"), before)

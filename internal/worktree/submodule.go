@@ -1,6 +1,7 @@
 package worktree
 
 import (
+	"context"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -10,13 +11,21 @@ import (
 )
 
 // submodule is an entry of .gitmodules that the index has too.
-type submodule struct{ name, path string }
+type submodule struct{ name, path, commit string }
 
-func (s step) submodules(in git.Checkout) ([]submodule, error) {
+// usersCopy is the git directory that the person's own clone of it has, if there is one, under their git directory users.
+func (sub submodule) usersCopy(users string) string {
+	if own, ok := git.At(filepath.Join(git.Folder(users), sub.path)); ok {
+		return own.GitDir
+	}
+	return filepath.Join(users, "modules", sub.name)
+}
+
+func submodules(ctx context.Context, in git.Checkout) ([]submodule, error) {
 	if _, err := os.Lstat(filepath.Join(in.Root, ".gitmodules")); err != nil {
 		return nil, nil //nolint:nilerr // without the file there are none
 	}
-	entries, err := in.List(s.ctx, "config", "-z", "--file", ".gitmodules", "--get-regexp", `^submodule\..*\.path$`)
+	entries, err := in.List(ctx, "config", "-z", "--file", ".gitmodules", "--get-regexp", `^submodule\..*\.path$`)
 	if err != nil && !git.Exited(err, 1) {
 		return nil, err
 	}
@@ -26,12 +35,12 @@ func (s step) submodules(in git.Checkout) ([]submodule, error) {
 		if !filepath.IsLocal(path) {
 			continue
 		}
-		staged, err := in.Run(s.ctx, "ls-files", "--stage", "--", path)
+		staged, err := in.Run(ctx, "ls-files", "--stage", "--", path)
 		if err != nil {
 			return nil, err
 		}
-		if strings.HasPrefix(staged, gitlinkMode) {
-			all = append(all, submodule{strings.TrimSuffix(strings.TrimPrefix(key, "submodule."), ".path"), path})
+		if strings.HasPrefix(staged, git.SubmoduleMode) {
+			all = append(all, submodule{strings.TrimSuffix(strings.TrimPrefix(key, "submodule."), ".path"), path, strings.Fields(staged)[1]})
 		}
 	}
 	return all, nil
@@ -40,15 +49,12 @@ func (s step) submodules(in git.Checkout) ([]submodule, error) {
 // checkOutSubmodules clones each from the user's own copy under the git directory users, which needs
 // no network or password, and else from its URL. Unlike "submodule init" it writes no shared config.
 func (s step) checkOutSubmodules(in git.Checkout, users string, keep func(string) bool) error {
-	all, err := s.submodules(in)
+	all, err := submodules(s.ctx, in)
 	if err != nil {
 		return err
 	}
 	for _, sub := range all {
-		local := filepath.Join(users, "modules", sub.name)
-		if own, ok := git.At(filepath.Join(git.Folder(users), sub.path)); ok {
-			local = own.GitDir
-		}
+		local := sub.usersCopy(users)
 		settings := []string{"-c", "submodule." + sub.name + ".active=true"}
 		if _, err := os.Stat(local); err == nil {
 			settings = append(settings, "-c", "submodule."+sub.name+".url="+local, "-c", "protocol.file.allow=always")

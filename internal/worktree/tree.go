@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"time"
 
 	"oarlock/internal/git"
 	"oarlock/internal/proc"
@@ -27,10 +28,19 @@ type Tree struct {
 	// Settings is a digest of git's settings for this tree alone, as they were made.
 	Settings string `json:"settings,omitempty"`
 
-	Copied   []string `json:"copied,omitempty"`   // never sealed
-	Unsealed []string `json:"unsealed,omitempty"` // what the last seal could not save; it keeps the tree
-	Removing bool     `json:"removing,omitempty"` // what is left of it is no longer anyone's work
+	Began time.Time `json:"began,omitzero"` // when it was made, or last reset
 
+	// Unsealed is what the last seal could not save, and Unfinished why there was none. Either keeps the tree.
+	Unsealed   []string `json:"unsealed,omitempty"`
+	Unfinished string   `json:"unfinished,omitempty"`
+	Removing   bool     `json:"removing,omitempty"` // what is left of it is no longer anyone's work
+
+	// Copied is the files that oarlock has put there, and Made the ignored files and folders that the setup has. Neither is ever sealed.
+	Copied []string `json:"copied,omitempty"`
+	Made   []string `json:"made,omitempty"`
+	// Contents names what those files held, and Since is when the last of them was put there.
+	Contents []string  `json:"contents,omitempty"`
+	Since    time.Time `json:"since,omitzero"`
 	// Prepared has a fingerprint of each file that the setup has changed since the last reset.
 	Prepared map[string]string `json:"prepared,omitempty"`
 
@@ -96,8 +106,7 @@ func (t *Tree) locked(ctx context.Context, work func(step) error) error {
 
 // run runs git in a checkout, with input on its stdin.
 func (s step) run(in git.Checkout, input string, args ...string) (string, error) {
-	cmd := in.Command(s.ctx, args...)
-	cmd.ExtraFiles = []*os.File{s.lock.File()}
+	cmd := in.Holding(s.lock.File()).Command(s.ctx, args...)
 	if input != "" {
 		cmd.Stdin = strings.NewReader(input)
 	}
@@ -119,20 +128,20 @@ func (s step) updateIndex(paths []string, flags ...string) error {
 }
 
 // trustIndex undoes what would make git overlook a change: a dead process's locks, and files that
-// were marked as not to be looked at.
-func (s step) trustIndex() error {
+// were marked as not to be looked at. It reports whether anyone but oarlock may have written the index.
+func (s step) trustIndex() (usedGit bool, err error) {
 	for _, stale := range []string{"index.lock", "HEAD.lock", "reftable/tables.list.lock"} {
 		if err := os.RemoveAll(filepath.Join(s.GitDir, stale)); err != nil {
-			return err
+			return true, err
 		}
 	}
 	before := s.index
 	if s.noteIndex(); before != nil && s.index != nil && os.SameFile(before, s.index) && before.ModTime().Equal(s.index.ModTime()) {
-		return nil
+		return false, nil
 	}
 	entries, err := s.List(s.ctx, "ls-files", "-z", "-v")
 	if err != nil {
-		return err
+		return true, err
 	}
 	_, notSparse := os.Stat(filepath.Join(s.GitDir, "info", "sparse-checkout"))
 	var assumed, skipped []string
@@ -146,9 +155,9 @@ func (s step) trustIndex() error {
 		}
 	}
 	if err := s.updateIndex(assumed, "--no-assume-unchanged"); err != nil {
-		return err
+		return true, err
 	}
-	return s.updateIndex(skipped, "--no-skip-worktree")
+	return true, s.updateIndex(skipped, "--no-skip-worktree")
 }
 
 func (s step) noteIndex() { s.index, _ = os.Stat(filepath.Join(s.GitDir, "index")) }

@@ -9,6 +9,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"oarlock/internal/git"
 	"oarlock/internal/store"
 	. "oarlock/internal/testkit"
 	"oarlock/internal/worktree"
@@ -69,7 +70,7 @@ func TestSealMovesOnlyItsOwnBranch(t *testing.T) {
 	spec := f.spec("one")
 	spec.Branch = "oarlock/job"
 	tree := Must(worktree.Create(t.Context(), f.store, spec))(t)
-	Equal(t, "an empty seal", Must(f.seal(tree))(t).Commit, spec.Commit)
+	Equal(t, "an empty seal", Must(f.seal(tree))(t).To, spec.Commit)
 
 	in := f.In(tree.Root)
 	in.Write("first", "")
@@ -77,8 +78,8 @@ func TestSealMovesOnlyItsOwnBranch(t *testing.T) {
 	in.Sh("git switch -qc theirs main; echo x > second")
 	seal := Must(f.seal(tree))(t)
 	Equal(t, "the other branch", f.Git("rev-parse", "theirs"), spec.Commit)
-	Equal(t, "its branch", f.Git("rev-parse", "oarlock/job"), seal.Commit)
-	f.Git("merge-base", "--is-ancestor", first, seal.Commit)
+	Equal(t, "its branch", f.Git("rev-parse", "oarlock/job"), seal.To)
+	Equal(t, "what it left", f.Git("rev-parse", git.LeftRef("owner", first)), first)
 }
 
 func TestCopiedFilesAreNeverSealed(t *testing.T) {

@@ -62,12 +62,11 @@ func (r *Repo) Changes() []guard.Change {
 	if r.changes != nil {
 		return r.changes
 	}
-	entries, err := r.List(r.machine.ctx, "status", "--porcelain", "-z", "--no-renames", "--untracked-files=all",
-		"--ignored=matching", "--ignore-submodules=dirty")
+	st, err := r.Status(r.machine.ctx, git.WithIgnored, "--ignore-submodules=dirty")
 	r.machine.fail(err)
 	states := map[string]guard.State{} // a file taken out of the index is listed twice
-	for _, entry := range entries {
-		states[filepath.Join(r.Root(), entry[3:])] |= stateOf(entry[:2])
+	for _, e := range st.Entries {
+		states[filepath.Join(r.Root(), e.Path)] |= stateOf(e)
 	}
 	r.changes = make([]guard.Change, 0, len(states))
 	for _, path := range slices.Sorted(maps.Keys(states)) {
@@ -76,15 +75,15 @@ func (r *Repo) Changes() []guard.Change {
 	return r.changes
 }
 
-func stateOf(code string) guard.State {
+func stateOf(e git.Entry) guard.State {
 	switch {
-	case code == "??":
+	case e.Untracked:
 		return guard.Untracked
-	case code == "!!":
+	case e.Ignored:
 		return guard.Ignored
-	case code[0] == ' ':
+	case e.Staged == 0:
 		return guard.Unstaged
-	case code[1] == ' ':
+	case e.Unstaged == 0:
 		return guard.Staged
 	}
 	return guard.Staged | guard.Unstaged

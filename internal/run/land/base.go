@@ -10,8 +10,10 @@ import (
 	"strings"
 
 	"oarlock/internal/failpoint"
+	"oarlock/internal/git"
 	"oarlock/internal/problem"
 	"oarlock/internal/proc"
+	"oarlock/internal/work"
 )
 
 // maxTries bounds how often a landing begins again because its base moved during verify.
@@ -23,14 +25,14 @@ func (l *landing) toBase() error {
 	if err != nil {
 		return err
 	}
-	l.result.Base, l.result.How = base, Merged
+	l.result.Base, l.result.How = base, work.Merged
 	turn, err := l.takeTurn(base)
 	if err != nil {
 		return err
 	}
 	defer turn.Unlock()
 	for range maxTries {
-		onto, err := l.repo.Commit(l.ctx, "refs/heads/"+base)
+		onto, err := l.repo.Commit(l.ctx, git.BranchRef(base))
 		if err != nil {
 			return err
 		}
@@ -42,7 +44,7 @@ func (l *landing) toBase() error {
 			return err
 		}
 		if c == nil {
-			return l.nothingToLand(onto, Merged)
+			return l.nothingToLand(onto, work.Merged)
 		}
 		if moved, err := l.advance(c, turn); moved || err != nil {
 			return err
@@ -52,8 +54,8 @@ func (l *landing) toBase() error {
 	return problem.New(problem.Failed, "%s moved %d times while %s was verified", base, maxTries, l.work.Name).WithHint("land again when it is quiet")
 }
 
-func (l *landing) nothingToLand(onto string, how How) error {
-	l.result.Commit, l.result.How, l.result.Empty, l.result.Already = onto, how, l.head == l.start, l.head != l.start
+func (l *landing) nothingToLand(onto string, how work.How) error {
+	l.result.Commit, l.result.How, l.result.Empty, l.result.Already = onto, how, l.work.To == l.work.Start, l.work.To != l.work.Start
 	if l.result.Empty {
 		return nil
 	}
@@ -107,7 +109,7 @@ func (l *landing) advance(c *candidate, turn *proc.Lock) (moved bool, err error)
 		return false, err
 	}
 	failpoint.Hit("land.move-recorded")
-	ref := "refs/heads/" + l.result.Base
+	ref := git.BranchRef(l.result.Base)
 	if at, err := l.repo.Commit(l.ctx, ref); err != nil || at != c.Onto {
 		return false, err
 	}
@@ -132,7 +134,7 @@ func (l *landing) advance(c *candidate, turn *proc.Lock) (moved bool, err error)
 		return false, err
 	case at == c.Commit:
 		l.result.take(c)
-		return true, l.record(Merged)
+		return true, l.record(work.Merged)
 	case at != c.Onto || refusal == nil:
 		return false, nil
 	case checkout == nil:

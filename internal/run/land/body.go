@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"strings"
 
+	"oarlock/internal/git"
 	"oarlock/internal/job"
 	"oarlock/internal/plan"
 	"oarlock/internal/run"
@@ -36,18 +37,18 @@ func withSection(body, section string) string {
 
 // describe writes a pull request's title, and oarlock's section of its body.
 func (l *landing) describe(c *candidate) (title, section string, err error) {
-	commits, err := l.commits(c.Commit, c.Onto)
+	commits, err := l.repo.Log(l.ctx, c.Commit, c.Onto)
 	if err != nil {
 		return "", "", err
 	}
 	if title = l.work.Name; len(commits) == 1 {
-		title, _, _ = strings.Cut(commits[0].message, "\n")
+		title, _, _ = strings.Cut(commits[0].Message, "\n")
 	}
 	var b strings.Builder
 	b.WriteString(sectionStart + "\n")
 	var cost *float64
-	if l.run != nil {
-		cost, err = l.run.CostUSD, l.describeRun(&b)
+	if l.work.Run != nil {
+		cost, err = l.work.Run.CostUSD, l.describeRun(&b)
 	} else {
 		cost, err = l.describeJob(&b, commits)
 	}
@@ -63,7 +64,7 @@ func (l *landing) describe(c *candidate) (title, section string, err error) {
 }
 
 func (l *landing) describeRun(b *strings.Builder) error {
-	r := l.run
+	r := l.work.Run
 	fmt.Fprintf(b, "Made by the oarlock run %s: %d of %s done.\n\n", code(r.Name), r.Count(plan.Done), text.Count(len(r.Tasks), "task"))
 	if after := r.Site.Origin.After; after != "" {
 		fmt.Fprintf(b, "It follows the run %s.\n\n", code(after))
@@ -107,7 +108,7 @@ func taskRow(planned *plan.Task, t *run.TaskDetail) string {
 	return "| " + strings.Join(cells, " | ") + " |\n"
 }
 
-func (l *landing) describeJob(b *strings.Builder, commits []commit) (cost *float64, err error) {
+func (l *landing) describeJob(b *strings.Builder, commits []git.Commit) (cost *float64, err error) {
 	j, err := job.New(l.store).Get(l.ctx, l.work.UUID)
 	if err != nil {
 		return nil, err

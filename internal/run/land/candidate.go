@@ -4,7 +4,10 @@ import (
 	"slices"
 
 	"oarlock/internal/failpoint"
+	"oarlock/internal/git"
 	"oarlock/internal/store"
+	"oarlock/internal/text"
+	"oarlock/internal/work"
 )
 
 // candidate is the work as it would land on one commit.
@@ -26,7 +29,7 @@ func (l *landing) candidateOn(onto string) (*candidate, error) {
 	if err != nil {
 		return nil, err
 	}
-	if c := l.journal.Candidate; c != nil && c.Source == l.head && c.Onto == onto && c.Signed == signs {
+	if c := l.journal.Candidate; c != nil && c.Source == l.work.To && c.Onto == onto && c.Signed == signs {
 		if kept, err := l.repo.Commit(l.ctx, c.Commit); kept != "" || err != nil {
 			return c, err
 		}
@@ -34,7 +37,7 @@ func (l *landing) candidateOn(onto string) (*candidate, error) {
 	if err := l.abandonVerify(); err != nil {
 		return nil, err
 	}
-	c := &candidate{Source: l.head, Onto: onto, Signed: signs}
+	c := &candidate{Source: l.work.To, Onto: onto, Signed: signs}
 	if err := l.build(c); err != nil || c.Commit == onto {
 		return nil, err
 	}
@@ -48,25 +51,28 @@ func (l *landing) candidateOn(onto string) (*candidate, error) {
 
 func (l *landing) build(c *candidate) error {
 	c.Commit = c.Onto
-	commits, err := l.commits(l.head, c.Onto, l.start)
+	commits, err := l.repo.Log(l.ctx, l.work.To, c.Onto, l.work.Start)
 	if err != nil || len(commits) == 0 {
 		return err
 	}
 	// Without the start, the base has dropped commits that a fast-forward would bring back.
-	behind, err := l.repo.Contains(l.ctx, l.head, c.Onto)
+	behind, err := l.repo.Contains(l.ctx, l.work.To, c.Onto)
 	if behind {
-		behind, err = l.repo.Contains(l.ctx, c.Onto, l.start)
+		behind, err = l.repo.Contains(l.ctx, c.Onto, l.work.Start)
 	}
 	if err != nil {
 		return err
 	}
-	if c.Commit, c.Replayed = l.head, !behind; c.Replayed {
+	if c.Commit, c.Replayed = l.work.To, !behind; c.Replayed {
 		if c.Commit, err = l.replayMissing(commits, c.Onto); err != nil {
 			return err
 		}
-		if commits, err = l.commits(c.Commit, c.Onto); err != nil {
-			return err
-		}
+	}
+	if c.Commit, err = l.withoutHidden(c); err != nil {
+		return err
+	}
+	if commits, err = l.repo.Log(l.ctx, c.Commit, c.Onto); err != nil {
+		return err
 	}
 	if c.Commits = len(commits); c.Signed && len(commits) > 0 {
 		c.Commit, err = l.sign(commits)
@@ -76,24 +82,22 @@ func (l *landing) build(c *candidate) error {
 
 // replayMissing leaves out what onto has already in other commits: an earlier partial landing, or an earlier
 // run of the chain, perhaps through a squash merge.
-func (l *landing) replayMissing(commits []commit, onto string) (string, error) {
+func (l *landing) replayMissing(commits []git.Commit, onto string) (string, error) {
 	for i, c := range slices.Backward(commits) {
-		copies, err := store.Get(l.store, func(tx *store.Tx) ([]string, error) {
-			return store.Column[string](tx, "SELECT result FROM replays WHERE source = ?", c.id)
-		})
+		copies, err := store.Get(l.store, func(tx *store.Tx) ([]string, error) { return work.Copies(tx, c.ID) })
 		if err != nil {
 			return "", err
 		}
-		if len(copies) == 0 && c.id != l.head {
+		if len(copies) == 0 && c.ID != l.work.To {
 			continue
 		}
-		if there, err := l.has(onto, c.id, copies); err != nil {
+		if there, err := l.has(onto, c.ID, copies); err != nil {
 			return "", err
 		} else if there {
-			return l.replay(c.id, commits[i+1:], onto)
+			return l.replay(c.ID, commits[i+1:], onto)
 		}
 	}
-	return l.replay(l.start, commits, onto)
+	return l.replay(l.work.Start, commits, onto)
 }
 
 // has reports whether onto has one of a commit's copies, or all that the work had changed by that commit.
@@ -104,12 +108,39 @@ func (l *landing) has(onto, commit string, copies []string) (bool, error) {
 			return true, nil
 		}
 	}
-	merged, err := l.apply(l.start, commit, onto)
-	if err != nil || !merged.Clean {
-		return false, err
+	return l.repo.Has(l.ctx, onto, l.work.Start, commit)
+}
+
+// withoutHidden joins a candidate's commits into one if any of them has a file that the whole change does not show.
+// The person has read the diff, and history would publish the rest, such as a secret that was committed and then removed.
+func (l *landing) withoutHidden(c *candidate) (string, error) {
+	if l.work.Judged == l.work.To || c.Commit == c.Onto {
+		return c.Commit, nil
 	}
-	tree, err := l.repo.Run(l.ctx, "rev-parse", onto+"^{tree}")
-	return tree == merged.Tree, err
+	// What a remote has is no longer anyone's to hide, and a merge of it must stay one.
+	commits, err := l.repo.Log(l.ctx, c.Commit, c.Onto, "--remotes")
+	if err != nil || len(commits) < 2 {
+		return c.Commit, err
+	}
+	written, err := l.repo.ChangesOf(l.ctx, commits)
+	if err != nil {
+		return "", err
+	}
+	changes, err := l.repo.Changes(l.ctx, c.Onto, c.Commit)
+	if err != nil || len(changes) == 0 {
+		return c.Onto, err
+	}
+	shown := make(map[string]bool)
+	for _, change := range changes {
+		shown[change.Path] = !change.Deleted()
+	}
+	hidden := git.Paths(slices.DeleteFunc(written, func(change git.Change) bool { return change.Deleted() || shown[change.Path] }))
+	if len(hidden) == 0 {
+		return c.Commit, nil
+	}
+	l.warn("its commits land as one, since they hold versions of files that its diff does not show: %s",
+		text.Some(slices.Compact(slices.Sorted(slices.Values(hidden))), maxNamed))
+	return l.repo.Write(l.ctx, asOne(commits, c.Commit+"^{tree}", c.Onto))
 }
 
 // take puts a candidate into the result.

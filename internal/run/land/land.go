@@ -1,3 +1,7 @@
+// Package land takes the work of runs and worktree jobs to the base, a remote or a pull request.
+//
+// A landing makes a candidate (the work, replayed and signed if need be), verifies it, records it, and only
+// then moves a ref. Whether it got that far is always read from the ref, so any step can be repeated.
 package land
 
 import (
@@ -13,6 +17,7 @@ import (
 	"oarlock/internal/run"
 	"oarlock/internal/run/forge"
 	"oarlock/internal/store"
+	"oarlock/internal/work"
 )
 
 // The problems of a landing. None of them has changed the base or the work.
@@ -31,6 +36,8 @@ const (
 type Options struct {
 	Partial bool   // also land a run or a job that did not succeed
 	Onto    string // the branch to land on, in place of the base
+	// AllowProtected lands a change to protected files on purpose.
+	AllowProtected bool
 
 	Push   bool   // to a branch of the remote, and leave the base alone
 	PR     bool   // push, and open or update a pull request
@@ -45,10 +52,10 @@ type Options struct {
 
 // Result is a landing that went well.
 type Result struct {
-	UUID string `json:"uuid"`
-	Name string `json:"name"`
-	How  How    `json:"how"`
-	Base string `json:"base"`
+	UUID string   `json:"uuid"`
+	Name string   `json:"name"`
+	How  work.How `json:"how"`
+	Base string   `json:"base"`
 	// Commit is where the base, or the remote's branch, is now. Commits counts those that it has of the work.
 	Commit  string `json:"commit"`
 	Commits int    `json:"commits"`
@@ -73,17 +80,14 @@ type landing struct {
 	store *store.Store
 	write func(func(*store.Tx) error) error
 
-	work     Work
-	site     run.Site
-	rules    *plan.Plan
-	run      *run.Run // nil for a job
-	worktree string   // a job's, while it is there
+	// work is as it is now. The commits after its Start, up to its To, are the ones to land.
+	work  *work.Work
+	site  run.Site
+	rules *plan.Plan
 	// byProof says that the proof of a run of one task stands in for the verify that it lacks.
 	byProof bool
 	// repo is the checkout that the work was started in, whose settings and hooks count; bare if that is gone.
 	repo git.Checkout
-	// The commits after start, up to head, are the ones to land.
-	start, head string
 	// For a push, upstream is the remote that has the base, and leftOut says that it lacks the start.
 	upstream string
 	leftOut  bool
@@ -95,37 +99,41 @@ type landing struct {
 
 // Land takes the work of a run or a worktree job to its base, or to a remote. Ending ctx stops its verify.
 func Land(ctx context.Context, st *store.Store, of store.Subject, opts Options) (*Result, error) {
-	if err := opts.check(); err != nil {
+	if err := cmp.Or(opts.check(), opts.checkCaller()); err != nil {
 		return nil, err
 	}
-	l := &landing{Options: opts, ctx: ctx, store: st, write: st.Write}
-	l.result = Result{UUID: of.UUID, Name: of.Name, Warnings: []string{}}
-	hold := l.holdJob
-	if of.Type == store.Run {
-		hold = l.holdRun
-	}
-	unlock, err := hold(of.UUID)
-	if unlock != nil {
-		defer unlock()
-	}
+	held, err := work.Hold(ctx, st, of, "land")
 	if err != nil {
 		return nil, err
 	}
+	defer held.Release()
+	l := &landing{Options: opts, ctx: ctx, store: st, write: held.Write, work: held.Work}
+	l.result = Result{UUID: of.UUID, Name: of.Name, Warnings: []string{}}
+	switch err := l.land(held); {
+	case err == nil:
+		return &l.result, nil
+	case ctx.Err() != nil:
+		return nil, problem.New(problem.Failed, "the landing of %s was stopped", of.Name).WithHint("nothing is lost; run the same command to go on")
+	case problem.Of(err).Code.ExitStatus() == problem.Usage.ExitStatus():
+		return nil, err // that is about the command, and not the work
+	default:
+		_ = l.write(func(tx *store.Tx) error { return l.work.NoteRefusal(tx, problem.Of(err)) }) // the person has the error itself
+		return nil, err
+	}
+}
+
+func (l *landing) land(held *work.Held) error {
+	if err := l.take(held); err != nil {
+		return err
+	}
 	if err := l.readJournal(); err != nil {
-		return nil, err
+		return err
 	}
+	to := l.toBase
 	if l.Push || l.PR {
-		err = l.toRemote()
-	} else {
-		err = l.toBase()
+		to = l.toRemote
 	}
-	if err = cmp.Or(err, l.abandonVerify()); err != nil {
-		if ctx.Err() != nil {
-			err = problem.New(problem.Failed, "the landing of %s was stopped", of.Name).WithHint("nothing is lost; run the same command to go on")
-		}
-		return nil, err
-	}
-	return &l.result, nil
+	return cmp.Or(to(), l.abandonVerify())
 }
 
 func (o Options) check() error {
@@ -149,50 +157,53 @@ func (l *landing) warn(format string, args ...any) {
 	l.result.Warnings = append(l.result.Warnings, fmt.Sprintf(format, args...))
 }
 
-// record notes that the work has landed, once for each commit and way.
-func (l *landing) record(how How) error {
-	l.result.How = how
-	chained, err := l.chained()
+// record notes where the work is now, and with it that of the runs which it follows.
+func (l *landing) record(how work.How) error {
+	r, w := &l.result, l.work
+	r.How = how
+	if how == work.MergedThere {
+		r.How = work.Merged
+	}
+	chained, err := l.repo.Run(l.ctx, "rev-list", w.From, "--not", w.Start, "--")
 	if err != nil {
 		return err
 	}
+	landed := work.Landing{Commit: w.To, How: how, Base: store.Text(r.Base), URL: r.URL}
+	if how != work.Merged {
+		landed.Remote, landed.Branch = r.Remote, r.Branch
+	}
 	return l.write(func(tx *store.Tx) error {
-		if err := l.recordChain(tx, chained); err != nil {
+		if err := l.recordChain(tx, strings.Fields(chained), landed); err != nil {
 			return err
 		}
-		changed, err := tx.Change(`INSERT INTO landings VALUES (?, ?, ?, nullif(?, ''), ?) ON CONFLICT DO UPDATE
-			SET commit_id = excluded.commit_id, how = excluded.how, url = coalesce(excluded.url, url), time = excluded.time
-			WHERE ? OR commit_id <> excluded.commit_id OR how <> excluded.how`,
-			l.work.UUID, l.work.Commit, how, string(l.result.URL), tx.Now, !l.result.Already)
-		if !changed || err != nil {
+		changed, err := work.NoteLanding(tx, w.UUID, landed)
+		if err := errors.Join(err, l.noteCopy(tx, w.To)); err != nil || !changed && r.Already {
 			return err
 		}
-		return tx.Emit(EventLanded, l.work.Subject, store.Data{
-			"how": how, "base": l.result.Base, "commit": l.result.Commit, "branch": l.result.Branch, "url": l.result.URL,
-		})
+		return tx.Emit(work.EventLanded, w.Subject, store.Data{"how": r.How, "base": r.Base, "commit": r.Commit, "branch": r.Branch, "url": r.URL})
 	})
 }
 
-// chained lists the commits that a run has from the runs that it follows.
-func (l *landing) chained() ([]string, error) {
-	if l.start == l.work.Start {
-		return nil, nil
+func (l *landing) noteCopy(tx *store.Tx, source string) error {
+	if l.result.Commit == "" {
+		return nil
 	}
-	commits, err := l.repo.Run(l.ctx, "rev-list", l.work.Start, "--not", l.start, "--")
-	return strings.Fields(commits), err
+	return work.NoteCopy(tx, l.work.Repo, source, l.result.Commit)
 }
 
 // recordChain notes that the runs whose tips are among those commits have landed along with this one.
-func (l *landing) recordChain(tx *store.Tx, commits []string) error {
+func (l *landing) recordChain(tx *store.Tx, commits []string, landed work.Landing) error {
 	if len(commits) == 0 {
 		return nil
 	}
-	const earlier = " FROM runs WHERE repo = ? AND tip IN (SELECT value FROM json_each(?))"
-	r := &l.result
-	return errors.Join(
-		tx.Do("INSERT OR IGNORE INTO replays SELECT tip, ?, repo"+earlier, r.Commit, l.work.Repo, store.JSON(commits)),
-		tx.Do("INSERT INTO landings SELECT uuid, tip, ?, nullif(?, ''), ?"+earlier+" ON CONFLICT DO UPDATE SET commit_id = excluded.commit_id",
-			r.How, string(r.URL), tx.Now, l.work.Repo, store.JSON(commits)))
+	earlier, err := store.All(tx, func(r *run.Run) []any { return []any{&r.UUID, &r.Tip} },
+		"SELECT uuid, tip FROM runs WHERE repo = ? AND uuid <> ? AND tip IN (SELECT value FROM json_each(?))", l.work.Repo, l.work.UUID, store.JSON(commits))
+	for _, r := range earlier {
+		landed.Commit = r.Tip
+		_, failure := work.NoteLanding(tx, r.UUID, landed)
+		err = errors.Join(err, failure, l.noteCopy(tx, r.Tip))
+	}
+	return err
 }
 
 // journal is what a landing remembers for the next one.
@@ -214,6 +225,11 @@ func NoteIssue(st *store.Store, job, address string) error {
 	})
 }
 
+// Forget drops what is kept of the landing of a run or a job that is being removed.
+func Forget(tx *store.Tx, uuid string) error {
+	return errors.Join(work.Forget(tx, uuid), tx.Do("DELETE FROM land_journals WHERE owner = ?", uuid))
+}
+
 func (l *landing) readJournal() error {
 	return l.store.Read(func(tx *store.Tx) error {
 		return tx.QueryRow("SELECT (SELECT journal FROM land_journals WHERE owner = ?)", l.work.UUID).Scan(store.JSON(&l.journal))
@@ -225,6 +241,6 @@ func (l *landing) save() error {
 	return l.write(func(tx *store.Tx) error {
 		c := l.journal.Candidate
 		return errors.Join(tx.Do("INSERT OR REPLACE INTO land_journals VALUES (?, ?, ?)", l.work.UUID, l.work.Repo, store.JSON(l.journal)),
-			tx.Do("INSERT OR IGNORE INTO replays VALUES (?, ?, ?)", c.Source, c.Commit, l.work.Repo))
+			work.NoteCopy(tx, l.work.Repo, c.Source, c.Commit))
 	})
 }

@@ -13,8 +13,8 @@ import (
 
 	"oarlock/internal/doctor"
 	"oarlock/internal/run"
-	"oarlock/internal/run/land"
 	. "oarlock/internal/testkit"
+	"oarlock/internal/work"
 )
 
 // finish runs a plan of one task that adds the file NAME.txt.
@@ -28,7 +28,7 @@ func finish(w *World, name, verify string) *run.Run {
 
 func landed(w *World, r *run.Run) bool {
 	w.T.Helper()
-	return Must(land.Landed(w.T.Context(), w.Store(), land.OfRun(r)))(w.T)
+	return Must(work.OfRun(r).Standing(w.T.Context(), w.Store()))(w.T).Delivery.State.Arrived()
 }
 
 func nothingIsLeft(w *World) {

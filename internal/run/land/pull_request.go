@@ -9,6 +9,7 @@ import (
 	"oarlock/internal/run/forge"
 	"oarlock/internal/store"
 	"oarlock/internal/text"
+	"oarlock/internal/work"
 )
 
 // findPullRequest gives the branch's open pull request, or else its latest, or else one that has no address yet.
@@ -55,5 +56,5 @@ func (l *landing) publish(pr *forge.PullRequest, c *candidate) error {
 	}
 	failpoint.Hit("land.published")
 	l.result.URL = store.Text(pr.URL)
-	return l.record(PullRequest)
+	return l.record(work.PullRequest)
 }

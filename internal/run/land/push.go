@@ -12,6 +12,7 @@ import (
 	"oarlock/internal/run/forge"
 	"oarlock/internal/store"
 	"oarlock/internal/text"
+	"oarlock/internal/work"
 )
 
 // toRemote pushes the work on top of the remote's base, and sees to its pull request.
@@ -26,9 +27,9 @@ func (l *landing) toRemote() error {
 		if pr, err = l.findPullRequest(); err != nil {
 			return err
 		}
-		if c := l.journal.Candidate; pr.State == forge.Merged && c != nil && c.Source == l.head && slices.Contains(l.journal.Pushed, c.Commit) {
+		if c := l.journal.Candidate; pr.State == forge.Merged && c != nil && c.Source == l.work.To && slices.Contains(l.journal.Pushed, c.Commit) {
 			l.result.URL = store.Text(pr.URL)
-			return l.nothingToLand(pr.Commit, Merged)
+			return l.nothingToLand(pr.Commit, work.MergedThere)
 		}
 	}
 	onto, err := l.fetchBase()
@@ -40,13 +41,13 @@ func (l *landing) toRemote() error {
 		return err
 	}
 	if c == nil {
-		return l.nothingToLand(onto, Merged)
+		return l.nothingToLand(onto, work.Merged)
 	}
 	if err := l.push(c); err != nil {
 		return err
 	}
 	if pr == nil {
-		return l.record(Pushed)
+		return l.record(work.Pushed)
 	}
 	return l.publish(pr, c)
 }
@@ -120,11 +121,11 @@ func (l *landing) fetchBase() (string, error) {
 	if err != nil {
 		return "", err
 	}
-	if _, err := l.repo.Run(l.ctx, "update-ref", "-d", ref); err != nil {
+	if err := l.repo.DeleteRefs(l.ctx, git.Ref{Name: ref}); err != nil {
 		return "", err
 	}
-	has, err := l.repo.Contains(l.ctx, onto, l.start)
-	if l.leftOut = !has; l.leftOut && l.head != l.start {
+	has, err := l.repo.Contains(l.ctx, onto, l.work.Start)
+	if l.leftOut = !has; l.leftOut && l.work.To != l.work.Start {
 		l.warn("%s began on commits that %s lacks; they are not pushed", l.work.Name, l.target())
 	}
 	return onto, err
@@ -145,7 +146,7 @@ func (l *landing) remoteTip(c *candidate) (string, error) {
 		}
 	}
 	// A cluster leaves the branch at the run's own tip.
-	if at == "" || at == l.head || slices.Contains(l.journal.Pushed, at) {
+	if at == "" || at == l.work.To || slices.Contains(l.journal.Pushed, at) {
 		return at, nil
 	}
 	// The error for a commit that this repository has never seen means no.

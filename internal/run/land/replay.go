@@ -1,8 +1,8 @@
 package land
 
 import (
+	"os"
 	"slices"
-	"strings"
 
 	"oarlock/internal/git"
 	"oarlock/internal/problem"
@@ -10,60 +10,64 @@ import (
 )
 
 // replay makes the commits that follow from again on top of onto, and drops those that change nothing there.
-func (l *landing) replay(from string, commits []commit, onto string) (string, error) {
-	if slices.ContainsFunc(commits, func(c commit) bool { return len(c.parents) != 1 }) {
-		// A merge may hold a resolution that no single commit has, so such a history goes as one change.
-		whole := commits[len(commits)-1]
-		if fork, err := l.repo.Run(l.ctx, "merge-base", onto, whole.id); err == nil {
-			if later, _ := l.repo.Contains(l.ctx, fork, from); later {
-				from = fork
-			}
-		}
-		whole.parents, whole.message = []string{from}, joinMessages(commits)
-		commits = []commit{whole}
+// What counts is the whole change, so they become one if one by one they come to anything else.
+func (l *landing) replay(from string, commits []git.Commit, onto string) (string, error) {
+	if len(commits) == 0 {
+		return onto, nil
 	}
-	tree, err := l.repo.Run(l.ctx, "rev-parse", onto+"^{tree}")
+	last := commits[len(commits)-1].ID
+	// A merge may hold a resolution that no single commit has.
+	hasMerge := slices.ContainsFunc(commits, func(c git.Commit) bool { return len(c.Parents) != 1 })
+	if fork, _ := l.repo.MergeBase(l.ctx, onto, last); fork != "" {
+		if later, _ := l.repo.Contains(l.ctx, fork, from); later {
+			from = fork
+		}
+	}
+	whole, err := l.repo.Apply(l.ctx, from, last, onto)
 	if err != nil {
 		return "", err
 	}
+	if !hasMerge && len(commits) > 1 {
+		if tip, tree, err := l.replayEach(commits, onto); err != nil || tip != "" && (!whole.Clean || tree == whole.Tree) {
+			return tip, err
+		}
+	}
+	if !whole.Clean {
+		return "", l.conflict(whole.Conflicts)
+	}
+	if tree, err := l.repo.TreeOf(l.ctx, onto); err != nil || tree == whole.Tree {
+		return onto, err
+	}
+	return l.repo.Write(l.ctx, asOne(commits, whole.Tree, onto))
+}
+
+// replayEach gives the last copy and its tree, or nothing after a conflict.
+func (l *landing) replayEach(commits []git.Commit, onto string) (tip, tree string, err error) {
+	if tree, err = l.repo.TreeOf(l.ctx, onto); err != nil {
+		return "", "", err
+	}
 	for _, c := range commits {
-		merged, err := l.apply(c.parents[0], c.id, onto)
-		switch {
-		case err != nil:
-			return "", err
-		case !merged.Clean:
-			return "", l.conflict(merged.Conflicts)
-		case merged.Tree == tree:
+		merged, err := l.repo.Apply(l.ctx, c.Parents[0], c.ID, onto)
+		if err != nil || !merged.Clean {
+			return "", "", err
+		}
+		if merged.Tree == tree {
 			continue
 		}
 		tree = merged.Tree
-		c.tree, c.parents = tree, []string{onto}
-		if onto, err = l.create(c, false); err != nil {
-			return "", err
+		c.Tree, c.Parents = tree, []string{onto}
+		if onto, err = l.repo.Write(l.ctx, c); err != nil {
+			return "", "", err
 		}
 	}
-	return onto, nil
+	return onto, tree, nil
 }
 
-func joinMessages(commits []commit) string {
-	var messages []string
-	for _, c := range commits {
-		messages = append(messages, strings.TrimSpace(c.message))
-	}
-	return strings.Join(messages, "\n\n") + "\n"
-}
-
-// apply merges the change between two commits into onto, in no work tree. Before 2.40 merge-tree cannot be
-// told the merge base, so it is given two throwaway commits that have no other.
-func (l *landing) apply(from, to, onto string) (_ git.Merge, err error) {
-	sides := []string{onto, to}
-	for i, side := range sides {
-		sides[i], err = l.repo.Run(l.ctx, git.AsOarlock("commit-tree", "-m", "side", "-p", from, side+"^{tree}")...)
-		if err != nil {
-			return git.Merge{}, err
-		}
-	}
-	return l.repo.Merge(l.ctx, sides[0], sides[1])
+// asOne is a commit with the messages of several, and the author of the last.
+func asOne(commits []git.Commit, tree, parent string) git.Commit {
+	one := commits[len(commits)-1]
+	one.Tree, one.Parents, one.Message = tree, []string{parent}, git.Messages(commits)
+	return one
 }
 
 func (l *landing) conflict(paths []string) error {
@@ -85,9 +89,10 @@ func (l *landing) target() string {
 // byHand says how to go on when the work and its target do not go together.
 func (l *landing) byHand() string {
 	const safe = "nothing has changed; "
+	_, gone := os.Stat(l.work.Worktree)
 	switch {
-	case l.worktree != "":
-		return safe + "in " + l.worktree + " run: " + text.Shell("git", "rebase", l.target()) + ", mend and commit it, and land again"
+	case gone == nil:
+		return safe + "in " + l.work.Worktree + " run: " + text.Shell("git", "rebase", l.target()) + ", mend and commit it, and land again"
 	case l.result.Remote == "":
 		return safe + "mend it by hand, starting on " + l.target() + " with: git merge " + l.work.Branch
 	case l.leftOut:

@@ -18,7 +18,7 @@ const verifyWorktree = "land"
 // on a batch of one, so it adopts the jobs of a landing that was killed and tells a broken base from bad work.
 func (l *landing) verify(c *candidate) error {
 	command := l.rules.Verify
-	if l.run != nil && (l.run.TipVerified || l.byProof) && !c.Replayed || command == "" {
+	if l.work.Verified == l.work.To && !c.Replayed || command == "" {
 		c.PassedBy = command
 	}
 	if c.PassedBy == command {

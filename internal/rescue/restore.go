@@ -44,7 +44,7 @@ func Choose(s *store.Store, path string, id int64) (Copy, error) {
 	if id == 0 {
 		present := Present(path)
 		at = max(0, slices.IndexFunc(copies, func(c Copy) bool {
-			return c.Reason != Replaced && c.Reason != Overwritten && (c.Sum != present || !c.Saved() || c.Reason == Restored)
+			return c.Reason != Replaced && c.Reason != Overwritten && c.Reason != LeftOut && (c.Sum != present || !c.Saved() || c.Reason == Restored)
 		}))
 	}
 	switch {

@@ -8,13 +8,13 @@ import (
 	"oarlock/internal/git"
 	"oarlock/internal/job"
 	"oarlock/internal/run"
-	"oarlock/internal/run/land"
 	"oarlock/internal/store"
+	"oarlock/internal/work"
 	"oarlock/internal/worktree"
 )
 
-// work is a job or a run, with all that it owns. Unless this is a dry run, its lock is held.
-type work struct {
+// owner is a job or a run, with all that it owns. Unless this is a dry run, its lock is held.
+type owner struct {
 	*collector
 	Item
 	job *job.Job // nil for a run
@@ -23,22 +23,30 @@ type work struct {
 	steps []*job.Job
 	// discard says that the person has given up whatever has not landed.
 	discard bool
-	// survey, if set, answers for git where it can.
-	survey *survey
+	// glancing says that what git said when the collection began will do.
+	glancing bool
+}
+
+// work is nil for a job without a worktree.
+func (w *owner) work() *work.Work {
+	if w.run != nil {
+		return work.OfRun(w.run)
+	}
+	return work.OfJob(w.job)
 }
 
 // hold reads a job or a run again, and calls do while nothing can resume it.
-func (c *collector) hold(item Item, do func(*work) error) error {
+func (c *collector) hold(item Item, do func(*owner) error) error {
 	if item.Type == Job {
 		with := func(j *job.Job) error {
 			if j.Worktree != nil && !c.dry {
-				unlock, err := land.LockJob(c.store, j)
+				unlock, err := work.LockJob(c.store, j)
 				if err != nil {
 					return err
 				}
 				defer unlock()
 			}
-			return do(&work{collector: c, Item: c.jobItem(j), job: j, steps: c.ofRun[j.UUID]})
+			return do(&owner{collector: c, Item: c.jobItem(j), job: j, steps: c.ofRun[j.UUID]})
 		}
 		if c.dry {
 			return with(c.byUUID[item.UUID])
@@ -59,11 +67,11 @@ func (c *collector) hold(item Item, do func(*work) error) error {
 	if r.EndTime.IsZero() && !c.dry {
 		r.Status = run.Interrupted // its lock is ours
 	}
-	return do(&work{collector: c, Item: c.runItem(r), run: r, steps: c.ofRun[r.UUID]})
+	return do(&owner{collector: c, Item: c.runItem(r), run: r, steps: c.ofRun[r.UUID]})
 }
 
-// trimsOnly reports that records and containers stay. Unasked, gc leaves those of recent work: someone may be about
-// to read the one, the other may hold files that are nowhere else, and neither takes much of the home's disk.
+// trimsOnly reports that only worktrees go. Unasked, gc leaves the records, logs and containers of recent work:
+// they are nowhere else, and someone may be about to read them.
 func (c *collector) trimsOnly(why Reason) bool { return c.policy.Auto && why == ForSpace }
 
 // trimmed reports, with no lock and no git, that a job or a run has neither a log nor a worktree left.
@@ -72,11 +80,15 @@ func (c *collector) trimmed(item Item) bool {
 	if item.Type == Job {
 		log = c.byUUID[item.UUID].LogPath
 	}
-	return !exists(log) && !slices.ContainsFunc(c.owned[item.UUID], func(r store.Resource) bool { return r.Kind == worktree.Kind })
+	return !exists(log) && !c.hasWorktree(item)
+}
+
+func (c *collector) hasWorktree(item Item) bool {
+	return slices.ContainsFunc(c.owned[item.UUID], func(r store.Resource) bool { return r.Kind == worktree.Kind })
 }
 
 func (c *collector) takeWork(item Item, why Reason) error {
-	if c.trimsOnly(why) && c.trimmed(item) {
+	if c.trimsOnly(why) && !c.hasWorktree(item) {
 		return stay(Recent, "")
 	}
 	if c.trimmed(item) && len(c.owned[item.UUID]) == 0 {
@@ -85,7 +97,7 @@ func (c *collector) takeWork(item Item, why Reason) error {
 			return nil
 		}
 	}
-	return c.hold(item, func(w *work) error {
+	return c.hold(item, func(w *owner) error {
 		if w.Hold != "" {
 			return stay(w.Hold, "")
 		}
@@ -99,14 +111,14 @@ func (c *collector) takeWork(item Item, why Reason) error {
 // markKind is the resource that marks a job or a run as being removed. Its name is their folder.
 const markKind store.ResourceKind = "folder"
 
-func (w *work) folder() string {
+func (w *owner) folder() string {
 	if w.job != nil {
 		return w.jobs.Folder(w.UUID)
 	}
 	return run.Dir(w.store, w.UUID)
 }
 
-func (w *work) mark() store.Resource {
+func (w *owner) mark() store.Resource {
 	return store.Resource{Kind: markKind, Name: w.folder(), Owner: w.UUID, Repo: store.Text(w.Repo)}
 }
 
@@ -119,7 +131,7 @@ type removal struct {
 	unsaved []*worktree.Tree // those with changes that are still to be sealed
 }
 
-func (w *work) plan() (r removal, err error) {
+func (w *owner) plan() (r removal, err error) {
 	owned, err := store.Get(w.store, func(tx *store.Tx) ([]store.Resource, error) { return tx.Resources(w.UUID) })
 	if err != nil {
 		return r, err
@@ -152,13 +164,13 @@ func (w *work) plan() (r removal, err error) {
 	return r, nil
 }
 
-func (w *work) leaves(kind Type, why Reason, detail string) Left {
+func (w *owner) leaves(kind Type, why Reason, detail string) Left {
 	left := w.left(why, detail)
 	left.Type = kind
 	return left
 }
 
-func (w *work) take(why Reason) (err error) {
+func (w *owner) take(why Reason) (err error) {
 	r, err := w.plan()
 	if err != nil {
 		return err
@@ -181,10 +193,10 @@ func (w *work) take(why Reason) (err error) {
 		r.left = append(r.left, unlanded...)
 	}
 	done := Removal{Reason: why, RecordKept: len(r.left) > 0}
-	if w.trimsOnly(why) {
-		done.RecordKept, r.others = true, nil
-	}
 	files := w.files(done.RecordKept)
+	if w.trimsOnly(why) {
+		done.RecordKept, r.others, files = true, nil, nil
+	}
 	if !done.RecordKept || len(files)+len(r.trees)+len(r.others) > 0 {
 		for _, tree := range r.trees {
 			done.Bytes += diskUsage(w.store, tree.Root)
@@ -199,7 +211,7 @@ func (w *work) take(why Reason) (err error) {
 }
 
 // files lists the logs or, if the record goes too, all that is in the folders but their locks.
-func (w *work) files(onlyLogs bool) (paths []string) {
+func (w *owner) files(onlyLogs bool) (paths []string) {
 	if onlyLogs {
 		for _, j := range w.allJobs() {
 			paths = append(paths, j.LogPath)
@@ -223,14 +235,14 @@ func (w *work) files(onlyLogs bool) (paths []string) {
 	return paths
 }
 
-func (w *work) allJobs() []*job.Job {
+func (w *owner) allJobs() []*job.Job {
 	if w.job != nil {
 		return append([]*job.Job{w.job}, w.steps...)
 	}
 	return w.steps
 }
 
-func (w *work) folders() []string {
+func (w *owner) folders() []string {
 	folders := []string{w.folder()}
 	for _, j := range w.steps {
 		folders = append(folders, w.jobs.Folder(j.UUID))
@@ -238,4 +250,4 @@ func (w *work) folders() []string {
 	return folders
 }
 
-func (w *work) repo() git.Checkout { return git.Bare(w.Repo) }
+func (w *owner) repo() git.Checkout { return git.Bare(w.Repo) }

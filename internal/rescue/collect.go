@@ -31,7 +31,7 @@ const superseded = `reason IN ('edited', 'found', 'restored') AND
 	(SELECT reason FROM copies later WHERE later.path = copies.path AND later.id > copies.id ORDER BY id LIMIT 1) = 'edited'`
 
 // trim brings the copies back to nine tenths of a bound that they have passed. The superseded go first. Then go the
-// oldest of the discarded or of the rest, whichever takes more room, so that a flood of one kind leaves the other.
+// oldest of the discarded, the left out or the rest, whichever take more room, so that a flood of one kind leaves the others.
 func trim(tx *store.Tx, s *store.Store, maxTotal int64, maxCopies int) error {
 	var total int64
 	var count int
@@ -40,7 +40,7 @@ func trim(tx *store.Tx, s *store.Store, maxTotal int64, maxCopies int) error {
 		return err
 	}
 	all, err := store.All(tx, (*Copy).fields, "SELECT "+columns+" FROM (SELECT *, ("+superseded+`) IS TRUE AS spare FROM copies)
-		ORDER BY spare DESC, sum(max(1.0 * size * (sum <> '') / ?, 1.0 / ?)) OVER (PARTITION BY spare, reason = 'discarded' ORDER BY id DESC) DESC, id`,
+		ORDER BY spare DESC, sum(max(1.0 * size * (sum <> '') / ?, 1.0 / ?)) OVER (PARTITION BY spare, reason = 'discarded', reason = 'left-out' ORDER BY id DESC) DESC, id`,
 		maxTotal, maxCopies)
 	if err != nil {
 		return err
@@ -97,8 +97,8 @@ type CollectOptions struct {
 	Repo   *string   // nil for every repository
 	Before time.Time // only older copies go
 	Since  time.Time // and, if this is set, none that is older still
-	// LeaveHeld keeps the copies of each file that someone still holds.
-	LeaveHeld bool
+	// LeaveWork keeps the copies of each file that someone still holds, and of what a seal has left out, which is nowhere else.
+	LeaveWork bool
 	// OnlySpare keeps each copy whose content git does not have, since it may be the only one of someone's changes.
 	OnlySpare bool
 	DryRun    bool
@@ -115,8 +115,8 @@ type Collected struct {
 func Collect(ctx context.Context, s *store.Store, o CollectOptions) (c Collected, err error) {
 	doomed, err := store.Get(s, func(tx *store.Tx) ([]Copy, error) {
 		return store.All(tx, (*Copy).fields, "SELECT "+columns+` FROM copies WHERE time < ?1 AND time >= ?2 AND (?3 IS NULL OR repo = ?3)
-			AND NOT (?4 AND path IN (SELECT root || '/' || path FROM claims WHERE state = 'held'))`,
-			o.Before.UnixMilli(), o.Since.UnixMilli(), o.Repo, o.LeaveHeld)
+			AND NOT (?4 AND (reason = 'left-out' OR path IN (SELECT root || '/' || path FROM claims WHERE state = 'held')))`,
+			o.Before.UnixMilli(), o.Since.UnixMilli(), o.Repo, o.LeaveWork)
 	})
 	if err != nil {
 		return c, err

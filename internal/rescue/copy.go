@@ -28,6 +28,7 @@ const (
 	Overwritten Reason = "overwritten" // as it was found during another agent's command
 	Replaced    Reason = "replaced"    // before a restore
 	Restored    Reason = "restored"    // after one
+	LeftOut     Reason = "left-out"    // as a job or a task wrote it in its worktree, where no seal could hold it
 )
 
 // Copy is one version of a file.

@@ -1,0 +1,61 @@
+// Package delivery is how far a piece of work has got, as the records of jobs, runs and tasks show it. Package work finds it out.
+package delivery
+
+import "oarlock/internal/store"
+
+// State is where work is.
+type State string
+
+// The states.
+const (
+	None   State = "none"
+	Landed State = "landed" // its base has it now
+	Pushed State = "pushed"
+	Open   State = "open"   // as a pull request
+	Merged State = "merged" // through its pull request
+)
+
+// Arrived reports that the base has the work.
+func (s State) Arrived() bool { return s == Landed || s == Merged }
+
+// Checks is what a forge's checks say of pushed work.
+type Checks string
+
+// NoChecks is for work of which none are known.
+const NoChecks Checks = "none"
+
+// Record is a delivery as commands print it.
+type Record struct {
+	State State `json:"state"`
+	// Remote, Branch and URL are those of its last push, also if it has gone on since.
+	Remote store.Text `json:"remote"`
+	Branch store.Text `json:"branch"`
+	URL    store.Text `json:"url"`
+	Checks Checks     `json:"checks"`
+	// Problem is why its last landing was refused, until one succeeds.
+	Problem store.Text `json:"problem"`
+}
+
+// Summary is the delivery in a few words, or "" if there is nothing to say.
+func (r *Record) Summary() string {
+	if r == nil {
+		return ""
+	}
+	where := string(r.Branch)
+	if r.Remote != "" {
+		where = string(r.Remote) + "/" + where
+	}
+	switch {
+	case r.State == Landed:
+		return "landed"
+	case r.State == Pushed:
+		return "pushed to " + where + ", and not landed"
+	case r.State == Open:
+		return "open as " + string(r.URL)
+	case r.State == Merged:
+		return "merged through " + string(r.URL)
+	case where != "":
+		return "not all of it is pushed to " + where
+	}
+	return ""
+}

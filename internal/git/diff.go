@@ -1,0 +1,113 @@
+package git
+
+import (
+	"context"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// Changed lists the paths that differ between two commits. A rename counts as both of its paths.
+func (c Checkout) Changed(ctx context.Context, from, to string) ([]string, error) {
+	changes, err := c.Changes(ctx, from, to)
+	return Paths(changes), err
+}
+
+// Change is a path that differs between two trees.
+type Change struct {
+	Path             string
+	OldMode, Mode    string
+	OldBlob, NewBlob string
+}
+
+const noMode = "000000"
+
+// Added reports that the first tree lacks the path.
+func (c Change) Added() bool { return c.OldMode == noMode }
+
+// Deleted reports that the second tree lacks the path.
+func (c Change) Deleted() bool { return c.Mode == noMode }
+
+// Paths lists what changes are about.
+func Paths(changes []Change) []string {
+	var paths []string
+	for _, c := range changes {
+		paths = append(paths, c.Path)
+	}
+	return paths
+}
+
+// Changes is Changed with each path's modes and contents.
+func (c Checkout) Changes(ctx context.Context, from, to string) ([]Change, error) {
+	entries, err := c.List(ctx, "diff-tree", "-r", "-z", "--raw", "--no-renames", "--ignore-submodules=none", "--end-of-options", from, to)
+	return parseRaw(entries), err
+}
+
+// ChangesOf lists what each of the commits has written itself: for a merge, the files that no parent had so.
+func (c Checkout) ChangesOf(ctx context.Context, commits []Commit) ([]Change, error) {
+	var ids []string
+	for _, commit := range commits {
+		ids = append(ids, commit.ID)
+	}
+	entries, err := c.Command(ctx, "diff-tree", "--stdin", "--no-commit-id", "--root", "-c", "-r", "-z", "--raw", "--no-renames").Given(ids, "\n").List()
+	return parseRaw(entries), err
+}
+
+// parseRaw reads "RAW OUTPUT FORMAT" of git-diff-tree(1). A merge has a mode and a blob for each parent, and then its own.
+func parseRaw(entries []string) (changes []Change) {
+	for entry := range slices.Chunk(entries, 2) {
+		f := strings.Fields(strings.TrimLeft(entry[0], ":"))
+		sides := len(f) / 2
+		changes = append(changes, Change{Path: entry[1], OldMode: f[0], Mode: f[sides-1], OldBlob: f[sides], NewBlob: f[2*sides-1]})
+	}
+	return changes
+}
+
+// Stat is the lines that one file has gained and lost. The counts are nil if it is binary.
+type Stat struct {
+	Path, OldPath  string // the latter if it was renamed
+	Added, Deleted *int
+}
+
+// Stats counts the changed lines between two trees. options are for git diff-tree.
+func (c Checkout) Stats(ctx context.Context, from, to string, options ...string) ([]Stat, error) {
+	entries, err := c.List(ctx, slices.Concat([]string{"diff-tree", "-r", "-z", "--numstat", "--no-ext-diff", "--no-textconv"}, options, []string{from, to})...)
+	count := func(field string) *int {
+		if n, err := strconv.Atoi(field); err == nil {
+			return &n
+		}
+		return nil
+	}
+	var stats []Stat
+	for i := 0; i < len(entries); i++ {
+		fields := strings.SplitN(entries[i], "\t", 3)
+		s := Stat{Added: count(fields[0]), Deleted: count(fields[1]), Path: fields[2]}
+		if s.Path == "" { // a rename's two paths follow
+			s.OldPath, s.Path = entries[i+1], entries[i+2]
+			i += 2
+		}
+		stats = append(stats, s)
+	}
+	return stats, err
+}
+
+// Gained lists the files of to that have lines which match a regexp, and not as many as they had in from.
+func (c Checkout) Gained(ctx context.Context, from, to, regexp string) ([]string, error) {
+	differ, err := c.List(ctx, "diff-tree", "-r", "-z", "--name-only", "--find-renames", "--text", "--pickaxe-regex", "-S"+regexp, from, to)
+	if err != nil || len(differ) == 0 {
+		return nil, err
+	}
+	have, err := c.List(ctx, slices.Concat([]string{"grep", "-z", "-l", "--text", "-E", "-e", regexp, to, "--"}, differ)...)
+	if Exited(err, 1) {
+		return nil, nil
+	}
+	for i := range have {
+		have[i] = strings.TrimPrefix(have[i], to+":")
+	}
+	return have, err
+}
+
+// IsEmptyBlob knows the names of a file with nothing in it, under both hashes.
+func IsEmptyBlob(id string) bool {
+	return id == "e69de29bb2d1d6434b8b29ae775ad8c2e48c5391" || id == "473a0f4c3be8a93681a267e3b1e9a7dcda1185436fe141f7749120a303721813"
+}

@@ -1,0 +1,116 @@
+package job
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"reflect"
+	"slices"
+
+	"oarlock/internal/git"
+	"oarlock/internal/plan"
+	"oarlock/internal/project"
+	"oarlock/internal/store"
+	"oarlock/internal/text"
+	"oarlock/internal/worktree"
+)
+
+// Change is the job's sealed work.
+func (w *Worktree) Change() worktree.Change {
+	return worktree.Change{From: cmp.Or(w.From, w.BaseCommit), To: cmp.Or(w.Seal, w.BaseCommit)}
+}
+
+// Warnings tell of its change, and of what that lacks.
+func (w *Worktree) Warnings() []string { return slices.Concat(w.Doubts, w.Omitted.Warnings()) }
+
+// Describe is the job's work, as its worktree must know it to find the change.
+func (j *Job) Describe() worktree.Work {
+	w := j.Worktree
+	work := worktree.Work{Name: j.Name, Last: w.Change(), Omitted: w.Omitted}
+	if w.Base != "" {
+		work.Bases = []string{git.BranchRef(w.Base), "refs/remotes/" + w.Base}
+	}
+	return work
+}
+
+// Checkout is the one that the job was started in, or what is left of its repository.
+func (j *Job) Checkout() git.Checkout {
+	from, err := git.Find(j.Spec.Dir)
+	if err != nil || from.Repo != j.Repo {
+		from = git.Bare(j.Repo)
+	}
+	return from.Surviving()
+}
+
+// seal commits the job's work onto its branch. A failure is noted on the job, and keeps the worktree.
+func (js *Jobs) seal(ctx context.Context, j *Job) error {
+	tree, failure := worktree.Find(js.Store, j.Worktree.Path)
+	if len(j.History) == 0 || failure == nil && (tree == nil || !tree.Whole()) {
+		return nil
+	}
+	owned, err := store.Get(js.Store, func(tx *store.Tx) ([]store.Resource, error) { return tx.Resources(j.UUID) })
+	if failure = cmp.Or(failure, err); slices.ContainsFunc(owned, func(r store.Resource) bool { return r.Kind == LaunchResource }) {
+		failure = errors.New("its processes are not proven gone")
+	}
+	sealed := *j.Worktree
+	if failure == nil {
+		failure = js.Store.WithRoom(func() error { return j.sealInto(context.WithoutCancel(ctx), tree, &sealed) })
+		sealed.Unfinished = tree.Unfinished != ""
+	}
+	if sealed.SealError = ""; failure != nil {
+		sealed.SealError = failure.Error()
+	}
+	if j.Status.Ended() && reflect.DeepEqual(sealed, *j.Worktree) {
+		return nil
+	}
+	return js.insist(j, func(tx *store.Tx, j *Job) error {
+		j.Worktree = &sealed
+		return tx.Emit(EventSealed, j.Subject(), store.Data{"commit": store.Text(sealed.Seal), "failure": store.Text(sealed.SealError)})
+	})
+}
+
+func (j *Job) sealInto(ctx context.Context, tree *worktree.Tree, w *Worktree) error {
+	// Settings that cannot be read must not keep work from being saved. They stop its landing, which says why.
+	rules, err := project.Rules(j.Checkout().Root, j.Name)
+	if err != nil {
+		rules = &plan.Plan{}
+	}
+	opts := worktree.SealOptions{Work: j.Describe(), Ref: j.SealRef(), Message: j.sealMessage()}
+	opts.Cache, opts.Ended = rules.InCache(), j.Status.Ended()
+	seal, failure := tree.Seal(ctx, opts)
+	if seal.To == "" {
+		return failure
+	}
+	w.From, w.Seal, w.Omitted, w.Doubts = seal.From, seal.To, seal.Omitted, nil
+	if seal.From == seal.To {
+		return failure
+	}
+	judgement, err := project.Judge(ctx, project.Change{Repo: git.Bare(j.Repo), From: seal.From, To: seal.To, Rules: rules})
+	w.Doubts = judgement.Warnings
+	if protected := judgement.Violations.Paths(); len(protected) > 0 {
+		w.Doubts = append(w.Doubts, "it changes protected files, so it lands only with --allow-protected: "+text.Some(protected, 5))
+	}
+	return cmp.Or(failure, err)
+}
+
+func (j *Job) sealMessage() string {
+	const subjectLength = 72
+	subject := j.Name
+	if j.Status.Ended() {
+		subject = "Edits to " + j.Name + " after its end"
+	} else if j.Spec.Agent != nil { // a command may hold what does not belong in history
+		subject = cmp.Or(text.Line(j.What(), subjectLength), subject)
+	}
+	return subject + "\n\nOarlock-Job: " + j.Name + "\n"
+}
+
+// unlessUnfinished takes success away from a job that has left its work half done.
+func (j *Job) unlessUnfinished(status Status, ending Ending) (Status, Ending) {
+	if w := j.Worktree; status == Succeeded && w != nil && w.Unfinished {
+		return Failed, Ending{
+			ExitCode: ending.ExitCode, Reason: Unsealed, Evidence: w.SealError,
+			Fix: "resume the job to have that done, or do it yourself in the worktree and land it",
+		}
+	}
+	return status, ending
+}

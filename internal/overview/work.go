@@ -1,0 +1,61 @@
+package overview
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"oarlock/internal/work"
+)
+
+// surveyAll finds out, with one look at git, how far each piece of work has got. It passes over nil.
+func (g gatherer) surveyAll(ctx context.Context, works []*work.Work) error {
+	works = slices.DeleteFunc(works, func(w *work.Work) bool { return w == nil })
+	unknown := slices.DeleteFunc(slices.Clone(works), func(w *work.Work) bool {
+		_, known := g.standings[w.UUID]
+		return known
+	})
+	if len(unknown) > 0 {
+		standings, err := g.survey(ctx, unknown)
+		if err != nil {
+			return err
+		}
+		for i, s := range standings {
+			g.standings[unknown[i].UUID] = s
+		}
+	}
+	for _, w := range works {
+		w.Show(g.standings[w.UUID])
+	}
+	return nil
+}
+
+func (g gatherer) surveyListed(ctx context.Context) error {
+	var works []*work.Work
+	for _, j := range g.Jobs {
+		works = append(works, work.OfJob(j))
+	}
+	for i := range g.Runs {
+		works = append(works, work.OfRun(&g.Runs[i]))
+	}
+	return g.surveyAll(ctx, works)
+}
+
+// isDelivered reports that all of some work has been landed or pushed. That answers for however it ended.
+func (g gatherer) isDelivered(w *work.Work) bool {
+	s := g.standings[w.UUID]
+	return !s.Empty && !s.Waits() && w.Unsealed == ""
+}
+
+// landingNeeds is what ended work needs for its change to land. done says what that is.
+func (g gatherer) landingNeeds(w *work.Work, name, done string) []Need {
+	switch s := g.standings[w.UUID]; {
+	case w.Unsealed != "":
+		return []Need{newNeed(Unsealed, w.Subject, w.EndTime, w.Unsealed, "oarlock show "+name)}
+	case w.Stage != work.Succeeded || !s.Waits():
+		return nil
+	case s.Refusal != nil:
+		return []Need{newNeed(LandRefused, w.Subject, s.Refusal.Time, s.Refusal.Message, cmp.Or(s.Refusal.Hint, "oarlock land "+name))}
+	}
+	return []Need{newNeed(ReadyToLand, w.Subject, w.EndTime, done, "oarlock land "+name)}
+}

@@ -1,0 +1,176 @@
+package work
+
+import (
+	"context"
+	"fmt"
+	"io"
+
+	"oarlock/internal/git"
+	"oarlock/internal/store"
+	"oarlock/internal/worktree"
+)
+
+// Current is the work as it is now, which is what diff shows and land takes: its branch, if someone has moved that.
+func (w *Work) Current(ctx context.Context, st *store.Store) (now *Work, warnings []string, err error) {
+	repo, branch := w.Git(), ""
+	if w.Branch != "" && w.Stage != AtWork {
+		if branch, err = repo.Commit(ctx, git.BranchRef(w.Branch)); err != nil {
+			return nil, nil, err
+		}
+	}
+	now = new(*w)
+	if now.To, err = w.tip(ctx, st, branch); err != nil || now.To == w.To && w.measured {
+		return now, nil, err
+	}
+	if now.From, err = w.startOf(ctx, now.To); err != nil {
+		return nil, nil, err
+	}
+	if w.Start == w.From {
+		now.Start = now.From
+	}
+	added, err := repo.Contains(ctx, now.To, w.To)
+	if !added || w.Judged == w.From {
+		now.Judged = now.From
+	}
+	if !added && err == nil {
+		warnings = append(warnings, fmt.Sprintf("%s has been moved to %.12s, and that counts; what oarlock put there is commit %.12s", w.Branch, now.To, w.To))
+	}
+	return now, warnings, err
+}
+
+// tip is where the work ends, given where its branch is.
+func (w *Work) tip(ctx context.Context, st *store.Store, branch string) (string, error) {
+	if branch == "" || branch == w.To || w.Stage == AtWork {
+		return w.To, nil
+	}
+	if w.lags {
+		if behind, err := w.Git().Contains(ctx, w.To, branch); behind || err != nil {
+			return w.To, err
+		}
+	}
+	// Once a branch has been deleted, later work of the same name may make it anew.
+	heirs, err := store.Get(st, func(tx *store.Tx) ([]int, error) {
+		return store.Column[int](tx, `SELECT 1 FROM jobs WHERE name = ?1 AND repo = ?2 AND start_time > ?3 AND uuid <> ?4 AND state ->> '$.worktree.branch' = ?5
+			UNION ALL SELECT 1 FROM runs WHERE name = ?1 AND repo = ?2 AND start_time > ?3 AND uuid <> ?4 AND ?6 || name = ?5`,
+			w.Name, w.Repo, w.EndTime, w.UUID, w.Branch, git.BranchPrefix)
+	})
+	if len(heirs) > 0 {
+		return w.To, err
+	}
+	return branch, err
+}
+
+// startOf is what a tip that no seal has measured is a change to. What it has taken from its base is not its own.
+func (w *Work) startOf(ctx context.Context, tip string) (string, error) {
+	repo := w.Git()
+	from, err := repo.MergeBase(ctx, w.From, tip)
+	if err != nil {
+		return "", err
+	}
+	if from == "" {
+		return "", fmt.Errorf("the branch %s no longer shares any history with the work of %s; put it back with: git branch -f %[1]s %.12[3]s", w.Branch, w.Name, w.To)
+	}
+	taken, _ := repo.MergeBase(ctx, git.BranchRef(w.Base), tip) // the base may be no local branch
+	if taken == "" || taken == tip {
+		return from, nil
+	}
+	if later, err := repo.Contains(ctx, taken, from); !later {
+		return from, err
+	}
+	return taken, nil
+}
+
+// Diff is the difference that a piece of work makes.
+type Diff struct {
+	Name string `json:"name"`
+	From string `json:"from"`
+	To   string `json:"to"` // a commit, or for work in progress a tree
+	// InProgress says that To is a worktree's files as they are now.
+	InProgress bool     `json:"inProgress"`
+	Files      []File   `json:"files"`
+	Warnings   []string `json:"warnings"`
+
+	repo git.Checkout
+	head string // the commit that To is, or stands on
+}
+
+// File is one changed file. Its counts are null if it is binary.
+type File struct {
+	Path    string     `json:"path"`
+	OldPath store.Text `json:"oldPath"` // if it was renamed
+	Added   *int       `json:"added"`
+	Deleted *int       `json:"deleted"`
+}
+
+// Diff finds what would land. It changes nothing, and a job at work notices nothing.
+func (w *Work) Diff(ctx context.Context, st *store.Store) (*Diff, error) {
+	now, warnings, err := w.Current(ctx, st)
+	if err != nil {
+		return nil, err
+	}
+	d := &Diff{Name: w.Name, From: now.From, To: now.To, Files: []File{}, Warnings: append([]string{}, warnings...), repo: w.Git()}
+	d.head = now.To
+	if err := d.lookInto(ctx, st, w); err != nil {
+		return nil, err
+	}
+	if err := d.leaveOutLanded(ctx, st, w); err != nil {
+		return nil, err
+	}
+	stats, err := d.repo.Stats(ctx, d.From, d.To, "--find-renames")
+	for _, s := range stats {
+		d.Files = append(d.Files, File{Path: s.Path, OldPath: store.Text(s.OldPath), Added: s.Added, Deleted: s.Deleted})
+	}
+	return d, err
+}
+
+// lookInto takes what the next seal of the work's worktree would have, if that is anything new.
+func (d *Diff) lookInto(ctx context.Context, st *store.Store, w *Work) error {
+	tree, err := worktree.Find(st, w.Worktree)
+	if err != nil || tree == nil || !tree.Whole() {
+		return err
+	}
+	inTree := w.inTree
+	inTree.Ended = w.Stage != AtWork
+	now, err := tree.Snapshot(ctx, inTree)
+	if err != nil {
+		return err
+	}
+	if now.Unsealed != "" {
+		d.Warnings = append(d.Warnings, "not all of this is sealed, or can be: "+now.Unsealed)
+	}
+	if now.New || w.Stage == AtWork {
+		d.From, d.To, d.head, d.InProgress = now.From, now.Files, now.Head, true
+	}
+	return nil
+}
+
+// leaveOutLanded is for work that has gone on since a landing. Work that has landed whole still shows all that it did.
+func (d *Diff) leaveOutLanded(ctx context.Context, st *store.Store, w *Work) error {
+	standings, err := Survey(ctx, st, []*Work{w})
+	if err != nil || standings[0].arrivedUpTo == "" {
+		return err
+	}
+	landed := standings[0].arrivedUpTo
+	for _, pair := range [][2]string{{d.head, landed}, {landed, d.From}} {
+		if has, _ := d.repo.Contains(ctx, pair[0], pair[1]); !has { // git may have pruned it
+			return nil
+		}
+	}
+	since, err := d.repo.Changed(ctx, landed, d.To)
+	if len(since) > 0 {
+		d.From = landed
+	}
+	return err
+}
+
+// Patch writes the difference as git does. With binary, git apply can take all of it.
+func (d *Diff) Patch(ctx context.Context, w io.Writer, binary bool) error {
+	form := "--patch"
+	if binary {
+		form = "--binary"
+	}
+	cmd := d.repo.Command(ctx, "-c", "core.quotePath=false", "diff-tree", "-r", "--find-renames", "--no-ext-diff", "--no-textconv", form, d.From, d.To)
+	cmd.Stdout = w
+	_, err := cmd.Bytes()
+	return err
+}

@@ -1,0 +1,215 @@
+// Package work answers, the same for a worktree job, a run and a task, what it has changed and how far that has got.
+// Callers need not ask which of them it is.
+package work
+
+import (
+	"context"
+	"fmt"
+
+	"oarlock/internal/git"
+	"oarlock/internal/job"
+	"oarlock/internal/plan"
+	"oarlock/internal/problem"
+	"oarlock/internal/project"
+	"oarlock/internal/run"
+	"oarlock/internal/store"
+	"oarlock/internal/text"
+	"oarlock/internal/worktree"
+)
+
+// Stage is how far the making of work has got.
+type Stage string
+
+// The stages.
+const (
+	AtWork    Stage = "at-work"
+	Succeeded Stage = "succeeded"
+	CutShort  Stage = "cut-short" // it has ended in any other way
+)
+
+// Work is what a worktree job, a run or a task has made, as it is on record.
+type Work struct {
+	store.Subject // a task has its run's, under the name RUN/TASK
+	Stage         Stage
+	Outcome       string // how it has ended, in words
+	EndTime       store.Time
+
+	// Change is what is sealed. Someone may have moved Branch since, and then the branch counts.
+	worktree.Change
+	Branch string
+	Base   string // what it is meant for: a branch, a remote's branch or a commit
+	// Start is the last commit that does not land with it. A run has those of the runs that it follows after this.
+	Start string
+	// Judged is a commit up to which the rules were applied as it was made, and Verified one on which verify has passed.
+	Judged, Verified string
+
+	// Worktree may have more than is sealed. Unsealed says why it does, and Unfinished that none of that can land.
+	Worktree   string
+	Unsealed   string
+	Unfinished bool
+	// Apart describes, by commit, the sealed work that is not on the branch.
+	Apart map[string]string
+
+	// One of these is the record that it comes from.
+	Job *job.Job
+	Run *run.Run
+
+	parts    map[string]string // the commit of each task that has been merged, by its id
+	inTree   worktree.Work
+	measured bool // From already leaves out what the work has merged from its base
+	lags     bool // the branch only follows the record, which is on a cluster
+}
+
+// OfJob is a job's work, or nil for a job without a worktree.
+func OfJob(j *job.Job) *Work {
+	tree := j.Worktree
+	if tree == nil {
+		return nil
+	}
+	w := &Work{
+		Subject: j.Subject(), Job: j, Stage: CutShort, Outcome: string(j.Status), EndTime: j.EndTime,
+		Change: tree.Change(), Branch: tree.Branch, Base: tree.Base, measured: tree.From != "",
+		Worktree: tree.Path, Unsealed: tree.SealError, Unfinished: tree.Unfinished, inTree: j.Describe(),
+	}
+	w.Start, w.Judged = w.From, w.From
+	switch {
+	case !j.Status.Ended():
+		w.Stage = AtWork
+	case j.Status == job.Succeeded, j.Reason == job.Unsealed && !tree.Unfinished: // the person has finished it
+		w.Stage = Succeeded
+	}
+	return w
+}
+
+// OfRun is a run's work. Without its tasks, the record gives all but Outcome and Apart.
+func OfRun(r *run.Run) *Work {
+	w := &Work{
+		Subject: r.Subject(), Run: r, Stage: CutShort, EndTime: r.EndTime,
+		Outcome: fmt.Sprintf("%s, with %d of %s done", r.Status, r.Count(plan.Done), text.Count(len(r.Tasks), "task")),
+		Change:  worktree.Change{From: r.BaseCommit, To: r.Tip}, Branch: r.Branch, Base: r.Base, Start: r.ChainStart(), Judged: r.Tip,
+		Apart: map[string]string{}, parts: map[string]string{}, measured: true, lags: r.Cluster != nil,
+	}
+	if r.TipVerified {
+		w.Verified = r.Tip
+	}
+	switch {
+	case r.Status.Live():
+		w.Stage = AtWork
+	case r.Status == run.Succeeded:
+		w.Stage = Succeeded
+	}
+	for _, t := range r.Tasks {
+		if t.Merged != "" {
+			w.parts[t.ID] = string(t.Merged)
+		}
+		if t.Status != plan.Done && t.Commit != "" {
+			w.Apart[string(t.Commit)] = fmt.Sprintf("the work of its %s task %s is commit %.12s, under %s", t.Status, t.ID, t.Commit, r.Site.Refs())
+		}
+	}
+	return w
+}
+
+// ofTask is a task's commit on its run's branch, or else its latest attempt.
+func ofTask(ctx context.Context, r *run.Run, t *run.TaskDetail) (w *Work, err error) {
+	w = &Work{Subject: r.Subject(), Stage: CutShort, Outcome: string(t.Status), EndTime: t.EndTime, Base: r.Base, measured: true}
+	w.Name += "/" + t.ID
+	latest := t.Latest()
+	switch {
+	case t.Merged != "":
+		w.Stage, w.To = Succeeded, string(t.Merged)
+		w.From, err = w.Git().Commit(ctx, w.To+"^")
+		return w, err
+	case latest == nil || latest.Base == "":
+		return nil, problem.New(problem.Failed, "task %s is %s, and has done no work", w.Name, t.Status).WithHint("see: oarlock show %s", r.Name)
+	case t.Step == store.Text(run.StepAgent) || t.Step == store.Text(run.StepRun):
+		w.Stage, w.Worktree = AtWork, string(t.Worktree)
+	case latest.Unsealed:
+		w.Worktree = string(t.Worktree)
+	}
+	w.Change, w.inTree = latest.Change(), r.Site.Describe(t.ID, latest.Work)
+	return w, nil
+}
+
+// Find reads the work of a run or a worktree job, or of one of the run's tasks if task is set.
+func Find(ctx context.Context, st *store.Store, of store.Subject, task string) (*Work, error) {
+	if of.Type != store.Run {
+		j, err := job.New(st).Get(ctx, of.UUID)
+		if err != nil {
+			return nil, err
+		}
+		if j.Worktree == nil {
+			return nil, problem.New(problem.Usage, "job %s has no branch of its own: what it changed is in %s", j.Name, j.Dir()).
+				WithHint("see that with: git diff; a job gets a branch with: oarlock start --worktree")
+		}
+		return OfJob(j), nil
+	}
+	r, err := run.Peek(st, of.UUID)
+	if err != nil {
+		return nil, err
+	}
+	if task == "" {
+		return OfRun(r), nil
+	}
+	t, err := run.GetTask(st, r, task)
+	if err != nil {
+		return nil, err
+	}
+	return ofTask(ctx, r, t)
+}
+
+// Git addresses the repository without any work tree.
+func (w *Work) Git() git.Checkout { return git.Bare(w.Repo) }
+
+// Refs starts every ref that keeps its commits.
+func (w *Work) Refs() string { return git.RefsOf(w.UUID) }
+
+// Empty reports that it has sealed no change.
+func (w *Work) Empty() bool { return w.From == w.To }
+
+// Site is where its checks run. Its checkout is the one that the work was started in, or what is left of the repository.
+func (w *Work) Site() run.Site {
+	if w.Run == nil {
+		return run.Site{UUID: w.UUID, Name: w.Name, Checkout: w.Job.Checkout()}
+	}
+	site := w.Run.Site
+	site.Checkout = site.Checkout.Surviving()
+	return site
+}
+
+// Rules are the run's plan, or the repository's settings as they are now.
+func (w *Work) Rules(st *store.Store) (*plan.Plan, error) {
+	if w.Run == nil {
+		return project.Rules(w.Job.Checkout().Root, w.Name)
+	}
+	return run.Plan(st, w.UUID)
+}
+
+// Warnings are those of its record.
+func (w *Work) Warnings() []string {
+	switch {
+	case w.Run != nil:
+		return w.Run.Warnings
+	case w.Job != nil:
+		return w.Job.Worktree.Warnings()
+	}
+	return w.inTree.Omitted.Warnings()
+}
+
+// Detached is the work without the record that it comes from, so that it can be surveyed while others use that.
+func (w *Work) Detached() *Work {
+	detached := *w
+	detached.Job, detached.Run = nil, nil
+	return &detached
+}
+
+// Show puts a standing's delivery into the records that the work comes from.
+func (w *Work) Show(s Standing) {
+	if w.Run == nil {
+		w.Job.Delivery = &s.Delivery
+		return
+	}
+	w.Run.Delivery = &s.Delivery
+	for i := range w.Run.Tasks {
+		w.Run.Tasks[i].Delivery = s.ofPart(w.Run.Tasks[i].ID)
+	}
+}

@@ -1,0 +1,93 @@
+package worktree
+
+import (
+	"slices"
+
+	"oarlock/internal/git"
+)
+
+// commitOnHead keeps the commits that the work has made, and adds one for whatever is not committed.
+// Commits that cannot land as they are become one.
+func (r *reading) commitOnHead(message string) (string, error) {
+	if r.head != r.Last.To && r.head != r.from || r.from != r.trail.foot {
+		floor, commits, err := r.ownCommits()
+		if err != nil {
+			return "", err
+		}
+		if sound, err := r.isSound(floor, commits); err != nil {
+			return "", err
+		} else if !sound {
+			return r.squash(floor, commits, message)
+		}
+	}
+	if committed, err := r.git.TreeOf(r.ctx, r.head); err != nil || committed == r.files {
+		return r.head, err
+	}
+	return r.write(git.Commit{Parents: []string{r.head}, Message: message})
+}
+
+// ownCommits lists those since the last seal, which may have landed, or else since the start.
+func (r *reading) ownCommits() (floor string, commits []git.Commit, err error) {
+	floor = r.floor()
+	if kept, err := r.git.Contains(r.ctx, r.head, floor); err != nil {
+		return "", nil, err
+	} else if !kept {
+		floor = r.from
+	}
+	commits, err = r.git.Log(r.ctx, r.head, floor, r.trail.foot)
+	return floor, commits, err
+}
+
+// isSound reports whether HEAD's commits lead back to the floor, undo none that they stand on, and hold nothing that the files may not.
+func (r *reading) isSound(floor string, commits []git.Commit) (bool, error) {
+	if leadsBack, err := r.git.Contains(r.ctx, r.head, floor); err != nil || !leadsBack || r.stale {
+		return false, err
+	}
+	if len(commits) == 0 {
+		return true, nil
+	}
+	written, err := r.git.ChangesOf(r.ctx, commits)
+	if err != nil {
+		return false, err
+	}
+	sound := true
+	for _, c := range written {
+		why, err := r.forbids(c, false)
+		if err != nil {
+			return false, err
+		}
+		if why != "" {
+			sound = false
+			r.omit(Squashed, c.Path)
+		}
+	}
+	if !sound {
+		return false, nil
+	}
+	marked, err := r.markedOnTheWay(floor)
+	for _, path := range marked {
+		r.omit(Squashed, path)
+	}
+	return len(marked) == 0, err
+}
+
+// markedOnTheWay lists the files from which a commit, or the seal, takes conflict markers that an earlier commit has added.
+func (r *reading) markedOnTheWay(floor string) ([]string, error) {
+	touched, err := r.git.List(r.ctx, "log", "-z", "--format=", "--name-only", "--no-renames", "--no-show-signature", "--no-textconv", "--diff-merges=first-parent",
+		"-G"+conflictMarker, r.head, "--not", floor, "--")
+	if err != nil || len(touched) == 0 {
+		return nil, err
+	}
+	meant, err := r.git.Gained(r.ctx, floor, r.files, conflictMarker)
+	return slices.DeleteFunc(touched, func(path string) bool { return path == "" || slices.Contains(meant, path) }), err
+}
+
+func (r *reading) squash(floor string, commits []git.Commit, message string) (string, error) {
+	if before, err := r.git.TreeOf(r.ctx, floor); err != nil || before == r.files {
+		return floor, err
+	}
+	if len(commits) > 0 {
+		message = git.Messages(commits)
+	}
+	return r.write(git.Commit{Parents: []string{floor}, Message: message})
+}

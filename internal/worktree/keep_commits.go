@@ -1,0 +1,197 @@
+package worktree
+
+import (
+	"cmp"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"oarlock/internal/git"
+)
+
+// keepCommits puts a ref on each commit of the work's that its change lacks, and names it.
+// Otherwise only the tree's reflog would have it, and that goes with the tree.
+func (r *reading) keepCommits(change Change) error {
+	var bases []string
+	if len(r.trail.left) > 0 || change.From != r.Last.From {
+		for _, base := range r.Bases {
+			if commit, _ := r.git.Commit(r.ctx, base); commit != "" { // it may be gone
+				bases = append(bases, commit)
+			}
+		}
+	}
+	if change.From != r.Last.From && len(bases) > 0 {
+		lacking, err := r.git.Lacking(r.ctx, append(slices.Clip(bases), r.Last.From), []string{r.trail.foot})
+		if err != nil {
+			return err
+		}
+		if lacking[r.trail.foot] {
+			r.omit(Elsewhere, r.trail.foot[:12])
+		}
+	}
+	if err := r.keepLeft(append(bases, r.head), change); err != nil {
+		return err
+	}
+	if r.usedGit {
+		if err := r.keepStashes(); err != nil {
+			return err
+		}
+	}
+	return r.keepSubmodules(r.tree.Checkout, r.tree.Repo)
+}
+
+func (r *reading) keep(why Why, commit string) error {
+	ref := git.LeftRef(r.tree.Owner, commit)
+	r.omit(why, ref)
+	return r.git.SetRef(r.ctx, ref, commit)
+}
+
+func (r *reading) keepLeft(safe []string, change Change) error {
+	left := r.trail.left
+	if r.leaveHead {
+		safe = append(safe, change.To)
+	} else if !slices.Contains(left, r.Last.To) && r.Last.To != r.Last.From && r.head != r.Last.To && !r.trail.amended {
+		left = append(slices.Clip(left), r.Last.To) // the reflog may have expired
+	}
+	if len(left) == 0 {
+		return nil
+	}
+	if r.unfinished != "" {
+		safe = append(safe, r.tree.Held(r.ctx)...)
+	}
+	lacking, err := r.git.Lacking(r.ctx, safe, left)
+	if err != nil {
+		return err
+	}
+	for _, commit := range left {
+		if !lacking[commit] {
+			continue
+		}
+		if there, err := r.git.Commit(r.ctx, commit); err != nil || there == "" {
+			continue // the person has pruned it
+		}
+		if livesOn, err := r.livesOn(commit); err != nil {
+			return err
+		} else if livesOn {
+			continue
+		}
+		if err := r.keep(Left, commit); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// remade reports whether the work has later committed the same files again, as a squash does.
+func (r *reading) remade(commit string) bool {
+	tree, _ := r.git.TreeOf(r.ctx, commit)
+	later := r.trail.made[slices.Index(r.trail.made, commit)+1:]
+	trees, _ := r.git.Command(r.ctx, "log", "--no-walk", "--ignore-missing", "--no-show-signature", "--format=%H %T", "--stdin").Given(later, "\n").Text()
+	return len(later) > 0 && strings.Contains(strings.ReplaceAll(trees, commit+" "+tree, ""), " "+tree)
+}
+
+// livesOn reports whether the files or a later commit have all of a commit's work, or a rebase has made a copy of each of its commits.
+func (r *reading) livesOn(commit string) (bool, error) {
+	if slices.Contains(r.trail.made, commit) && r.remade(commit) {
+		return true, nil
+	}
+	foot := cmp.Or(r.trail.feet[commit], r.Last.From)
+	if has, err := r.git.Has(r.ctx, r.files, foot, commit); err != nil || has || !slices.Contains(r.trail.rebased, commit) {
+		return has, nil //nolint:nilerr // what cannot be compared, such as another history, is kept
+	}
+	originals, err := r.git.Log(r.ctx, commit, foot)
+	if err != nil {
+		return false, err
+	}
+	copies, err := r.git.Log(r.ctx, r.head, commit, r.trail.foot)
+	for _, original := range originals {
+		i := slices.IndexFunc(copies, func(c git.Commit) bool { return c.AuthorDate == original.AuthorDate && c.Message == original.Message })
+		if i < 0 {
+			return false, err
+		}
+		copies = slices.Delete(copies, i, i+1)
+	}
+	return err == nil, err
+}
+
+// keepStashes looks in the repository's one stash for what was put there from a commit and a branch that the tree has been on.
+func (r *reading) keepStashes() error {
+	listed, _ := r.git.Run(r.ctx, "log", "--walk-reflogs", "--no-show-signature", "--format=%H %ct %P%x00%s", "refs/stash", "--") // fails without one
+	for line := range strings.Lines(listed) {
+		ids, subject, _ := strings.Cut(line, "\x00")
+		f := strings.Fields(ids)
+		branch, _, _ := strings.Cut(strings.TrimPrefix(strings.TrimPrefix(subject, "WIP on "), "On "), ":")
+		if len(f) < 3 || r.trail.feet[f[2]] == "" || !slices.Contains(r.trail.branches, branch) {
+			continue
+		}
+		if made, _ := strconv.ParseInt(f[1], 10, 64); made < r.tree.Began.Unix() {
+			continue
+		}
+		// One that was applied and not dropped has lost nothing. Untracked files are in a third parent.
+		if has, _ := r.git.Has(r.ctx, r.files, f[2], f[0]); has && len(f) < 5 {
+			continue
+		}
+		if err := r.keep(Stashed, f[0]); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// keepSubmodules saves the commits that were made in the tree's clones of submodules. They go to the person's own clone,
+// under the git directory users, or else to the repository itself.
+func (r *reading) keepSubmodules(in git.Checkout, users string) error {
+	all, err := submodules(r.ctx, in)
+	if err != nil {
+		return err
+	}
+	for _, sub := range all {
+		inner, ok := git.At(filepath.Join(in.Root, sub.path))
+		if !ok {
+			continue
+		}
+		local := sub.usersCopy(users)
+		home := git.Bare(local)
+		if _, err := os.Stat(local); err != nil {
+			home = git.Bare(r.tree.Repo)
+		}
+		if err := cmp.Or(r.keepSubmodule(inner, sub, home), r.keepSubmodules(inner, local)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (r *reading) keepSubmodule(inner git.Checkout, sub submodule, home git.Checkout) error {
+	listed, err := inner.Run(r.ctx, "rev-list", "--parents", "--all", "--reflog", "--not", "--remotes", "--tags", sub.commit)
+	if err != nil {
+		return err
+	}
+	// The clone has also been at the commits that earlier work in this tree needed.
+	visited := inner.Moves(r.ctx)
+	isParent := make(map[string]bool)
+	for line := range strings.Lines(listed) {
+		ids := strings.Fields(line)
+		made := slices.ContainsFunc(visited, func(m git.Move) bool {
+			return m.To == ids[0] && kindOf(m.Message) == builds && !strings.HasPrefix(m.Message, "clone")
+		})
+		if len(visited) > 0 && !made && len(ids) < 3 {
+			continue
+		}
+		for _, parent := range ids[1:] {
+			isParent[parent] = true
+		}
+		if isParent[ids[0]] {
+			continue
+		}
+		ref := git.LeftRef(r.tree.Owner, ids[0])
+		if _, err := inner.Run(r.ctx, "-c", "protocol.file.allow=always", "push", "--quiet", "--no-recurse-submodules", "--no-follow-tags", "--no-signed",
+			"--receive-pack=git -c core.hooksPath=/dev/null -c receive.autogc=false receive-pack", "--", home.GitDir, ids[0]+":"+ref); err != nil {
+			return err
+		}
+		r.omit(InModule, ref+" in "+git.Folder(home.GitDir))
+	}
+	return nil
+}

@@ -1,0 +1,136 @@
+package worktree
+
+import (
+	"slices"
+	"strings"
+
+	"oarlock/internal/git"
+)
+
+// trail is what the reflog says of the work. A commit's foot is the one that was there before the work,
+// and that its files are a change to. A commit that was there before is its own foot.
+type trail struct {
+	foot string            // of HEAD
+	feet map[string]string // of each commit that HEAD has been at
+	// others are commits whose files may have stayed when HEAD moved: the reflog does not tell reset --soft from --hard.
+	others []string
+	// rebases are pairs of feet, whose files a rebase may have joined.
+	rebases [][2]string
+	// left are the work's commits that HEAD has gone away from, and rebased those among them that a rebase has copied.
+	left, rebased []string
+	made          []string // the commits that the work has written itself
+	branches      []string // that HEAD has been on
+	amended       bool
+	onlyCommits   bool
+}
+
+// moveKind is what a move of HEAD does to the files.
+type moveKind int
+
+const (
+	builds   moveKind = iota // they stay a change to the same commit: a commit, a merge, a pick
+	switches                 // they follow HEAD
+	resets                   // they may follow HEAD
+	rebases                  // they follow HEAD, and what they had is then applied again
+	aborts                   // they go back to where an operation began
+)
+
+func kindOf(message string) moveKind {
+	action, rest, _ := strings.Cut(message, ":")
+	switch {
+	case action == "checkout" || action == "branch":
+		return switches
+	case action == "reset":
+		return resets
+	case strings.HasSuffix(action, "(start)") || action == "rebase" && strings.HasPrefix(rest, " checkout "):
+		return rebases
+	case strings.HasSuffix(action, "(abort)") || strings.HasSuffix(action, "--abort"):
+		return aborts
+	}
+	return builds
+}
+
+func (r *reading) follow(moves []git.Move) (t *trail, err error) {
+	t = &trail{feet: map[string]string{r.Last.From: r.Last.From}, branches: []string{"(no branch)", r.tree.Branch}, onlyCommits: true}
+	t.feet[r.Last.To] = r.Last.From
+	at := r.tree.Base
+	if t.foot, err = r.footOf(t, at); err != nil {
+		return nil, err
+	}
+	for _, move := range moves {
+		if strings.HasPrefix(move.Message, "checkout: ") {
+			t.branches = append(t.branches, move.Message[strings.LastIndexByte(move.Message, ' ')+1:])
+		}
+		if move.To == at {
+			continue
+		}
+		if kind := kindOf(move.Message); kind == builds {
+			t.build(move, r.Last)
+		} else {
+			foot, err := r.footOf(t, move.To)
+			if err != nil {
+				return nil, err
+			}
+			t.jump(kind, at, foot)
+		}
+		at = move.To
+	}
+	return t, nil
+}
+
+// footOf is for a commit that HEAD has jumped to. One that is in the last seal's own history is the work's.
+func (r *reading) footOf(t *trail, commit string) (string, error) {
+	if foot := t.feet[commit]; foot != "" {
+		return foot, nil
+	}
+	t.feet[commit] = commit
+	if r.Last.From == r.Last.To {
+		return commit, nil
+	}
+	// Git may have pruned a commit that only an old entry names, and then it is in no history.
+	if sealed, _ := r.git.Contains(r.ctx, r.Last.To, commit); !sealed {
+		return commit, nil
+	}
+	own, err := r.git.Contains(r.ctx, commit, r.Last.From)
+	if own {
+		t.feet[commit] = r.Last.From
+	}
+	return t.feet[commit], err
+}
+
+func (t *trail) build(move git.Move, last Change) {
+	action, what, _ := strings.Cut(move.Message, ": ")
+	switch {
+	case move.To == last.To:
+		t.foot, t.others, t.rebases, t.amended = last.From, nil, nil, false
+	case action == "revert":
+		// Git reverts only files that are as HEAD has them, so what they lack after this is meant.
+		t.others = nil
+	case action == "commit (amend)":
+		t.amended = true
+	}
+	if t.feet[move.To] == "" {
+		t.feet[move.To] = t.foot
+	}
+	if !strings.HasPrefix(strings.ToLower(what), "fast-forward") && action != "" {
+		t.made = append(t.made, move.To)
+	}
+	t.onlyCommits = t.onlyCommits && (action == "commit" || action == "commit (amend)" || move.Message == sealMove)
+}
+
+func (t *trail) jump(kind moveKind, from, foot string) {
+	if t.feet[from] != from && kind != aborts && !slices.Contains(t.left, from) {
+		t.left = append(t.left, from)
+	}
+	if kind == rebases {
+		t.rebased = append(t.rebased, from)
+	}
+	switch {
+	case foot == t.foot:
+	case kind == resets:
+		t.others = append(t.others, t.foot)
+	case kind == rebases:
+		t.rebases = append(t.rebases, [2]string{t.foot, foot})
+	}
+	t.foot, t.onlyCommits = foot, false
+}

@@ -1,0 +1,114 @@
+package worktree
+
+import (
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"oarlock/internal/git"
+	"oarlock/internal/text"
+)
+
+// maxNamed is how many paths a sentence names.
+const maxNamed = 10
+
+// UnsealedError says that a worktree is kept, since it has work that is in no seal.
+type UnsealedError struct {
+	Root string
+	// Either some paths are what no commit of this repository can hold, or the whole work is unfinished for that reason.
+	Paths      []string
+	Unfinished string
+	Ref        string // has the files of unfinished work
+}
+
+func (e *UnsealedError) Error() string {
+	if e.Unfinished != "" {
+		return fmt.Sprintf("%s. The worktree %s is kept, and its files are also in %s", e.Unfinished, e.Root, e.Ref)
+	}
+	return fmt.Sprintf("%s cannot be sealed (a changed submodule, a nested repository or something that cannot be read), so the worktree %s is kept",
+		text.Some(e.Paths, maxNamed), e.Root)
+}
+
+// Kept is an *UnsealedError if the last seal has left work in the tree, which nothing may then reset or remove.
+func (t *Tree) Kept() error {
+	if len(t.Unsealed) == 0 && t.Unfinished == "" {
+		return nil
+	}
+	return &UnsealedError{Root: t.Root, Paths: t.Unsealed, Unfinished: t.Unfinished, Ref: t.unfinishedRef()}
+}
+
+// Forfeit lets the tree be removed with whatever is only there.
+func (t *Tree) Forfeit() { t.Unsealed, t.Unfinished = nil, "" }
+
+func (t *Tree) unfinishedRef() string { return git.UnfinishedRef(t.Owner, filepath.Base(t.Root)) }
+
+func (t *Tree) noteUnsealed(r *reading) error {
+	paths := slices.Compact(slices.Sorted(slices.Values(r.unsealable)))
+	if slices.Equal(paths, t.Unsealed) && r.unfinished == t.Unfinished {
+		return nil
+	}
+	t.Unsealed, t.Unfinished = paths, r.unfinished
+	return t.save()
+}
+
+// checkOperation finds work that has stopped half-way, whose files have only a part of it.
+func (r *reading) checkOperation() error {
+	var unmerged []string
+	for _, e := range r.status.Entries {
+		if e.Unmerged {
+			unmerged = append(unmerged, e.Path)
+		}
+	}
+	if op := r.tree.Operation(r.ctx); op != "" {
+		r.unfinished = fmt.Sprintf("it ended in the middle of a git %s; %s", op, op.Ending())
+	} else if len(unmerged) > 0 {
+		r.unfinished = fmt.Sprintf("it ended with a conflict in %s; resolve that, and say so with `git add`", text.Some(unmerged, maxNamed))
+	}
+	return nil
+}
+
+// conflictMarker matches the first and the last line that git writes around a conflict.
+const conflictMarker = `^(<{7}|>{7}) `
+
+// checkMarkers finds a conflict that was added or committed as it stood.
+func (r *reading) checkMarkers() error {
+	if r.unfinished != "" || !r.usedGit || len(r.changes) == 0 {
+		return nil
+	}
+	marked, err := r.git.Gained(r.ctx, r.from, r.files, conflictMarker)
+	if err != nil || len(marked) == 0 {
+		return err
+	}
+	// Work in which git has met no conflict has written them itself, as a test's input or in a manual.
+	if resolved, err := r.git.Run(r.ctx, "ls-files", "--resolve-undo"); err != nil || resolved == "" && r.trail.onlyCommits {
+		return err
+	}
+	sizes, err := r.git.Command(r.ctx, "check-attr", "-z", "--stdin", "conflict-marker-size").Given(marked, "\x00").List()
+	marked = nil
+	for entry := range slices.Chunk(sizes, 3) {
+		if entry[2] == "unspecified" || entry[2] == "7" {
+			marked = append(marked, entry[0])
+		}
+	}
+	if len(marked) > 0 {
+		r.unfinished = fmt.Sprintf("it left conflict markers in %s; resolve them, or if they are meant, give the file another conflict-marker-size in .gitattributes",
+			text.Some(marked, maxNamed))
+	}
+	return err
+}
+
+// keepUnfinished puts the files, and all that an operation holds, under a ref. The tree stays as it is, to go on in.
+func (r *reading) keepUnfinished() error {
+	parents := []string{r.head}
+	for _, commit := range r.tree.Held(r.ctx) {
+		if !slices.Contains(parents, commit) {
+			parents = append(parents, commit)
+		}
+	}
+	commit, err := r.git.WriteOwn(r.ctx, r.files, strings.TrimSpace("Unfinished work "+r.Name), parents...)
+	if err != nil {
+		return err
+	}
+	return r.git.SetRef(r.ctx, r.tree.unfinishedRef(), commit)
+}
