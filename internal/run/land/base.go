@@ -2,11 +2,9 @@ package land
 
 import (
 	"cmp"
-	"context"
 	"crypto/sha256"
 	"errors"
 	"fmt"
-	"os"
 	"strings"
 
 	"oarlock/internal/failpoint"
@@ -31,6 +29,9 @@ func (l *landing) toBase() error {
 		return err
 	}
 	defer turn.Unlock()
+	if err := l.settleEarlier(turn); err != nil {
+		return err
+	}
 	for range maxTries {
 		onto, err := l.repo.Commit(l.ctx, git.BranchRef(base))
 		if err != nil {
@@ -117,29 +118,13 @@ func (l *landing) advance(c *candidate, turn *proc.Lock) (moved bool, err error)
 	if err != nil {
 		return false, err
 	}
-
-	// From here on nothing is cut short. If this process is killed, git finishes and keeps the turn until then.
-	ctx, reason := context.WithoutCancel(l.ctx), "oarlock land "+l.work.Name
-	cmd := l.repo.Command(ctx, "update-ref", "--no-deref", "-m", reason, ref, c.Commit, c.Onto)
-	if checkout != nil {
-		cmd = checkout.Command(ctx, "merge", "--quiet", "--ff-only", "--no-squash", "--no-autostash", "--no-overwrite-ignore",
-			"--no-verify-signatures", "--no-stat", c.Commit)
-		cmd.Env = append(cmd.Env, "GIT_REFLOG_ACTION="+reason)
-	}
-	cmd.ExtraFiles = []*os.File{turn.File()}
-	_, refusal := cmd.Bytes()
-	failpoint.Hit("land.moved")
-	switch at, err := l.repo.Commit(ctx, ref); {
-	case err != nil:
+	if moved, err := l.moveBase(c, checkout, turn); !moved {
 		return false, err
-	case at == c.Commit:
-		l.result.take(c)
-		return true, l.record(work.Merged)
-	case at != c.Onto || refusal == nil:
-		return false, nil
-	case checkout == nil:
-		return false, refusal
 	}
-	return false, problem.New(InTheWay, "git would not update %s:\n%s", checkout.Root, quoted(refusal.Error())).
-		WithHint("%s has not moved; mend that, and land again", l.result.Base)
+	l.result.take(c)
+	if err := l.record(work.Merged); err != nil {
+		return true, problem.New(codeOf(err, problem.Failed), "%s has landed on %s, but that could not be recorded: %w", l.work.Name, l.result.Base, err).
+			WithHint("mend that, and land again")
+	}
+	return true, nil
 }

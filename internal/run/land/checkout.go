@@ -2,6 +2,7 @@ package land
 
 import (
 	"cmp"
+	"context"
 	"os"
 	"path/filepath"
 	"slices"
@@ -16,11 +17,14 @@ import (
 )
 
 // clearWay returns the checkout that has the base, or nil, if the candidate would overwrite nothing there.
-// Git has the last word on that; this names the files in time, and knows of claims.
+// The update has the last word on that; this names the files in time, and knows of claims.
 func (l *landing) clearWay(c *candidate) (*git.Checkout, error) {
 	checkout, err := l.checkoutOf(l.result.Base)
 	if err != nil || checkout == nil {
 		return nil, err
+	}
+	if midMerge(l.ctx, *checkout) {
+		return nil, problem.New(InTheWay, "a merge or a cherry-pick is under way in %s", checkout.Root).WithHint("finish or abort that, and land again")
 	}
 	changes, err := l.repo.List(l.ctx, "diff-tree", "-r", "-z", "--name-status", "--no-renames", c.Onto, c.Commit)
 	if err != nil {
@@ -72,6 +76,13 @@ func (l *landing) checkoutOf(branch string) (*git.Checkout, error) {
 	return found, nil
 }
 
+// midMerge reports a merge or a cherry-pick that waits for its commit, which would go on top of the wrong one.
+func midMerge(ctx context.Context, c git.Checkout) bool {
+	merging, _ := c.Commit(ctx, "MERGE_HEAD")
+	picking, _ := c.Commit(ctx, "CHERRY_PICK_HEAD")
+	return merging != "" || picking != ""
+}
+
 // returnsTo reports whether a detached checkout is in the middle of something that ends on the branch.
 func returnsTo(c git.Checkout, branch string) bool {
 	return slices.ContainsFunc([]string{"rebase-merge/head-name", "rebase-apply/head-name", "BISECT_START"}, func(file string) bool {
@@ -90,7 +101,7 @@ func (l *landing) overwritten(c git.Checkout, changes []string, target string) (
 	for _, entry := range entries {
 		states[entry[len("XY "):]] = entry[:len("XY")]
 	}
-	// A file that is staged as it will land loses nothing. That is what a git that was cut off leaves.
+	// A file that is staged as it will land loses nothing.
 	unlike, err := c.List(l.ctx, "diff-index", "--cached", "-z", "--name-only", "--no-renames", target, "--")
 	if err != nil {
 		return nil, err
