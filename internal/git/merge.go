@@ -2,6 +2,7 @@ package git
 
 import (
 	"context"
+	"slices"
 	"strings"
 )
 
@@ -16,7 +17,19 @@ type Merge struct {
 // Merge changes no file. It follows the merge rules in the checkout's .gitattributes, such as merge=union.
 // A bare repository has those of ours, from git 2.41 on.
 func (c Checkout) Merge(ctx context.Context, ours, theirs string) (Merge, error) {
-	cmd := c.Command(ctx, "merge-tree", "--write-tree", "-z", "--name-only", ours, theirs)
+	m, err := c.mergeTree(ctx, nil, ours, theirs)
+	if err != nil || m.Clean || !c.hasCryptKeys() {
+		return m, err
+	}
+	// Markers inside an encrypted file would be hidden from every check, so a real conflict stays a binary one.
+	if decrypted, err := c.mergeTree(ctx, mergeDecrypted, ours, theirs); err != nil || decrypted.Clean {
+		return decrypted, err
+	}
+	return m, nil
+}
+
+func (c Checkout) mergeTree(ctx context.Context, settings []string, ours, theirs string) (Merge, error) {
+	cmd := c.Command(ctx, slices.Concat(settings, []string{"merge-tree", "--write-tree", "-z", "--name-only", ours, theirs})...)
 	if c.Root == "" {
 		cmd.Env = append(cmd.Env, "GIT_ATTR_SOURCE="+ours)
 	}

@@ -81,6 +81,9 @@ func (s step) create() error {
 			return err
 		}
 	}
+	if err := s.linkKeys(); err != nil {
+		return err
+	}
 	if err := s.git("reset", "--quiet", "--hard", "--no-recurse-submodules"); err != nil {
 		return err
 	}

@@ -50,6 +50,9 @@ type Seal struct {
 // the only place that has all of the work. Unless that is unfinished, there is still a seal, of the rest.
 func (t *Tree) Seal(ctx context.Context, opts SealOptions) (seal Seal, err error) {
 	if err := t.locked(ctx, func(s step) error {
+		if err := s.checkUnlocked(); err != nil {
+			return err
+		}
 		seal, err = s.seal(opts)
 		return err
 	}); err != nil {
