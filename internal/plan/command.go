@@ -34,6 +34,9 @@ func (c *Command) read(script, dir string) {
 		}
 		return paths
 	}
+	// A file that is sourced for a later command is a library, as much under test as one that is imported.
+	var sourced []string
+	defer func() { c.Executes = append(c.Executes, sourced...) }()
 	syntax.Walk(file, func(node syntax.Node) bool {
 		stmt, ok := node.(*syntax.Stmt)
 		if !ok {
@@ -57,11 +60,14 @@ func (c *Command) read(script, dir string) {
 			c.Words, c.Names = append(c.Words, word), append(c.Names, in(name)...)
 		}
 		const maxFolders = 16
+		sourced = nil
 		switch executed, inner := executedBy(words); {
 		case len(words) == 2 && words[0] == "cd" && len(dirs) < maxFolders:
 			dirs = append(dirs, in(words[1])...)
 		case inner != "":
 			c.read(inner, dirs[len(dirs)-1])
+		case executed != "" && (words[0] == "." || words[0] == "source"):
+			sourced = in(executed)
 		case executed != "":
 			c.Executes = append(c.Executes, in(executed)...)
 		}

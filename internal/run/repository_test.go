@@ -100,11 +100,11 @@ func TestARunOutlivesTheWorktreeThatItBeganIn(t *testing.T) {
 	w.Git("worktree", "add", "-qb", "feature", "../linked")
 	w.In("../linked").Run("run", w.plan(`
 copy: [.env]
-tasks: [{id: a, run: cp .env a}]`))
+tasks: [{id: a, run: tr a-z A-Z < .env > a}]`))
 	w.Git("worktree", "remove", "../linked")
 	w.Write(".env", "main's\n")
 	w.do(run.Succeeded, "resume", "p")
-	testkit.Equal(t, "the copy", w.merged("a"), "main's")
+	testkit.Equal(t, "the copy", w.merged("a"), "MAIN'S")
 }
 
 func TestARepositoryThatHasMovedIsNamed(t *testing.T) {

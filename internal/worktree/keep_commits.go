@@ -94,11 +94,14 @@ func (r *reading) remade(commit string) bool {
 
 // livesOn reports whether the files or a later commit have all of a commit's work, or a rebase has made a copy of each of its commits.
 func (r *reading) livesOn(commit string) (bool, error) {
-	if slices.Contains(r.trail.made, commit) && r.remade(commit) {
+	foot := cmp.Or(r.trail.feet[commit], r.Last.From)
+	// Any files have the work of commits that come to nothing. What those are worth is in their history.
+	changed, _ := r.git.Changed(r.ctx, foot, commit)
+	if len(changed) > 0 && slices.Contains(r.trail.made, commit) && r.remade(commit) {
 		return true, nil
 	}
-	foot := cmp.Or(r.trail.feet[commit], r.Last.From)
-	if has, err := r.git.Has(r.ctx, r.files, foot, commit); err != nil || has || !slices.Contains(r.trail.rebased, commit) {
+	has, err := r.git.Has(r.ctx, r.files, foot, commit)
+	if has = has && len(changed) > 0; err != nil || has || !slices.Contains(r.trail.rebased, commit) {
 		return has, nil //nolint:nilerr // what cannot be compared, such as another history, is kept
 	}
 	originals, err := r.git.Log(r.ctx, commit, foot)

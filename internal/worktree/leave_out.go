@@ -100,11 +100,12 @@ func (r *reading) startHas(blobs ...string) (bool, error) {
 	}), nil
 }
 
-// secrets are the contents of the placed files, as they were placed and as they are now.
+// secrets are the contents of the copied files and of the setup's secrets, as they were placed and as they are now.
 func (r *reading) secrets() map[string]bool {
 	if r.secretIDs == nil {
 		r.secretIDs = make(map[string]bool)
-		written := slices.DeleteFunc(slices.Concat(r.tree.Copied, r.tree.Made), func(path string) bool { return !r.tree.writtenSince(path) })
+		untouched := func(path string) bool { return !r.tree.writtenSince(path) }
+		written := slices.Concat(slices.DeleteFunc(slices.Clone(r.tree.Copied), untouched), r.tree.withSecrets(slices.DeleteFunc(slices.Clone(r.tree.Made), untouched)))
 		for _, id := range slices.Concat(r.tree.Contents, r.tree.contentsOf(written)) {
 			r.secretIDs[id] = true
 		}

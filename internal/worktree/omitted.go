@@ -60,7 +60,7 @@ func (all Omissions) Warnings() (warnings []string) {
 	}{
 		{Ignored, "git ignores these files that it wrote, so they are not in its change: %s" + copies},
 		{Placed, "it wrote to what was copied in or made by the setup, which is never in a change: %s" + copies},
-		{Secret, "these have the bytes of a file that was copied in or made by the setup, and are left out of its change: %s" + copies},
+		{Secret, "these have the bytes of a file that was copied in, or of a secret that the setup made, and are left out of its change: %s" + copies},
 		{Link, "these links lead into your checkout or oarlock's home, and are left out of its change: %s"},
 		{Refused, "git refuses these paths, so they are not in its change: %s" + copies},
 		{NotKept, "these are past the limits of rescue copies, and go with the worktree: %s"},

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"oarlock/internal/git"
+	"oarlock/internal/secret"
 )
 
 // NotePrepared follows a setup, or a reset that has kept a cache. The ignored files that are there now are never sealed.
@@ -35,7 +36,7 @@ func (t *Tree) NotePrepared(ctx context.Context, mayHoldWork bool) error {
 		}
 	}
 	slices.Sort(t.Made)
-	return t.notePlaced(t.Made)
+	return t.notePlaced(t.withSecrets(t.Made))
 }
 
 // notePlaced records the contents of files that were just put there, so that a copy of one is known under any name.
@@ -90,4 +91,12 @@ func (t *Tree) fingerprint(path string) string {
 		content = digest(path)
 	}
 	return fmt.Sprintf("%v %d %x", info.Mode(), info.ModTime().UnixNano(), content)
+}
+
+// withSecrets picks from what a setup has made. Most of that is built from tracked files, and a copy of it is harmless.
+func (t *Tree) withSecrets(files []string) []string {
+	return slices.DeleteFunc(slices.Clone(files), func(file string) bool {
+		found, err := secret.InFiles(os.DirFS(t.Root), []string{file})
+		return len(found) == 0 && err == nil
+	})
 }

@@ -1,6 +1,7 @@
 package worktree
 
 import (
+	"maps"
 	"slices"
 	"strings"
 
@@ -52,6 +53,7 @@ func kindOf(message string) moveKind {
 
 func (r *reading) follow(moves []git.Move) (t *trail, err error) {
 	t = &trail{feet: map[string]string{r.Last.From: r.Last.From}, branches: []string{"(no branch)", r.tree.Branch}, onlyCommits: true}
+	maps.Copy(t.feet, r.tree.Feet)
 	t.feet[r.Last.To] = r.Last.From
 	at := r.tree.Base
 	if t.foot, err = r.footOf(t, at); err != nil {

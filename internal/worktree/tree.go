@@ -35,6 +35,9 @@ type Tree struct {
 	Unfinished string   `json:"unfinished,omitempty"`
 	Removing   bool     `json:"removing,omitempty"` // what is left of it is no longer anyone's work
 
+	// Feet is the trail's, while work is unfinished: it may wait for longer than git keeps a reflog.
+	Feet map[string]string `json:"feet,omitempty"`
+
 	// Copied is the files that oarlock has put there, and Made the ignored files and folders that the setup has. Neither is ever sealed.
 	Copied []string `json:"copied,omitempty"`
 	Made   []string `json:"made,omitempty"`

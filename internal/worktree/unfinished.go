@@ -2,6 +2,7 @@ package worktree
 
 import (
 	"fmt"
+	"maps"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -39,16 +40,20 @@ func (t *Tree) Kept() error {
 }
 
 // Forfeit lets the tree be removed with whatever is only there.
-func (t *Tree) Forfeit() { t.Unsealed, t.Unfinished = nil, "" }
+func (t *Tree) Forfeit() { t.Unsealed, t.Unfinished, t.Feet = nil, "", nil }
 
 func (t *Tree) unfinishedRef() string { return git.UnfinishedRef(t.Owner, filepath.Base(t.Root)) }
 
 func (t *Tree) noteUnsealed(r *reading) error {
 	paths := slices.Compact(slices.Sorted(slices.Values(r.unsealable)))
-	if slices.Equal(paths, t.Unsealed) && r.unfinished == t.Unfinished {
+	var feet map[string]string
+	if r.unfinished != "" {
+		feet = r.trail.feet
+	}
+	if slices.Equal(paths, t.Unsealed) && r.unfinished == t.Unfinished && maps.Equal(feet, t.Feet) {
 		return nil
 	}
-	t.Unsealed, t.Unfinished = paths, r.unfinished
+	t.Unsealed, t.Unfinished, t.Feet = paths, r.unfinished, feet
 	return t.save()
 }
 

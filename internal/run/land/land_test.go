@@ -64,7 +64,7 @@ func TestALandingThatIsKilledAtAnyStepGoesOn(t *testing.T) {
 			w.OK(args...)
 			Equal(t, "history", w.Git("log", "--format=%s", branch), "a: touch one.txt\nMoved\nStart")
 			Equal(t, "runs of verify, with the run's own", len(w.Read("../home/verified")), 2)
-			Equal(t, "landed", landed(w, r), true)
+			Equal(t, "landed", landed(w, r), !c.push)
 			nothingIsLeft(w)
 		})
 	}

@@ -4,6 +4,8 @@ import (
 	"path/filepath"
 	"regexp"
 	"strings"
+
+	"github.com/tidwall/gjson"
 )
 
 var commitID = regexp.MustCompile(`^[0-9a-f]{7,40}$`)
@@ -19,6 +21,8 @@ func (w *world) linesInNamedPlaces() set {
 	var revisions []string
 	for word := range words {
 		switch {
+		case word == "rescue":
+			lines.add(w.rescued())
 		case commitID.MatchString(word):
 			revisions = append(revisions, word)
 		case strings.HasPrefix(word, w.dir+"/") && word != w.Dir:
@@ -42,4 +46,14 @@ func (w *world) linesInNamedPlaces() set {
 		lines.add(w.history(w.Dir, revisions...))
 	}
 	return lines
+}
+
+// rescued is the lines of all the copies that "oarlock rescue ." lists.
+func (w *world) rescued() set {
+	listed := w.Exec(w.Program(w.machine.binary, "--json", "rescue", ".")).Stdout
+	copies := files{}
+	for _, file := range gjson.Get(listed, "#.file").Array() {
+		copies[file.String()] = w.Read(file.String())
+	}
+	return copies.marks()
 }
