@@ -29,7 +29,7 @@ linters:
       # Imports point down the list in docs/architecture.md. Tests may reach up to set a scene.
       rules:
         nothing below imports front doors:
-          files: ["**/internal/**", "!$test", "!**/testkit/**", "!**/internal/{cli,hook,mcp,web,demo}/**"]
+          files: ["**/internal/**", "!$test", "!**/{testkit,release}/**", "!**/internal/{cli,hook,mcp,web,demo}/**"]
           deny:
             - {pkg: oarlock/internal/cli, desc: imports point down the layers}
             - {pkg: oarlock/internal/hook, desc: imports point down the layers}
@@ -37,7 +37,7 @@ linters:
             - {pkg: oarlock/internal/web, desc: imports point down the layers}
             - {pkg: oarlock/internal/demo, desc: imports point down the layers}
         nothing below imports upkeep:
-          files: ["**/internal/**", "!$test", "!**/testkit/**", "!**/internal/{cli,hook,mcp,web,demo,overview,notify,cluster,gc,pack,doctor,setup}/**"]
+          files: ["**/internal/**", "!$test", "!**/{testkit,release}/**", "!**/internal/{cli,hook,mcp,web,demo,overview,notify,cluster,gc,pack,doctor,setup}/**"]
           deny:
             - {pkg: oarlock/internal/overview, desc: imports point down the layers}
             - {pkg: oarlock/internal/notify, desc: imports point down the layers}
@@ -46,36 +46,47 @@ linters:
             - {pkg: oarlock/internal/pack, desc: imports point down the layers}
             - {pkg: oarlock/internal/doctor, desc: imports point down the layers}
             - {pkg: oarlock/internal/setup, desc: imports point down the layers}
+        nothing below imports land:
+          files: ["**/internal/**", "!$test", "!**/{testkit,release}/**", "!**/internal/{cli,hook,mcp,web,demo,overview,notify,cluster,gc,pack,doctor,setup,land,forge,draft}/**"]
+          deny:
+            - {pkg: oarlock/internal/land, desc: imports point down the layers}
+            - {pkg: oarlock/internal/forge, desc: imports point down the layers}
+            - {pkg: oarlock/internal/draft, desc: imports point down the layers}
+        nothing below imports work:
+          files: ["**/internal/**", "!$test", "!**/{testkit,release}/**", "!**/internal/{cli,hook,mcp,web,demo,overview,notify,cluster,gc,pack,doctor,setup,land,forge,draft,work}/**"]
+          deny:
+            - {pkg: oarlock/internal/work$, desc: imports point down the layers}
         nothing below imports run:
-          files: ["**/internal/**", "!$test", "!**/testkit/**", "!**/internal/{cli,hook,mcp,web,demo,overview,notify,cluster,gc,pack,doctor,setup,run}/**"]
+          files: ["**/internal/**", "!$test", "!**/{testkit,release}/**", "!**/internal/{cli,hook,mcp,web,demo,overview,notify,cluster,gc,pack,doctor,setup,land,forge,draft,work,run}/**"]
           deny:
             - {pkg: oarlock/internal/run, desc: imports point down the layers}
         nothing below imports plan:
-          files: ["**/internal/**", "!$test", "!**/testkit/**", "!**/internal/{cli,hook,mcp,web,demo,overview,notify,cluster,gc,pack,doctor,setup,run,job,backend,agent,claim,mail,presence,plan}/**"]
+          files: ["**/internal/**", "!$test", "!**/{testkit,release}/**", "!**/internal/{cli,hook,mcp,web,demo,overview,notify,cluster,gc,pack,doctor,setup,land,forge,draft,work,run,job,backend,agent,claim,mail,presence,project,plan}/**"]
           deny:
+            - {pkg: oarlock/internal/project, desc: imports point down the layers}
             - {pkg: oarlock/internal/plan, desc: imports point down the layers}
         nothing below imports jobs:
-          files: ["**/internal/**", "!$test", "!**/testkit/**", "!**/internal/{cli,hook,mcp,web,demo,overview,notify,cluster,gc,pack,doctor,setup,run,job,backend}/**"]
+          files: ["**/internal/**", "!$test", "!**/{testkit,release}/**", "!**/internal/{cli,hook,mcp,web,demo,overview,notify,cluster,gc,pack,doctor,setup,land,forge,draft,work,run,job,backend}/**"]
           deny:
             - {pkg: oarlock/internal/job, desc: imports point down the layers}
             - {pkg: oarlock/internal/backend, desc: imports point down the layers}
         nothing below imports agents:
-          files: ["**/internal/**", "!$test", "!**/testkit/**", "!**/internal/{cli,hook,mcp,web,demo,overview,notify,cluster,gc,pack,doctor,setup,run,job,backend,agent,claim,mail,presence}/**"]
+          files: ["**/internal/**", "!$test", "!**/{testkit,release}/**", "!**/internal/{cli,hook,mcp,web,demo,overview,notify,cluster,gc,pack,doctor,setup,land,forge,draft,work,run,job,backend,agent,claim,mail,presence}/**"]
           deny:
             - {pkg: oarlock/internal/agent, desc: imports point down the layers}
             - {pkg: oarlock/internal/claim, desc: imports point down the layers}
             - {pkg: oarlock/internal/mail, desc: imports point down the layers}
             - {pkg: oarlock/internal/presence, desc: imports point down the layers}
         nothing below imports adapters:
-          files: ["**/internal/**", "!$test", "!**/testkit/**", "!**/internal/{cli,hook,mcp,web,demo,overview,notify,cluster,gc,pack,doctor,setup,run,plan,job,backend,agent,claim,mail,presence,adapter}/**"]
+          files: ["**/internal/**", "!$test", "!**/{testkit,release}/**", "!**/internal/{cli,hook,mcp,web,demo,overview,notify,cluster,gc,pack,doctor,setup,land,forge,draft,work,run,project,plan,job,backend,agent,claim,mail,presence,adapter}/**"]
           deny:
             - {pkg: oarlock/internal/adapter, desc: imports point down the layers}
         nothing below imports guard:
-          files: ["**/internal/**", "!$test", "!**/testkit/**", "!**/internal/{cli,hook,mcp,web,demo,overview,notify,cluster,gc,pack,doctor,setup,run,plan,job,backend,agent,claim,mail,presence,adapter,guard}/**"]
+          files: ["**/internal/**", "!$test", "!**/{testkit,release}/**", "!**/internal/{cli,hook,mcp,web,demo,overview,notify,cluster,gc,pack,doctor,setup,land,forge,draft,work,run,project,plan,job,backend,agent,claim,mail,presence,adapter,guard}/**"]
           deny:
             - {pkg: oarlock/internal/guard, desc: imports point down the layers}
         nothing below imports worktree:
-          files: ["**/internal/**", "!$test", "!**/testkit/**", "!**/internal/{cli,hook,mcp,web,demo,overview,notify,cluster,gc,pack,doctor,setup,run,plan,job,backend,agent,claim,mail,presence,adapter,guard,worktree}/**"]
+          files: ["**/internal/**", "!$test", "!**/{testkit,release}/**", "!**/internal/{cli,hook,mcp,web,demo,overview,notify,cluster,gc,pack,doctor,setup,land,forge,draft,work,run,project,plan,job,backend,agent,claim,mail,presence,adapter,guard,worktree}/**"]
           deny:
             - {pkg: oarlock/internal/worktree, desc: imports point down the layers}
         pure:

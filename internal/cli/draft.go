@@ -13,9 +13,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"oarlock/internal/draft"
 	"oarlock/internal/plan"
 	"oarlock/internal/problem"
-	"oarlock/internal/run/draft"
 	"oarlock/internal/text"
 )
 

@@ -11,8 +11,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"oarlock/internal/land"
 	"oarlock/internal/problem"
-	"oarlock/internal/run/land"
 	"oarlock/internal/store"
 	"oarlock/internal/text"
 	"oarlock/internal/work"

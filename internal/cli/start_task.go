@@ -10,11 +10,11 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"oarlock/internal/forge"
+	"oarlock/internal/land"
 	"oarlock/internal/plan"
 	"oarlock/internal/problem"
 	"oarlock/internal/run"
-	"oarlock/internal/run/forge"
-	"oarlock/internal/run/land"
 	"oarlock/internal/text"
 )
 

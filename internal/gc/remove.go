@@ -5,9 +5,9 @@ import (
 
 	"oarlock/internal/failpoint"
 	"oarlock/internal/job"
+	"oarlock/internal/land"
 	"oarlock/internal/proc"
 	"oarlock/internal/run"
-	"oarlock/internal/run/land"
 	"oarlock/internal/store"
 )
 

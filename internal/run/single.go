@@ -7,9 +7,9 @@ import (
 	"regexp"
 	"strings"
 
+	"oarlock/internal/forge"
 	"oarlock/internal/git"
 	"oarlock/internal/plan"
-	"oarlock/internal/run/forge"
 	"oarlock/internal/text"
 )
 

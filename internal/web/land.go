@@ -5,7 +5,7 @@ import (
 	"net/http"
 
 	"oarlock/internal/delivery"
-	"oarlock/internal/run/land"
+	"oarlock/internal/land"
 	"oarlock/internal/store"
 	"oarlock/internal/work"
 )

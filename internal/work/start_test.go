@@ -10,14 +10,15 @@ func TestAChangeIsMeasuredFromWhereTheWorkBegan(t *testing.T) {
 	t.Parallel()
 	const fix = "-30 +fix"
 	for name, c := range map[string]struct{ script, lands string }{
-		"a branch from the remote":       {"git checkout -qb fix origin/main; edit 30 fix; save Fix", fix},
-		"a tag, and nothing committed":   {"git checkout -q old; edit 30 fix", fix},
-		"a hard reset":                   {"git reset -q --hard old; edit 30 fix; save Fix", fix},
-		"a soft reset":                   {"git reset -q --soft old; edit 1 fix; save Fix", "-mine +fix"},
-		"a mixed reset":                  {"git reset -q old; edit 30 fix", fix},
-		"an amend that deletes":          {"git rm -q mine.txt; git commit -q --amend -m Other", "-mine"},
-		"a revert":                       {"git reset -q --hard old; git reset -q --hard main; git revert --no-edit HEAD", "-mine +1 -mine"},
-		"a squash onto a base that went": {"edit 30 fix; save Fix; person 'echo later > later.txt; save Later'; git reset -q --soft main; git commit -qm Squash", fix},
+		"a branch from the remote":        {"git checkout -qb fix origin/main; edit 30 fix; save Fix", fix},
+		"a tag, and nothing committed":    {"git checkout -q old; edit 30 fix", fix},
+		"a hard reset":                    {"git reset -q --hard old; edit 30 fix; save Fix", fix},
+		"a soft reset":                    {"git reset -q --soft old; edit 1 fix; save Fix", "-mine +fix"},
+		"a mixed reset":                   {"git reset -q old; edit 30 fix", fix},
+		"a mixed reset and then a switch": {"person 'git switch -qc up old; echo up > up.txt; save Up; git switch -q main'; git reset -q old; git switch -q up; edit 30 fix", fix},
+		"an amend that deletes":           {"git rm -q mine.txt; git commit -q --amend -m Other", "-mine"},
+		"a revert":                        {"git reset -q --hard old; git reset -q --hard main; git revert --no-edit HEAD", "-mine +1 -mine"},
+		"a squash onto a base that went":  {"edit 30 fix; save Fix; person 'echo later > later.txt; save Later'; git reset -q --soft main; git commit -qm Squash", fix},
 		"a rebase onto the remote": {
 			"person 'git switch -qc up old; edit 15 up; save Up; git push -q origin up:main; git switch -q main'; edit 30 fix; save Fix; git rebase -q origin/main", fix,
 		},
@@ -80,6 +81,13 @@ func TestCommitsThatTheWorkLeavesAreKeptAndNamed(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestABranchThatTheWorkLeavesItsCommitsOnIsNamed(t *testing.T) {
+	forBoth(t, func(t *testing.T, w world) {
+		r := w.do("git switch -qc side; echo precious > left.txt; save Left; git switch -q --detach main; edit 30 fix")
+		Contains(t, r.warnings(), "also on these branches: side")
+	})
 }
 
 func TestAnEarlierSealThatAResumedJobResetsIsKept(t *testing.T) {

@@ -80,6 +80,15 @@ func (r *reading) keepLeft(safe []string, change Change) error {
 		if err := r.keep(Left, commit); err != nil {
 			return err
 		}
+		branches, err := r.git.Run(r.ctx, "for-each-ref", "--format=%(refname:lstrip=2)", "--contains", commit, git.BranchRef(""))
+		if err != nil {
+			return err
+		}
+		for branch := range strings.FieldsSeq(branches) {
+			if !strings.HasPrefix(branch, git.BranchPrefix) {
+				r.omit(OnBranch, branch)
+			}
+		}
 	}
 	return nil
 }

@@ -24,6 +24,7 @@ const (
 // The reasons for a commit.
 const (
 	Left      Why = "left"
+	OnBranch  Why = "on-branch" // beside Left: gc drops its own ref to what a branch has
 	Stashed   Why = "stashed"
 	InModule  Why = "submodule"
 	Elsewhere Why = "elsewhere" // the work began on it
@@ -66,13 +67,14 @@ func (all Omissions) Warnings() (warnings []string) {
 		{NotKept, "these are past the limits of rescue copies, and go with the worktree: %s"},
 		{Squashed, "its commits were joined into one, since they held a secret, an ignored file, a link or a conflict in: %s"},
 		{Left, "it made commits and then left them, so they are not in its change; they are kept as: %s"},
+		{OnBranch, "commits that it left are also on these branches: %s"},
 		{Stashed, "what was stashed and not taken back is not in its change; it is kept as: %s"},
 		{InModule, "what it committed in a submodule is not in its change; it is kept as: %s"},
 		{Stale, "its files lacked the work of commits that it had reset HEAD to, and its change undoes none of that: %s"},
 		{Elsewhere, "it went on from commits that its base lacks, which are not in its change: %s"},
 	} {
 		named := maxNamed
-		if s.why == Left || s.why == Stashed || s.why == InModule {
+		if slices.Contains([]Why{Left, OnBranch, Stashed, InModule}, s.why) {
 			named = maxOmitted // nothing else lists them
 		}
 		if what := all.of(s.why); len(what) > 0 {

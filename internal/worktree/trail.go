@@ -15,7 +15,7 @@ type trail struct {
 	feet map[string]string // of each commit that HEAD has been at
 	// others are commits whose files may have stayed when HEAD moved: the reflog does not tell reset --soft from --hard.
 	others []string
-	// rebases are pairs of feet, whose files a rebase may have joined.
+	// rebases are pairs of feet, whose files a rebase or a switch may have joined.
 	rebases [][2]string
 	// left are the work's commits that HEAD has gone away from, and rebased those among them that a rebase has copied.
 	left, rebased []string
@@ -126,6 +126,12 @@ func (t *trail) jump(kind moveKind, from, foot string) {
 	}
 	if kind == rebases {
 		t.rebased = append(t.rebased, from)
+	}
+	// What a reset has left uncommitted goes along to the next commit.
+	for _, other := range t.others {
+		if foot != t.foot && kind != resets {
+			t.rebases = append(t.rebases, [2]string{other, foot})
+		}
 	}
 	switch {
 	case foot == t.foot:

@@ -54,6 +54,8 @@ var agentMoves = []agentMove{
 		if strings.HasSuffix(from, "main") {
 			effect = follows
 		}
+		// What the other branch has written and then removed goes too, though the work never had it.
+		a.merging = a.history(a.dir, from)
 		a.operation(effect, "git merge -q --no-edit "+pick(c.where, "", "", "--no-ff ", "--no-ff --no-commit ")+from, c)
 	}},
 	{"rebase", 5, commitBefore, func(a *work, c choice) {

@@ -47,6 +47,7 @@ type work struct {
 	mayRemove, mayAdd   set   // others' lines that it has removed, or brought from elsewhere, at any time
 	mustRemove, mustAdd set   // those of them that no later move has put in doubt
 	going, coming       set   // the same for the operation in progress, which may yet be aborted
+	merging             set   // every line that the branch has had which is being merged
 	onto                files // what the rebase in progress builds on
 
 	saved, stashed set // its lines that have been in a commit or a seal; that are in a stash
@@ -163,9 +164,12 @@ func (a *work) settle() {
 		a.coming.add(marks.minus(a.onto.marks()))
 		a.carried.add(changedSpots(a.onto, a.now.visible))
 	}
+	if len(a.coming.and(marks)) > 0 {
+		a.going.add(a.merging)
+	}
 	a.mayRemove.add(a.going.minus(marks))
 	a.mayAdd.add(a.coming.and(marks))
-	a.going, a.coming, a.onto = set{}, set{}, nil
+	a.going, a.coming, a.merging, a.onto = set{}, set{}, nil, nil
 }
 
 // arrive is the start of the work's command, for the first time or after a resume.

@@ -11,11 +11,11 @@ import (
 	"fmt"
 	"strings"
 
+	"oarlock/internal/forge"
 	"oarlock/internal/git"
 	"oarlock/internal/plan"
 	"oarlock/internal/problem"
 	"oarlock/internal/run"
-	"oarlock/internal/run/forge"
 	"oarlock/internal/store"
 	"oarlock/internal/work"
 )

@@ -5,8 +5,8 @@ import (
 	"strings"
 
 	"oarlock/internal/failpoint"
+	"oarlock/internal/forge"
 	"oarlock/internal/problem"
-	"oarlock/internal/run/forge"
 	"oarlock/internal/store"
 	"oarlock/internal/text"
 	"oarlock/internal/work"

@@ -7,9 +7,9 @@ import (
 	"strings"
 
 	"oarlock/internal/failpoint"
+	"oarlock/internal/forge"
 	"oarlock/internal/git"
 	"oarlock/internal/problem"
-	"oarlock/internal/run/forge"
 	"oarlock/internal/store"
 	"oarlock/internal/text"
 	"oarlock/internal/work"
