@@ -135,7 +135,8 @@ func (w *owner) keepStaged(tree *worktree.Tree) error {
 // branchTaken reports that the worktree has left its branch, which the person has since moved, deleted or checked out.
 // A seal would move it again.
 func (w *owner) branchTaken(tree *worktree.Tree) (bool, error) {
-	if tree.Branch == "" || tree.AskBranch(w.ctx) == tree.Branch {
+	// Unfinished work may have moved the branch itself, and no seal has noted that.
+	if tree.Branch == "" || tree.Unfinished != "" || tree.AskBranch(w.ctx) == tree.Branch {
 		return false, nil
 	}
 	own, err := w.ownBranches(w.repo(), w.branch())

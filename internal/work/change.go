@@ -32,7 +32,7 @@ func (w *Work) Current(ctx context.Context, st *store.Store) (now *Work, warning
 	if !added || w.Judged == w.From {
 		now.Judged = now.From
 	}
-	if !added && err == nil {
+	if !added && err == nil && !w.Unfinished {
 		warnings = append(warnings, fmt.Sprintf("%s has been moved to %.12s, and that counts; what oarlock put there is commit %.12s", w.Branch, now.To, w.To))
 	}
 	return now, warnings, err

@@ -109,3 +109,11 @@ func TestAnAgentThatOnlyAsksWaitsForTheAnswer(t *testing.T) {
 		})
 	}
 }
+
+func TestGCLeavesUnfinishedWorkThatHasLeftItsBranch(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, false)
+	tree := w.do("edit 20 first; save First; git switch -qc other; git reset -q old; git checkout -q list.txt; save Half").Worktree
+	Contains(t, w.OK("gc", "--older-than", "0s"), "unsealed")
+	Equal(t, "the worktree is there", w.Exists(tree), true)
+}

@@ -113,12 +113,20 @@ func (r *reading) livesOn(commit string) (bool, error) {
 	if has = has && len(changed) > 0; err != nil || has || !slices.Contains(r.trail.rebased, commit) {
 		return has, nil //nolint:nilerr // what cannot be compared, such as another history, is kept
 	}
-	originals, err := r.git.Log(r.ctx, commit, foot)
+	return r.wasReplayed(commit, foot)
+}
+
+// wasReplayed reports whether HEAD has a copy of each commit after from, up to tip.
+func (r *reading) wasReplayed(tip, from string) (bool, error) {
+	originals, err := r.git.Log(r.ctx, tip, from)
 	if err != nil {
 		return false, err
 	}
-	copies, err := r.git.Log(r.ctx, r.head, commit, r.trail.foot)
+	copies, err := r.git.Log(r.ctx, r.head, tip, r.trail.foot)
 	for _, original := range originals {
+		if len(original.Parents) > 1 {
+			continue // a rebase leaves merges out
+		}
 		i := slices.IndexFunc(copies, func(c git.Commit) bool { return c.AuthorDate == original.AuthorDate && c.Message == original.Message })
 		if i < 0 {
 			return false, err

@@ -179,7 +179,9 @@ func (a *work) goTo(command string, c choice) bool {
 // resetBack goes only to older commits. Whether a soft reset to a newer one reverts that commit is anyone's guess.
 func (a *work) resetBack(mode string, c choice) {
 	to := pick(c.what, "HEAD~1", "HEAD~2", "$(git merge-base HEAD origin/main)")
+	before := a.tree(a.dir, "HEAD")
 	if a.do(follows, "git reset -q "+mode+" "+to) {
+		a.unwound.add(changedSpots(before, a.tree(a.dir, "HEAD")))
 		a.rewrote(a.tree(a.dir, "HEAD"))
 	}
 }

@@ -133,6 +133,10 @@ func (g *game) plain() bool {
 		if a.now.unfinished() || a.committedMarkers || g.push && a.merged && len(g.person.unpushedSpots) > 0 {
 			return false
 		}
+		// Once it has unwound others' commits and then edited or merged there, asking is as right as landing.
+		if others := a.unwound.and(g.person.spots); len(others.and(a.touched)) > 0 || len(others) > 0 && a.merged {
+			return false
+		}
 		something = something || len(a.result()) > 0
 		// The changes of others that the work may have lacked when it made its own.
 		contested := union(g.person.lateSpots, g.person.spots.and(a.crossed))

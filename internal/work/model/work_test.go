@@ -55,6 +55,7 @@ type work struct {
 
 	touched, carried set // the spots that it has changed; that are in commits which it has rewritten
 	crossed          set // the spots that differ between the commits that it has stood on
+	unwound          set // the spots of the commits that a reset has turned into changes
 	merged           bool
 	committedMarkers bool
 }
@@ -63,7 +64,7 @@ func newWork(w *world, s *stage, name string) *work {
 	return &work{
 		world: w, stage: s, name: name,
 		mayRemove: set{}, mayAdd: set{}, mustRemove: set{}, mustAdd: set{}, going: set{}, coming: set{},
-		saved: set{}, stashed: set{}, undone: set{}, touched: set{}, carried: set{}, crossed: set{},
+		saved: set{}, stashed: set{}, undone: set{}, touched: set{}, carried: set{}, crossed: set{}, unwound: set{},
 	}
 }
 
