@@ -32,7 +32,7 @@ func (w *Work) Current(ctx context.Context, st *store.Store) (now *Work, warning
 	if !added || w.Judged == w.From {
 		now.Judged = now.From
 	}
-	if !added && err == nil && !w.Unfinished {
+	if !added && err == nil {
 		warnings = append(warnings, fmt.Sprintf("%s has been moved to %.12s, and that counts; what oarlock put there is commit %.12s", w.Branch, now.To, w.To))
 	}
 	return now, warnings, err
@@ -40,7 +40,7 @@ func (w *Work) Current(ctx context.Context, st *store.Store) (now *Work, warning
 
 // tip is where the work ends, given where its branch is.
 func (w *Work) tip(ctx context.Context, st *store.Store, branch string) (string, error) {
-	if branch == "" || branch == w.To || w.Stage == AtWork {
+	if branch == "" || branch == w.To || w.Stage == AtWork || w.Unfinished {
 		return w.To, nil
 	}
 	if w.lags {

@@ -122,3 +122,14 @@ func TestEachTaskHasItsOwnDelivery(t *testing.T) {
 	w.JSON(&r, "show", "w/a")
 	Equal(t, "a alone", r.Delivery.State, delivery.Landed)
 }
+
+func TestWorkWhoseBranchIsPutBackOntoItsBaseHasNotLanded(t *testing.T) {
+	forBoth(t, func(t *testing.T, w world) {
+		w.do("edit 30 precious")
+		w.Sh("edit 15 later; save Later")
+		w.onBranch("git reset -q --hard main")
+		Equal(t, "delivery", w.show().Delivery.State, delivery.None)
+		w.collect()
+		Contains(t, w.Git("log", "--patch", "--glob=refs/oarlock/*"), "+precious")
+	})
+}

@@ -22,12 +22,13 @@ func TestAChangeIsMeasuredFromWhereTheWorkBegan(t *testing.T) {
 		"a rebase onto the remote": {
 			"person 'git switch -qc up old; edit 15 up; save Up; git push -q origin up:main; git switch -q main'; edit 30 fix; save Fix; git rebase -q origin/main", fix,
 		},
-		"a rebase that replays the line that it edits": {"person 'git switch -qc theirs old; echo up > up.txt; save Up; git switch -q main'; edit 1 fix; save Fix; git rebase -q theirs", "-mine +fix"},
-		"a branch of the person's":                     {"person 'git switch -qc theirs; edit 15 theirs; save Theirs; git switch -q main'; git checkout -q theirs; edit 30 fix; save Fix", fix},
-		"a merge of another branch":                    {"person 'git switch -qc theirs; edit 15 theirs; save Theirs; git switch -q main'; git merge -q theirs", "-15 +theirs"},
-		"a reflog that has expired":                    {"git checkout -q old; edit 30 fix; save Fix; git reflog expire --expire=now --all", fix},
-		"an orphan with all its files":                 {"git checkout -q --orphan fresh; edit 30 fix; save Fix", fix},
-		"a bisect that has ended":                      {"git bisect start HEAD old~1; git bisect reset; edit 30 fix", fix},
+		"a rebase that replays the line that it edits":  {"person 'git switch -qc theirs old; echo up > up.txt; save Up; git switch -q main'; edit 1 fix; save Fix; git rebase -q theirs", "-mine +fix"},
+		"a reset that drops what a rebase has replayed": {"person 'git switch -qc theirs old; echo up > up.txt; save Up; git switch -q main'; git rebase -q theirs; git reset -q --hard HEAD~1; edit 30 fix", fix},
+		"a branch of the person's":                      {"person 'git switch -qc theirs; edit 15 theirs; save Theirs; git switch -q main'; git checkout -q theirs; edit 30 fix; save Fix", fix},
+		"a merge of another branch":                     {"person 'git switch -qc theirs; edit 15 theirs; save Theirs; git switch -q main'; git merge -q theirs", "-15 +theirs"},
+		"a reflog that has expired":                     {"git checkout -q old; edit 30 fix; save Fix; git reflog expire --expire=now --all", fix},
+		"an orphan with all its files":                  {"git checkout -q --orphan fresh; edit 30 fix; save Fix", fix},
+		"a bisect that has ended":                       {"git bisect start HEAD old~1; git bisect reset; edit 30 fix", fix},
 	} {
 		t.Run(name, func(t *testing.T) {
 			forBoth(t, func(t *testing.T, w world) {

@@ -84,6 +84,7 @@ type surveyed struct {
 	copies  map[string][]string
 	arrived map[string]bool
 	sent    map[string]bool // the commits that its last landing took, if it has gone on since
+	emptied bool
 }
 
 func surveyRepo(ctx context.Context, st *store.Store, repo git.Checkout, all []*surveyed) error {
@@ -191,8 +192,18 @@ func askBases(ctx context.Context, st *store.Store, repo git.Checkout, all []*su
 			s.arrived[commit] = slices.ContainsFunc(copies, func(id string) bool { return !lacking[id] })
 		}
 		s.followLanding(ctx, st, repo)
+		s.emptied = s.wasEmptied(ctx, repo)
 	}
 	return nil
+}
+
+// wasEmptied reports that someone has put the branch back onto its base. The base then has the tip, and none of the work.
+func (s *surveyed) wasEmptied(ctx context.Context, repo git.Checkout) bool {
+	if s.Tip == s.To || !s.arrived[s.Tip] || s.landing != nil && s.landing.Commit == s.Tip {
+		return false
+	}
+	added, _ := repo.Contains(ctx, s.Tip, s.To)
+	return !added && !hasWork(ctx, repo, s.Tip, s.From, s.To)
 }
 
 // followLanding looks harder for work that was landed or pushed: the base may have been rebased since, or have it by a squash.
@@ -232,9 +243,9 @@ func hasWork(ctx context.Context, repo git.Checkout, base, from, to string) bool
 }
 
 func (s *surveyed) conclude() Standing {
-	s.Standing.Empty = s.Tip == s.From
+	s.Standing.Empty = s.Tip == s.From || s.emptied
 	s.Delivery = delivery.Record{State: delivery.None, Checks: delivery.NoChecks}
-	if !s.Standing.Empty {
+	if !s.Standing.Empty && !s.Unfinished {
 		s.Delivery.State = s.stateOf(s.Tip)
 	}
 	if l := s.landing; l != nil {

@@ -23,12 +23,13 @@ func (r *reading) keepCommits(change Change) error {
 		}
 	}
 	if change.From != r.Last.From && len(bases) > 0 {
-		lacking, err := r.git.Lacking(r.ctx, append(slices.Clip(bases), r.Last.From), []string{r.trail.foot})
+		foot := cmp.Or(r.trail.copiedOnto[r.trail.foot], r.trail.foot)
+		lacking, err := r.git.Lacking(r.ctx, append(slices.Clip(bases), r.Last.From), []string{foot})
 		if err != nil {
 			return err
 		}
-		if lacking[r.trail.foot] {
-			r.omit(Elsewhere, r.trail.foot[:12])
+		if lacking[foot] {
+			r.omit(Elsewhere, foot[:12])
 		}
 	}
 	if err := r.keepLeft(append(bases, r.head), change); err != nil {
@@ -96,9 +97,18 @@ func (r *reading) keepLeft(safe []string, change Change) error {
 // remade reports whether the work has later committed the same files again, as a squash does.
 func (r *reading) remade(commit string) bool {
 	tree, _ := r.git.TreeOf(r.ctx, commit)
-	later := r.trail.made[slices.Index(r.trail.made, commit)+1:]
-	trees, _ := r.git.Command(r.ctx, "log", "--no-walk", "--ignore-missing", "--no-show-signature", "--format=%H %T", "--stdin").Given(later, "\n").Text()
-	return len(later) > 0 && strings.Contains(strings.ReplaceAll(trees, commit+" "+tree, ""), " "+tree)
+	var later []string
+	for _, made := range slices.Backward(r.trail.made) {
+		if made == commit {
+			break
+		}
+		later = append(later, made)
+	}
+	if len(later) == 0 {
+		return false
+	}
+	trees, _ := r.git.Command(r.ctx, "log", "--no-walk", "--ignore-missing", "--no-show-signature", "--format=%T", "--stdin").Given(later, "\n").Text()
+	return slices.Contains(strings.Fields(trees), tree)
 }
 
 // livesOn reports whether the files or a later commit have all of a commit's work, or a rebase has made a copy of each of its commits.
@@ -113,21 +123,13 @@ func (r *reading) livesOn(commit string) (bool, error) {
 	if has = has && len(changed) > 0; err != nil || has || !slices.Contains(r.trail.rebased, commit) {
 		return has, nil //nolint:nilerr // what cannot be compared, such as another history, is kept
 	}
-	return r.wasReplayed(commit, foot)
-}
-
-// wasReplayed reports whether HEAD has a copy of each commit after from, up to tip.
-func (r *reading) wasReplayed(tip, from string) (bool, error) {
-	originals, err := r.git.Log(r.ctx, tip, from)
+	originals, err := r.git.Log(r.ctx, commit, foot)
 	if err != nil {
 		return false, err
 	}
-	copies, err := r.git.Log(r.ctx, r.head, tip, r.trail.foot)
+	copies, err := r.git.Log(r.ctx, r.head, commit, r.trail.foot)
 	for _, original := range originals {
-		if len(original.Parents) > 1 {
-			continue // a rebase leaves merges out
-		}
-		i := slices.IndexFunc(copies, func(c git.Commit) bool { return c.AuthorDate == original.AuthorDate && c.Message == original.Message })
+		i := slices.IndexFunc(copies, func(c git.Commit) bool { return isCopyOf(c, original) })
 		if i < 0 {
 			return false, err
 		}

@@ -2,7 +2,6 @@ package worktree
 
 import (
 	"fmt"
-	"maps"
 	"slices"
 )
 
@@ -63,7 +62,7 @@ func (r *reading) candidates() (all []string, unrelated bool, err error) {
 		all = append(all, shared)
 	}
 	all = append(append(all, t.foot), t.others...)
-	for _, feet := range t.rebases {
+	for _, feet := range t.carried {
 		joined, err := r.join(feet[0], feet[1])
 		if err != nil {
 			return nil, false, err
@@ -136,24 +135,8 @@ func (r *reading) chooseNearest(candidates []string) (sure bool, err error) {
 	nearest := slices.IndexFunc(distances, func(own map[string]int) bool {
 		return !slices.ContainsFunc(distances, func(other map[string]int) bool { return isNearerSomewhere(other, own) })
 	})
-	if nearest < 0 {
-		return false, nil
-	}
-	if nearest == 0 {
-		// One that is just as near is the truer start if a rebase has brought its commits along.
-		for i, other := range candidates {
-			if other == r.from || !maps.Equal(distances[i], distances[0]) {
-				continue
-			}
-			if later, _ := r.git.Contains(r.ctx, other, r.from); !later {
-				continue
-			}
-			if replayed, err := r.wasReplayed(other, r.from); err != nil || replayed {
-				r.from = other
-				return true, err
-			}
-		}
-		return true, nil
+	if nearest <= 0 {
+		return nearest == 0, nil
 	}
 	// Files that are just those from before HEAD's latest commits may have been made so on purpose.
 	if len(distances[nearest]) == 0 {

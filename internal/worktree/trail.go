@@ -1,6 +1,7 @@
 package worktree
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"strings"
@@ -15,8 +16,11 @@ type trail struct {
 	feet map[string]string // of each commit that HEAD has been at
 	// others are commits whose files may have stayed when HEAD moved: the reflog does not tell reset --soft from --hard.
 	others []string
-	// rebases are pairs of feet, whose files a rebase or a switch may have joined.
-	rebases [][2]string
+	// carried are pairs of feet, whose files a switch or a rebase may have joined after such a reset.
+	carried [][2]string
+	// replaying are the commits from before the work that a rebase has yet to copy. copiedOnto has, for each copy, where it did so.
+	replaying  []git.Commit
+	copiedOnto map[string]string
 	// left are the work's commits that HEAD has gone away from, and rebased those among them that a rebase has copied.
 	left, rebased []string
 	made          []string // the commits that the work has written itself
@@ -53,6 +57,7 @@ func kindOf(message string) moveKind {
 
 func (r *reading) follow(moves []git.Move) (t *trail, err error) {
 	t = &trail{feet: map[string]string{r.Last.From: r.Last.From}, branches: []string{"(no branch)", r.tree.Branch}, onlyCommits: true}
+	t.copiedOnto = make(map[string]string)
 	maps.Copy(t.feet, r.tree.Feet)
 	t.feet[r.Last.To] = r.Last.From
 	at := r.tree.Base
@@ -66,18 +71,58 @@ func (r *reading) follow(moves []git.Move) (t *trail, err error) {
 		if move.To == at {
 			continue
 		}
-		if kind := kindOf(move.Message); kind == builds {
-			t.build(move, r.Last)
-		} else {
-			foot, err := r.footOf(t, move.To)
-			if err != nil {
-				return nil, err
-			}
-			t.jump(kind, at, foot)
+		if err := r.take(t, at, move); err != nil {
+			return nil, err
 		}
 		at = move.To
 	}
 	return t, nil
+}
+
+func (r *reading) take(t *trail, at string, move git.Move) error {
+	kind := kindOf(move.Message)
+	if kind == builds {
+		if at == t.foot && r.isReplayed(t, at, move.To) {
+			t.copiedOnto[move.To] = cmp.Or(t.copiedOnto[at], at)
+			t.foot, t.feet[move.To] = move.To, move.To
+			return nil
+		}
+		t.replaying = nil
+		t.build(move, r.Last)
+		return nil
+	}
+	foot, err := r.footOf(t, move.To)
+	if err != nil {
+		return err
+	}
+	t.replaying = nil
+	if kind == rebases && foot != t.foot {
+		t.replaying, _ = r.git.Log(r.ctx, t.foot, foot) // git may have pruned one, and then the copies count as the work's
+	}
+	t.jump(kind, at, foot)
+	return nil
+}
+
+// isReplayed reports that a commit is an exact copy, on top of parent, of one that was there before the work.
+func (r *reading) isReplayed(t *trail, parent, commit string) bool {
+	if len(t.replaying) == 0 {
+		return false
+	}
+	made, _ := r.git.Log(r.ctx, commit, parent)
+	if len(made) != 1 {
+		return false
+	}
+	return slices.ContainsFunc(t.replaying, func(original git.Commit) bool {
+		if !isCopyOf(made[0], original) || len(original.Parents) != 1 {
+			return false
+		}
+		merged, err := r.git.Apply(r.ctx, original.Parents[0], original.ID, parent)
+		return err == nil && merged.Clean && merged.Tree == made[0].Tree
+	})
+}
+
+func isCopyOf(c, original git.Commit) bool {
+	return c.AuthorDate == original.AuthorDate && c.Message == original.Message
 }
 
 // footOf is for a commit that HEAD has jumped to. One that is in the last seal's own history is the work's.
@@ -104,7 +149,7 @@ func (t *trail) build(move git.Move, last Change) {
 	action, what, _ := strings.Cut(move.Message, ": ")
 	switch {
 	case move.To == last.To:
-		t.foot, t.others, t.rebases, t.amended = last.From, nil, nil, false
+		t.foot, t.others, t.carried, t.amended = last.From, nil, nil, false
 	case action == "revert":
 		// Git reverts only files that are as HEAD has them, so what they lack after this is meant.
 		t.others = nil
@@ -130,15 +175,11 @@ func (t *trail) jump(kind moveKind, from, foot string) {
 	// What a reset has left uncommitted goes along to the next commit.
 	for _, other := range t.others {
 		if foot != t.foot && kind != resets {
-			t.rebases = append(t.rebases, [2]string{other, foot})
+			t.carried = append(t.carried, [2]string{other, foot})
 		}
 	}
-	switch {
-	case foot == t.foot:
-	case kind == resets:
+	if foot != t.foot && kind == resets {
 		t.others = append(t.others, t.foot)
-	case kind == rebases:
-		t.rebases = append(t.rebases, [2]string{t.foot, foot})
 	}
 	t.foot, t.onlyCommits = foot, false
 }

@@ -124,6 +124,7 @@ func (a *work) account(e effect) {
 	switch e {
 	case removes:
 		a.mustRemove.add(gone)
+		a.undone.add(gone) // an untracked file counts only while it is on disk
 	case takes:
 		a.mustAdd.add(came.minus(a.person.mainMarks))
 	case writes, commits:
