@@ -67,6 +67,7 @@ var agentMoves = []agentMove{
 			// What it has rebased onto may count as its start or as its change, and so may conflict.
 			if strings.HasPrefix(onto, "side") {
 				a.touched.add(changedSpots(before, a.now.visible))
+				a.crossed.add(changedSpots(a.tree(a.dir, "main"), a.tree(a.dir, onto)))
 			}
 		}
 		a.maybeFinish(c)

@@ -100,7 +100,12 @@ func (g *game) judgeLanding(l landing) {
 			missing = missing.minus(other.found)
 		}
 		g.failFor(exact, missing, "%s landed without", a.name)
-		g.failFor(exact, a.mustRemove.and(after).minus(a.now.visible.marks(), brought), "%s landed without removing", a.name)
+		stayed := a.mustRemove.and(after).minus(a.now.visible.marks(), brought)
+		if g.push {
+			// What an unpushed commit of the person's has removed too is that commit's to remove.
+			stayed = stayed.and(g.tree(g.Dir, "main").marks())
+		}
+		g.failFor(exact, stayed, "%s landed without removing", a.name)
 	}
 	g.failFor(leak, l.history.where(func(line string) bool { return line == secret }), "a commit that landed has")
 	if len(l.history.where(isConflictMarker)) > 0 {
