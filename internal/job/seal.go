@@ -65,6 +65,9 @@ func (js *Jobs) seal(ctx context.Context, j *Job) error {
 	}
 	return js.insist(j, func(tx *store.Tx, j *Job) error {
 		j.Worktree = &sealed
+		if j.Reason == Unsealed && !sealed.Unfinished {
+			j.Evidence, j.Fix = "it has been finished in its worktree since", ""
+		}
 		return tx.Emit(EventSealed, j.Subject(), store.Data{"commit": store.Text(sealed.Seal), "failure": store.Text(sealed.SealError)})
 	})
 }

@@ -83,7 +83,9 @@ func (l *landing) build(c *candidate) error {
 // replayMissing leaves out what onto has already in other commits: an earlier partial landing, or an earlier
 // run of the chain, perhaps through a squash merge.
 func (l *landing) replayMissing(commits []git.Commit, onto string) (string, error) {
-	for i, c := range slices.Backward(commits) {
+	// Each commit is compared from the last that is there. From the start, one that only takes something back would seem to be there too.
+	from, next := l.forkOf(l.work.Start, l.work.To, onto), 0
+	for i, c := range commits {
 		copies, err := store.Get(l.store, func(tx *store.Tx) ([]string, error) { return work.Copies(tx, c.ID) })
 		if err != nil {
 			return "", err
@@ -91,24 +93,24 @@ func (l *landing) replayMissing(commits []git.Commit, onto string) (string, erro
 		if len(copies) == 0 && c.ID != l.work.To {
 			continue
 		}
-		if there, err := l.has(onto, c.ID, copies); err != nil {
+		if there, err := l.has(onto, from, c.ID, copies); err != nil {
 			return "", err
 		} else if there {
-			return l.replay(c.ID, commits[i+1:], onto)
+			from, next = c.ID, i+1
 		}
 	}
-	return l.replay(l.work.Start, commits, onto)
+	return l.replay(from, commits[next:], onto)
 }
 
-// has reports whether onto has one of a commit's copies, or all that the work had changed by that commit.
-func (l *landing) has(onto, commit string, copies []string) (bool, error) {
+// has reports whether onto has one of a commit's copies, or all that has changed between from and that commit.
+func (l *landing) has(onto, from, commit string, copies []string) (bool, error) {
 	for _, id := range copies {
 		// The error for a copy that git has pruned means no.
 		if found, _ := l.repo.Contains(l.ctx, onto, id); found {
 			return true, nil
 		}
 	}
-	return l.repo.Has(l.ctx, onto, l.work.Start, commit)
+	return l.repo.Has(l.ctx, onto, from, commit)
 }
 
 // withoutHidden joins a candidate's commits into one if any of them has a file that the whole change does not show.

@@ -18,12 +18,7 @@ func (l *landing) replay(from string, commits []git.Commit, onto string) (string
 	last := commits[len(commits)-1].ID
 	// A merge may hold a resolution that no single commit has.
 	hasMerge := slices.ContainsFunc(commits, func(c git.Commit) bool { return len(c.Parents) != 1 })
-	if fork, _ := l.repo.MergeBase(l.ctx, onto, last); fork != "" {
-		if later, _ := l.repo.Contains(l.ctx, fork, from); later {
-			from = fork
-		}
-	}
-	whole, err := l.repo.Apply(l.ctx, from, last, onto)
+	whole, err := l.repo.Apply(l.ctx, l.forkOf(from, last, onto), last, onto)
 	if err != nil {
 		return "", err
 	}
@@ -39,6 +34,15 @@ func (l *landing) replay(from string, commits []git.Commit, onto string) (string
 		return onto, err
 	}
 	return l.repo.Write(l.ctx, asOne(commits, whole.Tree, onto))
+}
+
+// forkOf is the last commit after from that onto shares with tip, or else from.
+func (l *landing) forkOf(from, tip, onto string) string {
+	fork, _ := l.repo.MergeBase(l.ctx, onto, tip)
+	if later, _ := l.repo.Contains(l.ctx, fork, from); fork != "" && later {
+		return fork
+	}
+	return from
 }
 
 // replayEach gives the last copy and its tree, or nothing after a conflict.

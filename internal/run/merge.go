@@ -98,7 +98,11 @@ func (m *merge) build() error {
 			return err
 		}
 		if !applied.Clean {
-			m.Conflicts = append(m.Conflicts, Conflict{Task: e.Task, After: len(m.Candidates), Failure: conflictFailure(applied)})
+			with := "another task"
+			if onBranch, _ := site.Repo().Contains(ctx, top, e.Base); !onBranch { // it only words the failure
+				with = "the run's branch, which it has left,"
+			}
+			m.Conflicts = append(m.Conflicts, Conflict{Task: e.Task, After: len(m.Candidates), Failure: conflictFailure(with, applied)})
 			continue
 		}
 		if top, err = site.Commit(ctx, applied.Tree, top, e.Message+"\nOarlock-Run: "+site.Name); err != nil {
@@ -116,7 +120,7 @@ func (m *merge) build() error {
 	return nil
 }
 
-func conflictFailure(m git.Merge) *Failure {
+func conflictFailure(with string, m git.Merge) *Failure {
 	where := "the layout of folders"
 	if len(m.Conflicts) > 0 {
 		where = fmt.Sprintf("%q", m.Conflicts[0])
@@ -124,7 +128,7 @@ func conflictFailure(m git.Merge) *Failure {
 	if more := len(m.Conflicts) - 1; more > 0 {
 		where += " and " + text.Count(more, "more file")
 	}
-	return newFailure(StepMerge, "conflict with another task in "+where, m.Messages)
+	return newFailure(StepMerge, "conflict with "+with+" in "+where, m.Messages)
 }
 
 // search verifies prefixes of the candidates, and then the tip if it may be at fault itself.

@@ -229,7 +229,7 @@ func keptWorktree(st *store.Store, site Site, s *TaskState) (*worktree.Tree, err
 		return nil, nil
 	}
 	tree, err := worktree.Find(st, WorktreePath(st, site, s.Place.Worktree))
-	if err != nil || tree == nil || !tree.Whole() || tree.Unfinished == "" {
+	if err != nil || tree == nil || !tree.Whole() || tree.Kept() == nil {
 		return nil, err
 	}
 	return tree, nil

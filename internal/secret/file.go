@@ -19,8 +19,8 @@ const (
 	maxFound    = 5000
 )
 
-// InFiles picks from the text files among names. Those that are named for secrets come first, and then those nearest the top.
-func InFiles(folder fs.FS, names []string) ([]Secret, error) {
+// Likeliest picks the files that are worth a look: first those that are named for secrets, and then those nearest the top.
+func Likeliest(names []string) []string {
 	names = slices.DeleteFunc(slices.Clone(names), isInstalled)
 	rank := make(map[string]int, len(names))
 	for _, name := range names {
@@ -29,10 +29,14 @@ func InFiles(folder fs.FS, names []string) ([]Secret, error) {
 		}
 	}
 	slices.SortStableFunc(names, func(a, b string) int { return cmp.Compare(rank[a], rank[b]) })
+	return names[:min(len(names), maxFiles)]
+}
 
+// InFiles picks from the text files among the likeliest of names.
+func InFiles(folder fs.FS, names []string) ([]Secret, error) {
 	var f found
 	left := int64(maxRead)
-	for _, name := range names[:min(len(names), maxFiles)] {
+	for _, name := range Likeliest(names) {
 		info, absent := fs.Stat(folder, name)
 		if absent != nil || !info.Mode().IsRegular() || info.Size() > min(left, maxFileSize) {
 			continue

@@ -133,3 +133,46 @@ func TestWorkWhoseBranchIsPutBackOntoItsBaseHasNotLanded(t *testing.T) {
 		Contains(t, w.Git("log", "--patch", "--glob=refs/oarlock/*"), "+precious")
 	})
 }
+
+func TestWhatWorkDoesToItsOwnLandedChangeLands(t *testing.T) {
+	t.Parallel()
+	for name, c := range map[string]struct{ script, lands string }{
+		"a removal": {"git rm -q b; git commit -qm Less", "-b"},
+		"an amend":  {"echo aa > a; git commit -qa --amend -m Better", "-a +aa"},
+	} {
+		for moves, early := range map[string]bool{" after a replay": true, " after a fast-forward": false} {
+			t.Run(name+moves, func(t *testing.T) {
+				t.Parallel()
+				w := newWorld(t, false)
+				w.do("echo a > a; echo b > b; save Both")
+				if early {
+					w.Sh("edit 15 early; save Early")
+				}
+				w.land()
+				w.Sh("edit 20 later; save Later")
+				Equal(t, "delivery", w.again(c.script).Delivery.State, delivery.None)
+				Equal(t, "what landed", w.land(), c.lands)
+			})
+		}
+	}
+}
+
+func TestARemovalOnTheBranchOfLandedWorkLands(t *testing.T) {
+	forBoth(t, func(t *testing.T, w world) {
+		w.do("echo a > a; echo b > b")
+		w.Sh("edit 15 early; save Early")
+		w.land()
+		w.onBranch("git rm -q b; git commit -qm Less")
+		Equal(t, "delivery", w.show().Delivery.State, delivery.None)
+		Equal(t, "what landed", w.land(), "-b")
+	})
+}
+
+func TestWorkIsNotPushedOnceItsBranchIsDeleted(t *testing.T) {
+	forBoth(t, func(t *testing.T, w world) {
+		w.do("edit 30 fix")
+		w.OK("land", "w", "--push", "--branch", "x")
+		w.Git("push", "-q", "origin", ":x")
+		Contains(t, w.needs(), "ready-to-land")
+	})
+}

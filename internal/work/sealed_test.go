@@ -10,15 +10,18 @@ import (
 func TestASecretIsInNoCommitThatLands(t *testing.T) {
 	t.Parallel()
 	for name, script := range map[string]string{
-		"no longer ignored":          ": > .gitignore; save All",
-		"added by force":             "git add -f .env; save Env; git rm -q --cached .env",
-		"made by the setup":          ": > .gitignore; save All; cp token.gen token.txt",
-		"in a backup":                "sed -i.bak s/hunter2/other/ .env",
-		"moved":                      "mv .env settings.txt; save Move",
-		"over a tracked file":        "cp .env conf.ini",
-		"committed and then removed": "cp .env notes.txt; save Notes; echo harmless > notes.txt; save Better",
-		"typed and then untracked":   "echo hunter2 >> conf.ini; save Conf; git rm -q --cached conf.ini; echo conf.ini >> .gitignore",
-		"in a file that it untracks": "git rm -q --cached conf.ini; echo conf.ini >> .gitignore; echo hunter2 > conf.ini",
+		"no longer ignored":                      ": > .gitignore; save All",
+		"added by force":                         "git add -f .env; save Env; git rm -q --cached .env",
+		"made by the setup":                      ": > .gitignore; save All; cp token.gen token.txt",
+		"in a backup":                            "sed -i.bak s/hunter2/other/ .env",
+		"in a second backup":                     "sed -i.bak '$a A=1' .env; sed -i.bak '$a B=1' .env",
+		"in an edited copy":                      "cp .env env.test; echo MODE=test >> env.test",
+		"in an edited copy that is then removed": "cp .env notes.txt; echo more >> notes.txt; save Notes; echo harmless > notes.txt; save Better",
+		"moved":                                  "mv .env settings.txt; save Move",
+		"over a tracked file":                    "cp .env conf.ini",
+		"committed and then removed":             "cp .env notes.txt; save Notes; echo harmless > notes.txt; save Better",
+		"typed and then untracked":               "echo hunter2 >> conf.ini; save Conf; git rm -q --cached conf.ini; echo conf.ini >> .gitignore",
+		"in a file that it untracks":             "git rm -q --cached conf.ini; echo conf.ini >> .gitignore; echo hunter2 > conf.ini",
 	} {
 		t.Run(name, func(t *testing.T) {
 			forBoth(t, func(t *testing.T, w world) {

@@ -81,10 +81,11 @@ type surveyed struct {
 	history
 	bases []string
 	// copies has, for each commit in question, itself and those that have its work. arrived says whether a base has any.
-	copies  map[string][]string
-	arrived map[string]bool
-	sent    map[string]bool // the commits that its last landing took, if it has gone on since
-	emptied bool
+	copies   map[string][]string
+	arrived  map[string]bool
+	sent     map[string]bool // the commits that its last landing took, if it has gone on since
+	emptied  bool
+	unpushed bool // the branch that it was pushed to is gone
 }
 
 func surveyRepo(ctx context.Context, st *store.Store, repo git.Checkout, all []*surveyed) error {
@@ -98,6 +99,7 @@ func surveyRepo(ctx context.Context, st *store.Store, repo git.Checkout, all []*
 		if s.Tip, err = s.tip(ctx, st, branches.local[s.Branch]); err != nil {
 			return err
 		}
+		s.unpushed = branches.wasDeleted(ctx, repo, s.landing)
 		if s.Tip != s.From || s.landing != nil {
 			s.bases = branches.basesOf(s.Work, s.landing)
 			key := strings.Join(s.bases, " ")
@@ -130,6 +132,15 @@ func indexBranches(refs []git.Ref) branches {
 		b.remote[name], b.remote[short] = append(b.remote[name], ref.Commit), append(b.remote[short], ref.Commit)
 	}
 	return b
+}
+
+// wasDeleted reports that a fetch has found a pushed branch gone. A clone of one branch never hears of the others.
+func (b branches) wasDeleted(ctx context.Context, repo git.Checkout, l *Landing) bool {
+	if l == nil || l.How != Pushed || b.remote[string(l.Remote+"/"+l.Branch)] != nil {
+		return false
+	}
+	fetched, _ := repo.Run(ctx, "config", "--get-all", "remote."+string(l.Remote)+".fetch") // it may be gone too
+	return strings.Contains(fetched, "refs/heads/*:refs/remotes/"+string(l.Remote)+"/*")
 }
 
 // basesOf gives the tips of the work's base and of the branch that it was last landed on, here and on any remote.
@@ -235,8 +246,11 @@ func (s *surveyed) followLanding(ctx context.Context, st *store.Store, repo git.
 
 // hasWork is false where git cannot tell.
 func hasWork(ctx context.Context, repo git.Checkout, base, from, to string) bool {
+	// A last commit that only takes something back does not show in the whole change.
 	if has, _ := repo.Has(ctx, base, from, to); has {
-		return true
+		if hasLast, _ := repo.Has(ctx, base, to+"^", to); hasLast {
+			return true
+		}
 	}
 	unmatched, err := repo.Run(ctx, "rev-list", "--cherry-pick", "--right-only", "--max-count=1", base+"..."+to, "^"+from, "--")
 	return err == nil && unmatched == ""
@@ -284,7 +298,7 @@ func (s *surveyed) stateOf(commit string) delivery.State {
 		return delivery.Landed
 	case taken && last.How == PullRequest:
 		return delivery.Open
-	case taken && last.How == Pushed:
+	case taken && last.How == Pushed && !s.unpushed:
 		return delivery.Pushed
 	}
 	return delivery.None

@@ -117,3 +117,25 @@ func TestGCLeavesUnfinishedWorkThatHasLeftItsBranch(t *testing.T) {
 	Contains(t, w.OK("gc", "--older-than", "0s"), "unsealed")
 	Equal(t, "the worktree is there", w.Exists(tree), true)
 }
+
+func TestWhatCouldNotBeSealedIsFixedInItsOwnWorktree(t *testing.T) {
+	forBoth(t, func(t *testing.T, w world) {
+		tree := w.do("echo a > a; git init -q app; echo x > app/x").Worktree
+		Contains(t, w.needs(), "a nested repository: remove its .git")
+		w.In(tree).Sh("rm -rf app/.git")
+		if w.asTask {
+			Equal(t, "the worktree to fix", w.OK("open", "w/t"), tree)
+			w.OK("resume", "w/t", "--recheck")
+		}
+		Equal(t, "what landed", w.land(), "+a +x")
+	})
+}
+
+func TestASubmodulesCommitThatIsNowhereElseIsNotPointedAt(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, false)
+	w.Sh(`git init -q ../lib; git -C ../lib commit -q --allow-empty -m Lib; git -c protocol.file.allow=always submodule -q add ../lib lib; save Lib`)
+	r := w.do("cd lib; git switch -qc fix; echo precious > f; save Precious; cd ..; edit 30 fix; save Both")
+	Equal(t, "what landed", w.land("--partial"), "-30 +fix")
+	Contains(t, world{World: w.In("lib")}.kept(r.warnings()), "+precious")
+}

@@ -31,11 +31,19 @@ func (r *reading) ownCommits() (floor string, commits []git.Commit, err error) {
 	floor = r.floor()
 	if kept, err := r.git.Contains(r.ctx, r.head, floor); err != nil {
 		return "", nil, err
-	} else if !kept {
+	} else if !kept && !r.amendsWhatHasLanded() {
 		floor = r.from
 	}
 	commits, err = r.git.Log(r.ctx, r.head, floor, r.trail.foot)
 	return floor, commits, err
+}
+
+// amendsWhatHasLanded reports that HEAD replaces the last seal, which a base has by now. The change must then go on top of that.
+func (r *reading) amendsWhatHasLanded() bool {
+	return r.trail.amendsSeal && r.Last.To != r.Last.From && slices.ContainsFunc(r.Bases, func(base string) bool {
+		has, _ := r.git.Has(r.ctx, base, r.Last.From, r.Last.To) // it may be gone
+		return has
+	})
 }
 
 // isSound reports whether HEAD's commits lead back to the floor, undo none that they stand on, and hold nothing that the files may not.
@@ -50,13 +58,21 @@ func (r *reading) isSound(floor string, commits []git.Commit) (bool, error) {
 	if err != nil {
 		return false, err
 	}
+	var ids []string
+	for _, c := range commits {
+		ids = append(ids, c.ID)
+	}
+	leaking, err := r.withSecretLines(written, ids...)
+	if err != nil {
+		return false, err
+	}
 	sound := true
 	for _, c := range written {
 		why, err := r.forbids(c, false)
 		if err != nil {
 			return false, err
 		}
-		if why != "" {
+		if why != "" || slices.Contains(leaking, c.Path) {
 			sound = false
 			r.omit(Squashed, c.Path)
 		}

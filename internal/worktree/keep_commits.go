@@ -40,7 +40,7 @@ func (r *reading) keepCommits(change Change) error {
 			return err
 		}
 	}
-	return r.keepSubmodules(r.tree.Checkout, r.tree.Repo)
+	return r.keepSubmodules(r.git, r.tree.Repo)
 }
 
 func (r *reading) keep(why Why, commit string) error {

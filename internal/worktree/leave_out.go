@@ -20,9 +20,19 @@ func (r *reading) leaveOut() error {
 	if err != nil {
 		return err
 	}
+	leaking, err := r.withSecretLines(changes, r.files)
+	if err != nil {
+		return err
+	}
 	var undo []string
 	for _, c := range changes {
 		why, err := r.forbids(c, true)
+		if why == "" && slices.Contains(leaking, c.Path) {
+			why = Secret
+		}
+		if why == Unpublished {
+			r.unsealable = append(r.unsealable, c.Path)
+		}
 		switch {
 		case err != nil:
 			return err
@@ -56,7 +66,15 @@ func (r *reading) leaveOut() error {
 // forbids says why a version of a file must be in no commit that lands, or gives "". onDisk says that it is the one in the tree.
 func (r *reading) forbids(c git.Change, onDisk bool) (Why, error) {
 	switch {
-	case c.Deleted() || c.Mode == git.SubmoduleMode:
+	case c.Deleted():
+		return "", nil
+	case c.Mode == git.SubmoduleMode:
+		if inner, ok := git.At(filepath.Join(r.tree.Root, c.Path)); ok {
+			// A commit that the clone lacks was not made there.
+			if has, err := inner.Run(r.ctx, "for-each-ref", "--count=1", "--contains", c.NewBlob, "refs/remotes/", "refs/tags/"); err == nil && has == "" {
+				return Unpublished, nil
+			}
+		}
 		return "", nil
 	case r.tree.isPlaced(c.Path):
 		return Placed, nil

@@ -12,13 +12,14 @@ type Why string
 
 // The reasons for a path.
 const (
-	Ignored  Why = "ignored"
-	Placed   Why = "placed" // by oarlock or the setup
-	Secret   Why = "secret" // it has the bytes of such a file
-	Link     Why = "link"
-	Refused  Why = "refused"  // by git
-	NotKept  Why = "not-kept" // beside one of the above: there is no rescue copy
-	Squashed Why = "squashed" // it is what kept the work's own commits from landing
+	Ignored     Why = "ignored"
+	Placed      Why = "placed" // by oarlock or the setup
+	Secret      Why = "secret" // it has the bytes of such a file, or a line of one with a secret
+	Link        Why = "link"
+	Unpublished Why = "unpublished" // a submodule's commit, which no remote has
+	Refused     Why = "refused"     // by git
+	NotKept     Why = "not-kept"    // beside one of the above: there is no rescue copy
+	Squashed    Why = "squashed"    // it is what kept the work's own commits from landing
 )
 
 // The reasons for a commit.
@@ -61,10 +62,11 @@ func (all Omissions) Warnings() (warnings []string) {
 	}{
 		{Ignored, "git ignores these files that it wrote, so they are not in its change: %s" + copies},
 		{Placed, "it wrote to what was copied in or made by the setup, which is never in a change: %s" + copies},
-		{Secret, "these have the bytes of a file that was copied in, or of a secret that the setup made, and are left out of its change: %s" + copies},
+		{Secret, "these have the bytes or a secret of a file that was copied in or made by the setup, and are left out of its change: %s" + copies},
 		{Link, "these links lead into your checkout or oarlock's home, and are left out of its change: %s"},
+		{Unpublished, "it moved these submodules to commits that no remote has, and that is left out of its change: %s"},
 		{Refused, "git refuses these paths, so they are not in its change: %s" + copies},
-		{NotKept, "these are past the limits of rescue copies, and go with the worktree: %s"},
+		{NotKept, "these cannot be read or are past the limits of rescue copies, and go with the worktree: %s"},
 		{Squashed, "its commits were joined into one, since they held a secret, an ignored file, a link or a conflict in: %s"},
 		{Left, "it made commits and then left them, so they are not in its change; they are kept as: %s"},
 		{OnBranch, "commits that it left are also on these branches: %s"},

@@ -26,6 +26,7 @@ type trail struct {
 	made          []string // the commits that the work has written itself
 	branches      []string // that HEAD has been on
 	amended       bool
+	amendsSeal    bool // HEAD comes of an amend of the last seal
 	onlyCommits   bool
 }
 
@@ -88,6 +89,7 @@ func (r *reading) take(t *trail, at string, move git.Move) error {
 			return nil
 		}
 		t.replaying = nil
+		t.amendsSeal = t.amendsSeal || at == r.Last.To && strings.HasPrefix(move.Message, "commit (amend)")
 		t.build(move, r.Last)
 		return nil
 	}
@@ -149,7 +151,7 @@ func (t *trail) build(move git.Move, last Change) {
 	action, what, _ := strings.Cut(move.Message, ": ")
 	switch {
 	case move.To == last.To:
-		t.foot, t.others, t.carried, t.amended = last.From, nil, nil, false
+		t.foot, t.others, t.carried, t.amended, t.amendsSeal = last.From, nil, nil, false, false
 	case action == "revert":
 		// Git reverts only files that are as HEAD has them, so what they lack after this is meant.
 		t.others = nil
@@ -181,5 +183,5 @@ func (t *trail) jump(kind moveKind, from, foot string) {
 	if foot != t.foot && kind == resets {
 		t.others = append(t.others, t.foot)
 	}
-	t.foot, t.onlyCommits = foot, false
+	t.foot, t.onlyCommits, t.amendsSeal = foot, false, false
 }

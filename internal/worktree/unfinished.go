@@ -3,6 +3,7 @@ package worktree
 import (
 	"fmt"
 	"maps"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -27,8 +28,14 @@ func (e *UnsealedError) Error() string {
 	if e.Unfinished != "" {
 		return fmt.Sprintf("%s. The worktree %s is kept, and its files are also in %s", e.Unfinished, e.Root, e.Ref)
 	}
-	return fmt.Sprintf("%s cannot be sealed (a changed submodule, a nested repository or something that cannot be read), so the worktree %s is kept",
-		text.Some(e.Paths, maxNamed), e.Root)
+	// A submodule's .git is a file.
+	cause := "unreadable: make it readable, or remove it"
+	if info, err := os.Lstat(filepath.Join(e.Root, e.Paths[0], ".git")); err == nil && info.IsDir() {
+		cause = "a nested repository: remove its .git, or move it out"
+	} else if _, gone := os.Lstat(filepath.Join(e.Root, e.Paths[0])); err == nil || gone != nil {
+		cause = "a changed submodule: put it back, and make that change yourself"
+	}
+	return fmt.Sprintf("%s cannot be sealed (%s), so the worktree %s is kept", text.Some(e.Paths, maxNamed), cause, e.Root)
 }
 
 // Kept is an *UnsealedError if the last seal has left work in the tree, which nothing may then reset or remove.
