@@ -128,7 +128,7 @@ type logDocument struct {
 	Name              string         `json:"name"`
 	DroppedBytes      int64          `json:"droppedBytes"`
 	CleanupIncomplete bool           `json:"cleanupIncomplete"`
-	Error             map[string]any `json:"error,omitempty"`
+	Error             *problem.Error `json:"error,omitempty"`
 
 	out     io.Writer
 	binary  bool
@@ -156,7 +156,7 @@ func (d *logDocument) finish(failure error) error {
 			return failure
 		}
 		p := problem.Of(failure)
-		d.Error, status = p.Fields(), exitStatus(p.Code.ExitStatus())
+		d.Error, status = p, exitStatus(p.Code.ExitStatus())
 	}
 	if _, err := d.Write(nil); err != nil {
 		return err

@@ -138,15 +138,10 @@ func (a *App) report(err error) int {
 		return int(status)
 	}
 	p := problem.Of(err)
-	switch {
-	case a.JSON:
-		_ = a.printJSON(map[string]any{"error": p.Fields()})
-	case p.Hint == "":
-		a.remark("oarlock: %s", p.Message)
-	case strings.Contains(p.Message, "\n"):
-		a.remark("oarlock: %s\n%s", p.Message, p.Hint)
-	default:
-		a.remark("oarlock: %s; %s", p.Message, p.Hint)
+	if a.JSON {
+		_ = a.printJSON(problem.Reply{Error: p})
+	} else {
+		a.remark("oarlock: %s", p.Sentence())
 	}
 	return p.Code.ExitStatus()
 }

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"time"
 
+	"oarlock/internal/cost"
 	"oarlock/internal/plan"
 	"oarlock/internal/problem"
 	"oarlock/internal/remote"
@@ -186,7 +187,7 @@ func (v *visit) run() (run.Outcome, error) {
 func (v *visit) attempt(in run.AttemptInput) (run.Outcome, error) {
 	for {
 		o, err := v.steps.Attempt(v.lease, in, v)
-		paid := dollars(o.Attempt.CostUSD) > dollars(in.Attempt.CostUSD)
+		paid := cost.OrZero(o.Attempt.CostUSD) > cost.OrZero(in.Attempt.CostUSD)
 		if err != nil || o.Ending.Result != run.Held || !paid {
 			return o, err
 		}
@@ -263,7 +264,7 @@ func (v *visit) leaveOff(worktree string, a run.Attempt, cause error) (run.Outco
 		return run.Outcome{}, cause
 	}
 	v.w.log.Printf("%s: its work since the last checkpoint is at %s in %s", v.name(), kept, v.w.clone.Repo.Repo)
-	if lost := dollars(v.withLiveCost(ctx, a).CostUSD) - dollars(v.pushed.CostUSD); lost > 0 {
+	if lost := cost.OrZero(v.withLiveCost(ctx, a).CostUSD) - cost.OrZero(v.pushed.CostUSD); lost > 0 {
 		_ = v.lease.tell(v.ref.UUID, progress{Task: v.call.Task, LostUSD: lost})
 	}
 	if !refused {
@@ -285,11 +286,4 @@ func (v *visit) keep(ctx context.Context, worktree string, a run.Attempt) (ref s
 		v.guest.vacate(worktree, "")
 	}
 	return ref, err
-}
-
-func dollars(usd *float64) float64 {
-	if usd == nil {
-		return 0
-	}
-	return *usd
 }

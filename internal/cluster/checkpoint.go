@@ -10,6 +10,7 @@ import (
 	"sync"
 	"time"
 
+	"oarlock/internal/cost"
 	"oarlock/internal/job"
 	"oarlock/internal/plan"
 	"oarlock/internal/proc"
@@ -62,7 +63,7 @@ func (v *visit) save(a run.Attempt) error {
 	if err := v.lease.check(); err != nil {
 		return err
 	}
-	if a.Seal != v.pushed.Seal || dollars(a.CostUSD) != dollars(v.pushed.CostUSD) {
+	if a.Seal != v.pushed.Seal || cost.OrZero(a.CostUSD) != cost.OrZero(v.pushed.CostUSD) {
 		if err := v.push(context.WithoutCancel(v.lease), a, nil); err != nil {
 			return err
 		}
@@ -164,7 +165,7 @@ func (v *visit) checkpoint() error {
 	}
 	ctx := context.WithoutCancel(v.lease)
 	a := v.withLiveCost(ctx, v.latest)
-	costly := dollars(a.CostUSD) != dollars(v.pushed.CostUSD)
+	costly := cost.OrZero(a.CostUSD) != cost.OrZero(v.pushed.CostUSD)
 	v.behind = v.logs.add(ctx, v.w.jobs, a.Jobs, v.fence.files, v.w.masking()) || v.behind || costly
 	if now := a.Jobs[len(a.Jobs)-1]; now.Status == "" && (now.Step == run.StepAgent || now.Step == run.StepRun) {
 		if err := v.snapshot(ctx, &a); err != nil {
@@ -221,7 +222,7 @@ func (v *visit) withLiveCost(ctx context.Context, a run.Attempt) run.Attempt {
 	}
 	if j, err := v.w.jobs.Get(ctx, a.Jobs[last].UUID); err == nil && j.Usage().CostUSD != nil {
 		a.Jobs = slices.Clone(a.Jobs)
-		a.Jobs[last].CostUSD, a.CostUSD = j.Usage().CostUSD, job.SumCosts(a.CostUSD, j.Usage().CostUSD)
+		a.Jobs[last].CostUSD, a.CostUSD = j.Usage().CostUSD, cost.Sum(a.CostUSD, j.Usage().CostUSD)
 	}
 	return a
 }

@@ -32,23 +32,17 @@ func Main(args []string, out, errOut io.Writer) int {
 	}
 	verb := run.ClusterVerb(args[0])
 	answer, err := do(context.Background(), verb, request, out, errOut)
-	status := 0
-	if err != nil {
-		answer.Error, status = run.HaltOf(err), problem.Of(err).Code.ExitStatus()
-	}
+	answer.Reply = problem.ReplyTo(err)
 	// A worker has taken oarlock's place, and speaks to the person.
-	switch failure := answer.Error; {
-	case verb != run.ClusterWork:
+	if verb != run.ClusterWork || err != nil && request.Worker.JSON {
 		_ = json.NewEncoder(out).Encode(answer)
-	case failure == nil:
-	case request.Worker.JSON:
-		_ = json.NewEncoder(out).Encode(map[string]any{"error": map[string]any{"code": failure.Code, "message": failure.Message, "hint": failure.Hint}})
-	case failure.Hint == "":
-		fmt.Fprintf(cleanWriter{errOut}, "oarlock: %s\n", failure.Message)
-	default:
-		fmt.Fprintf(cleanWriter{errOut}, "oarlock: %s; %s\n", failure.Message, failure.Hint)
+	} else if err != nil {
+		fmt.Fprintf(cleanWriter{errOut}, "oarlock: %s\n", answer.Error.Sentence())
 	}
-	return status
+	if err != nil {
+		return answer.Error.Code.ExitStatus()
+	}
+	return 0
 }
 
 func do(ctx context.Context, verb run.ClusterVerb, request run.ClusterRequest, out, errOut io.Writer) (answer run.ClusterAnswer, err error) {

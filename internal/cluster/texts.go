@@ -12,7 +12,7 @@ import (
 	"oarlock/internal/remote"
 	"oarlock/internal/run"
 	"oarlock/internal/store"
-	"oarlock/internal/worktree"
+	"oarlock/internal/worktree/omit"
 )
 
 // A text of any length, such as a command's output or an agent's report, is a blob on the remote. In a
@@ -108,13 +108,13 @@ func (x texts) verdict(v *run.Verdict) *run.Verdict {
 }
 
 // omissions travel as one, which stands for them all.
-func (x texts) omissions(all worktree.Omissions) (back worktree.Omissions) {
+func (x texts) omissions(all omit.List) (back omit.List) {
 	switch {
 	case len(all) == 0:
 		return nil
 	case x.out:
 		encoded, _ := json.Marshal(all)
-		return worktree.Omissions{{What: x.swap(string(encoded))}}
+		return omit.List{{What: x.swap(string(encoded))}}
 	}
 	_ = json.Unmarshal([]byte(x.swap(all[0].What)), &back) // what is no longer on the remote names nothing
 	return back

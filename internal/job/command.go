@@ -12,6 +12,7 @@ import (
 	"oarlock/internal/adapter"
 	"oarlock/internal/adapter/kinds"
 	"oarlock/internal/backend"
+	"oarlock/internal/cost"
 	"oarlock/internal/git"
 	"oarlock/internal/problem"
 	"oarlock/internal/store"
@@ -131,7 +132,7 @@ func (js *Jobs) agentLaunch(j *Job, env []string) (l adapter.Launch, err error) 
 		l.Worktrees = js.Store.Path("worktrees")
 	}
 	if l.Resume {
-		l.SpentUSD = j.reported(j.History, j.ConversationID).dollars()
+		l.SpentUSD = cost.OrZero(j.reported(j.History, j.ConversationID).CostUSD)
 	} else if j.cli().Traits().ChoosesID {
 		l.ConversationID = uuid.NewString()
 	}
@@ -151,7 +152,7 @@ func (j *Job) budgetLeft() (float64, error) {
 		return 0, nil
 	}
 	budget, spent := j.Spec.Agent.BudgetUSD, j.Usage()
-	if left := RoundCost(budget - spent.dollars()); left > 0 {
+	if left := cost.Round(budget - cost.OrZero(spent.CostUSD)); left > 0 {
 		return left, nil
 	}
 	return 0, problem.New(BudgetSpent, "%s has spent %s of its budget of %s", j.Name, text.Dollars(spent.CostUSD), text.Dollars(&budget)).

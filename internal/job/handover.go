@@ -66,30 +66,17 @@ func receiveHandover(socket *os.File) (*proc.Lock, handover, error) {
 	return lock, handover{Oarlock: words[0], Env: words[1:]}, nil
 }
 
-// report is the shim's answer: empty if the command runs or waits.
-type report struct {
-	Code          problem.Code
-	Message, Hint string
-}
-
+// sendReport is the shim's answer: no failure if the command runs or waits.
 func sendReport(socket *os.File, failure error) {
-	var r report
-	if failure != nil {
-		p := problem.Of(failure)
-		r = report{p.Code, p.Message, p.Hint}
-	}
-	_ = json.NewEncoder(socket).Encode(r) // the job goes on without its starter
+	_ = json.NewEncoder(socket).Encode(problem.ReplyTo(failure)) // the job goes on without its starter
 }
 
 var errNoReport = errors.New("the job's shim died before the command began")
 
 func awaitReport(socket *os.File) error {
-	var r report
+	var r problem.Reply
 	if err := json.NewDecoder(socket).Decode(&r); err != nil {
 		return problem.New(backend.CannotStart, "%w", errNoReport).WithHint("see: oarlock doctor")
 	}
-	if r.Code == "" {
-		return nil
-	}
-	return problem.New(r.Code, "%s", r.Message).WithHint("%s", r.Hint)
+	return r.Err()
 }

@@ -15,7 +15,7 @@ import (
 	"oarlock/internal/git"
 	"oarlock/internal/proc"
 	"oarlock/internal/store"
-	"oarlock/internal/worktree"
+	"oarlock/internal/worktree/omit"
 )
 
 // Status is where a job stands.
@@ -194,8 +194,8 @@ type Worktree struct {
 	// Unfinished says that none of the work since the last seal could be sealed.
 	Unfinished bool `json:"unfinished,omitempty"`
 	// Omitted is what its seals have left out, and Doubts what the repository's rules say of the last one.
-	Omitted worktree.Omissions `json:"omitted,omitempty"`
-	Doubts  []string           `json:"doubts,omitempty"`
+	Omitted omit.List `json:"omitted,omitempty"`
+	Doubts  []string  `json:"doubts,omitempty"`
 }
 
 // Last is the latest launch: its Text is the agent's final text and its Answer the structured one.

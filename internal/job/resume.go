@@ -12,6 +12,7 @@ import (
 	"github.com/google/uuid"
 
 	"oarlock/internal/backend"
+	"oarlock/internal/cost"
 	"oarlock/internal/failpoint"
 	"oarlock/internal/problem"
 	"oarlock/internal/proc"
@@ -160,7 +161,7 @@ func (r ResumeSpec) apply(j *Job) {
 	a := *j.Spec.Agent
 	j.Spec.Agent, a.OnLimit = &a, cmp.Or(OnLimit(strings.ToLower(string(r.OnLimit))), a.OnLimit)
 	if r.BudgetUSD > 0 {
-		a.BudgetUSD = RoundCost(j.Usage().dollars() + r.BudgetUSD)
+		a.BudgetUSD = cost.Round(cost.OrZero(j.Usage().CostUSD) + r.BudgetUSD)
 	}
 	if r.Fresh {
 		j.ConversationID, a.Conversation, a.Prompt = "", "", cmp.Or(text.Cap(r.Prompt, promptStart), a.Prompt)

@@ -1,13 +1,12 @@
 package job
 
 import (
-	"math"
-
 	"oarlock/internal/adapter"
+	"oarlock/internal/cost"
 )
 
 func (u Usage) plus(v Usage) Usage {
-	u.CostUSD = SumCosts(u.CostUSD, v.CostUSD)
+	u.CostUSD = cost.Sum(u.CostUSD, v.CostUSD)
 	if v.Tokens != nil {
 		sum := *v.Tokens
 		if u.Tokens != nil {
@@ -21,35 +20,14 @@ func (u Usage) plus(v Usage) Usage {
 // since takes an earlier report of the same conversation out of a cumulative one.
 // A report that has gone down counts from zero: the CLI forgot a launch that was killed.
 func (u Usage) since(earlier Usage) Usage {
-	if u.CostUSD != nil && *u.CostUSD >= earlier.dollars() {
-		u.CostUSD = new(RoundCost(*u.CostUSD - earlier.dollars()))
+	if u.CostUSD != nil && *u.CostUSD >= cost.OrZero(earlier.CostUSD) {
+		u.CostUSD = new(cost.Round(*u.CostUSD - cost.OrZero(earlier.CostUSD)))
 	}
 	if now, then := u.Tokens, earlier.Tokens; now != nil && then != nil && now.Input >= then.Input && now.Output >= then.Output {
 		u.Tokens = &adapter.Tokens{Input: now.Input - then.Input, Output: now.Output - then.Output}
 	}
 	return u
 }
-
-func (u Usage) dollars() float64 {
-	if u.CostUSD == nil {
-		return 0
-	}
-	return *u.CostUSD
-}
-
-// SumCosts adds up the costs that are known. It is nil if none is.
-func SumCosts(costs ...*float64) *float64 {
-	var total Usage
-	for _, usd := range costs {
-		if usd != nil {
-			total.CostUSD = new(RoundCost(total.dollars() + *usd))
-		}
-	}
-	return total.CostUSD
-}
-
-// RoundCost drops what binary fractions add to a sum, so that $0.10 ten times over is not a hair short of a dollar.
-func RoundCost(usd float64) float64 { return math.Round(usd*1e9) / 1e9 }
 
 // reported is the latest report of a conversation, up to the end of these launches of the job.
 // A launch that failed before it reached the model reports zero, which says nothing of the ones before.
@@ -62,7 +40,7 @@ func (j *Job) reported(launches []Launch, conversation string) Usage {
 		if l.ConversationID != conversation {
 			continue
 		}
-		if l.Reported.dollars() > 0 {
+		if cost.OrZero(l.Reported.CostUSD) > 0 {
 			last.CostUSD = l.Reported.CostUSD
 		}
 		if t := l.Reported.Tokens; t != nil && *t != (adapter.Tokens{}) {

@@ -107,10 +107,7 @@ func explain(err error) error {
 		return nil
 	}
 	p := problem.Of(err)
-	if p.Hint == "" {
-		return fmt.Errorf("%s: %s", p.Code, p.Message)
-	}
-	return fmt.Errorf("%s: %s; %s", p.Code, p.Message, p.Hint)
+	return fmt.Errorf("%s: %s", p.Code, p.Sentence())
 }
 
 // waiting is the part of a tool's input that makes it wait.

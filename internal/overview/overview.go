@@ -8,6 +8,7 @@ import (
 
 	"oarlock/internal/agent"
 	"oarlock/internal/claim"
+	"oarlock/internal/cost"
 	"oarlock/internal/job"
 	"oarlock/internal/run"
 	"oarlock/internal/store"
@@ -104,10 +105,10 @@ func (g gatherer) run(uuid string) (*run.Run, error) {
 func (o *Overview) Spend() *float64 {
 	var total *float64
 	for _, j := range o.Jobs {
-		total = job.SumCosts(total, j.Usage().CostUSD)
+		total = cost.Sum(total, j.Usage().CostUSD)
 	}
 	for i := range o.Runs {
-		total = job.SumCosts(total, o.Runs[i].CostUSD)
+		total = cost.Sum(total, o.Runs[i].CostUSD)
 	}
 	return total
 }

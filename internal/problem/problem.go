@@ -2,8 +2,12 @@
 package problem
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
+	"strings"
+
+	"oarlock/internal/value"
 )
 
 // Code names a kind of problem in --json output. A package may declare codes of its own; those exit 1.
@@ -66,13 +70,41 @@ func (e *Error) Error() string { return e.Message }
 
 func (e *Error) Unwrap() error { return e.cause }
 
-// Fields is the problem as JSON has it under "error".
-func (e *Error) Fields() map[string]any {
-	fields := map[string]any{"code": e.Code, "message": e.Message, "hint": nil}
-	if e.Hint != "" {
-		fields["hint"] = e.Hint
+// Sentence is the cause and the next step together.
+func (e *Error) Sentence() string {
+	switch {
+	case e.Hint == "":
+		return e.Message
+	case strings.Contains(e.Message, "\n"):
+		return e.Message + "\n" + e.Hint
 	}
-	return fields
+	return e.Message + "; " + e.Hint
+}
+
+// MarshalJSON writes null for no hint.
+func (e *Error) MarshalJSON() ([]byte, error) {
+	return json.Marshal(map[string]any{"code": e.Code, "message": e.Message, "hint": value.Text(e.Hint)})
+}
+
+// Reply is how a problem travels between processes, and what --json prints for one. Error is nil if all went well.
+type Reply struct {
+	Error *Error `json:"error,omitzero"`
+}
+
+// ReplyTo describes any error, or none.
+func ReplyTo(err error) Reply {
+	if err == nil {
+		return Reply{}
+	}
+	return Reply{Of(err)}
+}
+
+// Err is the reply's problem as an error.
+func (r Reply) Err() error {
+	if r.Error == nil {
+		return nil
+	}
+	return r.Error
 }
 
 // Problem makes an Error a Source.

@@ -9,7 +9,7 @@ import (
 	"syscall"
 	"time"
 
-	"oarlock/internal/job"
+	"oarlock/internal/cost"
 	"oarlock/internal/plan"
 )
 
@@ -90,7 +90,7 @@ func (a *attempt) ending(err error) (*Ending, error) { return endingOf(a.at, err
 func (a *attempt) addUpCost() {
 	a.CostUSD = nil
 	for _, j := range a.Jobs {
-		a.CostUSD = job.SumCosts(a.CostUSD, j.CostUSD)
+		a.CostUSD = cost.Sum(a.CostUSD, j.CostUSD)
 	}
 }
 

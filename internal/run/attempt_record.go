@@ -7,6 +7,7 @@ import (
 	"oarlock/internal/store"
 	"oarlock/internal/text"
 	"oarlock/internal/worktree"
+	"oarlock/internal/worktree/omit"
 )
 
 // Step is a part of an attempt or of a merge.
@@ -81,8 +82,8 @@ type Work struct {
 	// Unsealed says that the worktree holds the only copy of something, so nothing may reset or remove it.
 	Unsealed bool `json:"unsealed,omitzero"`
 	// Omitted is what its seals have left out, and Doubts what the judge has said of the last one.
-	Omitted worktree.Omissions `json:"omitted,omitzero"`
-	Doubts  []string           `json:"doubts,omitzero"`
+	Omitted omit.List `json:"omitted,omitzero"`
+	Doubts  []string  `json:"doubts,omitzero"`
 
 	Agent        store.Text `json:"agent"`                 // the author's name in the plan
 	Conversation string     `json:"conversation,omitzero"` // the job whose conversation the author goes on with

@@ -10,7 +10,7 @@ import (
 
 	"pgregory.net/rapid"
 
-	"oarlock/internal/job"
+	"oarlock/internal/cost"
 	"oarlock/internal/plan"
 )
 
@@ -141,7 +141,7 @@ func (s *simulation) attempt(task int) {
 		Passed, Passed, Passed, Rejected, NoProgress, Unable, LoggedOut, Crashed, Overloaded, Limited, Forgot, NoVerdict,
 	}).Draw(s.t, "result")
 	a := s.board.Tasks[task].Attempt
-	a.Seal, a.Worked, a.CostUSD = "seal", result == Passed, job.SumCosts(a.CostUSD, new(0.5))
+	a.Seal, a.Worked, a.CostUSD = "seal", result == Passed, cost.Sum(a.CostUSD, new(0.5))
 	if result == Limited {
 		s.hold = s.now.Add(time.Hour)
 	}

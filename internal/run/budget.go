@@ -6,6 +6,7 @@ import (
 
 	"oarlock/internal/adapter"
 	"oarlock/internal/adapter/kinds"
+	"oarlock/internal/cost"
 	"oarlock/internal/job"
 	"oarlock/internal/plan"
 	"oarlock/internal/text"
@@ -44,7 +45,7 @@ func (b *Board) Purse(task int) Purse {
 func (b *Board) Spent() float64 {
 	total := new(0.0)
 	for i := range b.Tasks {
-		total = job.SumCosts(total, b.Tasks[i].PastCost, b.Tasks[i].Attempt.CostUSD)
+		total = cost.Sum(total, b.Tasks[i].PastCost, b.Tasks[i].Attempt.CostUSD)
 	}
 	return *total
 }
@@ -87,7 +88,7 @@ func (a *attempt) moneyLeft() (left float64, p Purse, err error) {
 	if p, err = a.journal.Purse(); err != nil {
 		return 0, p, journalError{err}
 	}
-	if left = job.RoundCost(budget - p.SpentUSD); left <= 0 {
+	if left = cost.Round(budget - p.SpentUSD); left <= 0 {
 		return 0, p, &Ending{Result: Unfunded, Failure: budgetSpent(budget)}
 	}
 	return left, p, nil
@@ -104,8 +105,8 @@ func (a *attempt) fund(agent *plan.Agent) (float64, error) {
 		if err != nil || left == 0 {
 			return 0, err
 		}
-		free := job.RoundCost(left - p.SharesUSD)
-		if a.ShareUSD > 0 && job.RoundCost(a.ShareUSD) <= free {
+		free := cost.Round(left - p.SharesUSD)
+		if a.ShareUSD > 0 && cost.Round(a.ShareUSD) <= free {
 			return max(a.ShareUSD, min(left, leastFunds)), nil
 		}
 		if a.ShareUSD = max(0, free) / float64(max(1, p.Rivals+1-p.Shares)); a.ShareUSD > 0 {

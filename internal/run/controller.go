@@ -52,12 +52,8 @@ func Control(ctx context.Context, st *store.Store, uuid string, epoch int64) err
 
 	failpoint.Hit("controller.started")
 	c, err := takeControl(ctx, lock)
-	var answer confirmation
-	if err != nil {
-		answer.Failure = HaltOf(err)
-	}
 	// Whoever asked may be gone, and the run goes on without them.
-	_ = json.NewEncoder(confirm).Encode(answer)
+	_ = json.NewEncoder(confirm).Encode(problem.ReplyTo(err))
 	_ = confirm.Close()
 	if err != nil {
 		return err

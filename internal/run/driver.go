@@ -1,7 +1,7 @@
 package run
 
 import (
-	"oarlock/internal/job"
+	"oarlock/internal/cost"
 	"oarlock/internal/plan"
 	"oarlock/internal/store"
 )
@@ -13,7 +13,7 @@ func (b *Board) Index(id string) (int, bool) { return b.graph.Index(id) }
 
 // AddCost counts money that went to work which no attempt has on record.
 func (s TaskState) AddCost(usd float64) TaskState {
-	s.PastCost = job.SumCosts(s.PastCost, &usd)
+	s.PastCost = cost.Sum(s.PastCost, &usd)
 	return s
 }
 

@@ -72,7 +72,7 @@ type WorkerSpec struct {
 
 // ClusterAnswer is what ClusterProgram prints.
 type ClusterAnswer struct {
-	Error     *Halt    `json:"error,omitzero"`
+	problem.Reply
 	Namespace string   `json:"namespace,omitzero"`
 	Taken     []string `json:"taken,omitzero"` // the names of the remote's run branches
 	Warnings  []string `json:"warnings,omitzero"`
@@ -128,10 +128,8 @@ func askCluster(ctx context.Context, st *store.Store, verb ClusterVerb, request 
 	case err != nil:
 		return answer, problem.New(problem.Failed, "%s gave no answer: %w: %s", cmd.Path, cmp.Or(failure, err), text.Line(stderr.String(), 500)).
 			WithHint("install it from the same release as oarlock")
-	case answer.Error != nil:
-		return answer, problem.New(answer.Error.Code, "%s", answer.Error.Message).WithHint("%s", answer.Error.Hint)
 	}
-	return answer, nil
+	return answer, answer.Err()
 }
 
 // BecomeWorker replaces this process with a worker. It returns only an error.

@@ -1,7 +1,7 @@
 package run
 
 import (
-	"oarlock/internal/job"
+	"oarlock/internal/cost"
 	"oarlock/internal/plan"
 	"oarlock/internal/problem"
 	"oarlock/internal/proc"
@@ -66,7 +66,7 @@ func selectTasks(tx *store.Tx, where string, args ...any) ([]Task, error) {
 func (r *Run) readTasks(tx *store.Tx) (err error) {
 	r.Tasks, err = selectTasks(tx, "run = ?", r.UUID)
 	for i := range r.Tasks {
-		r.CostUSD = job.SumCosts(r.CostUSD, r.Tasks[i].CostUSD)
+		r.CostUSD = cost.Sum(r.CostUSD, r.Tasks[i].CostUSD)
 		for _, warning := range r.Tasks[i].Warnings {
 			r.Warnings = append(r.Warnings, "task "+r.Tasks[i].ID+": "+warning)
 		}

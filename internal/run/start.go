@@ -37,11 +37,6 @@ func LogPath(st *store.Store, uuid string) string {
 	return filepath.Join(Dir(st, uuid), "controller.log")
 }
 
-// confirmation is a controller's answer to the process that started it.
-type confirmation struct {
-	Failure *Halt `json:"failure"`
-}
-
 // Start hands the lock to a new controller, a detached process, and returns once that has confirmed that it
 // holds the run. If it fails, the run is left interrupted.
 func (l *Lock) Start() error {
@@ -78,14 +73,14 @@ func (l *Lock) Start() error {
 	l.file = nil
 	go func() { _ = cmd.Wait() }()
 
-	var c confirmation
+	var c problem.Reply
 	if json.NewDecoder(answer).Decode(&c) != nil {
 		return problem.New(problem.Failed, "the controller of run %s died before it held the run", l.Run.Name).
 			WithHint("see %s, and try again with: oarlock resume %s", logPath, l.Run.Name)
 	}
-	if f := c.Failure; f != nil {
+	if f := c.Error; f != nil {
 		return problem.New(f.Code, "the controller of run %s could not start: %s", l.Run.Name, f.Message).
-			WithHint("%s", cmp.Or(string(f.Hint), "try again with: oarlock resume "+l.Run.Name))
+			WithHint("%s", cmp.Or(f.Hint, "try again with: oarlock resume "+l.Run.Name))
 	}
 	return nil
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"oarlock/internal/cost"
 	"oarlock/internal/job"
 	"oarlock/internal/plan"
 	"oarlock/internal/store"
@@ -95,7 +96,7 @@ func (s TaskState) nextAttempt(now time.Time) TaskState {
 	if work := lastJob(last.Jobs, StepAgent, StepRun); work != nil {
 		s.Job = work.UUID
 	}
-	s.Feedback, s.PastCost = cmp.Or(last.Failure, s.Feedback), job.SumCosts(s.PastCost, last.CostUSD)
+	s.Feedback, s.PastCost = cmp.Or(last.Failure, s.Feedback), cost.Sum(s.PastCost, last.CostUSD)
 	s.Attempt = Attempt{
 		Number: last.Number + 1, StartTime: store.At(now), Work: last.Work, Jobs: []StepJob{}, Retry: last.Number > s.Forgiven,
 	}
@@ -264,7 +265,7 @@ func (s *TaskState) Record(id string) Task {
 	a := &s.Attempt
 	t := Task{
 		ID: id, Status: s.Status, Attempts: a.Number, Reason: store.Text(s.Reason), Commit: a.Seal, Job: store.Text(s.Job),
-		Agent: a.Agent, Worker: a.Worker, Merged: store.Text(s.Merged), CostUSD: job.SumCosts(s.PastCost, a.CostUSD), StartTime: s.StartTime, EndTime: s.EndTime,
+		Agent: a.Agent, Worker: a.Worker, Merged: store.Text(s.Merged), CostUSD: cost.Sum(s.PastCost, a.CostUSD), StartTime: s.StartTime, EndTime: s.EndTime,
 		Unsealed: a.Unsealed && !s.Status.Active(), Warnings: slices.Concat([]string{}, a.Doubts, a.Omitted.Warnings()),
 	}
 	if t.Unsealed && s.Status != plan.Failed {

@@ -5,78 +5,31 @@ import (
 	"database/sql/driver"
 	"encoding/json"
 	"time"
+
+	"oarlock/internal/value"
 )
 
-// Time is a column of Unix milliseconds. The zero Time is NULL in the store and null in JSON,
-// where any other is RFC 3339 in UTC.
-type Time struct{ time.Time }
+// Time and Text are columns that may be NULL.
+type (
+	Time = value.Time
+	Text = value.Text
+)
 
 // At is t as the store keeps it.
-func At(t time.Time) Time {
-	if t.IsZero() {
-		return Time{}
-	}
-	return Time{time.UnixMilli(t.UnixMilli()).UTC()}
-}
+func At(t time.Time) Time { return value.At(t) }
 
 // Now is the present.
 func Now() Time { return At(time.Now()) }
 
-// Value writes the column.
-func (t Time) Value() (driver.Value, error) {
-	if t.IsZero() {
-		return nil, nil
-	}
-	return t.UnixMilli(), nil
-}
-
-// Scan reads the column.
-func (t *Time) Scan(src any) error {
-	var ms sql.NullInt64
-	err := ms.Scan(src)
-	*t = Time{}
-	if ms.Valid {
-		t.Time = time.UnixMilli(ms.Int64).UTC()
-	}
-	return err
-}
-
-// MarshalJSON writes a fixed width, so that times sort as text.
-func (t Time) MarshalJSON() ([]byte, error) {
-	if t.IsZero() {
-		return []byte("null"), nil
-	}
-	return []byte(t.UTC().Format(`"2006-01-02T15:04:05.000Z"`)), nil
-}
-
-// Text is a string that is null in JSON when it is empty. A NULL column reads as empty.
-type Text string
-
-// Scan reads the column.
-func (t *Text) Scan(src any) error {
-	var s sql.NullString
-	err := s.Scan(src)
-	*t = Text(s.String)
-	return err
-}
-
-// MarshalJSON writes null for the empty string.
-func (t Text) MarshalJSON() ([]byte, error) {
-	if t == "" {
-		return []byte("null"), nil
-	}
-	return json.Marshal(string(t))
-}
-
 // JSONColumn keeps a value in a column as JSON.
-type JSONColumn struct{ value any }
+type JSONColumn struct{ target any }
 
 // JSON wraps a value to write, or a pointer to scan into. NULL leaves the target alone.
-func JSON(value any) JSONColumn { return JSONColumn{value} }
+func JSON(target any) JSONColumn { return JSONColumn{target} }
 
 // Value writes the column.
 func (c JSONColumn) Value() (driver.Value, error) {
-	data, err := json.Marshal(c.value)
+	data, err := json.Marshal(c.target)
 	return string(data), err
 }
 
@@ -86,7 +39,7 @@ func (c JSONColumn) Scan(src any) error {
 	if err := s.Scan(src); err != nil || !s.Valid {
 		return err
 	}
-	return json.Unmarshal([]byte(s.String), c.value)
+	return json.Unmarshal([]byte(s.String), c.target)
 }
 
 // ListColumn keeps a slice in a column as JSON. An empty one is NULL, which costs a hook nothing to read.

@@ -107,7 +107,7 @@ func writeJSON(w http.ResponseWriter, status int, value any) {
 }
 
 func writeProblem(w http.ResponseWriter, status int, err error) {
-	writeJSON(w, status, map[string]any{"error": problem.Of(err).Fields()})
+	writeJSON(w, status, problem.ReplyTo(err))
 }
 
 // drafts bounds the work of rendering: a few pages at a time, and one for all who refresh the same address.

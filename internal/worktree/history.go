@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"oarlock/internal/git"
+	"oarlock/internal/worktree/omit"
 )
 
 // commitOnHead keeps the commits that the work has made, and adds one for whatever is not committed.
@@ -42,7 +43,8 @@ func (r *reading) ownCommits() (floor string, commits []git.Commit, err error) {
 func (r *reading) amendsWhatHasLanded() bool {
 	return r.trail.amendsSeal && r.Last.To != r.Last.From && slices.ContainsFunc(r.Bases, func(base string) bool {
 		has, _ := r.git.Has(r.ctx, base, r.Last.From, r.Last.To) // it may be gone
-		return has
+		hasAmend, _ := r.git.Contains(r.ctx, base, r.head)
+		return has && !hasAmend
 	})
 }
 
@@ -74,7 +76,7 @@ func (r *reading) isSound(floor string, commits []git.Commit) (bool, error) {
 		}
 		if why != "" || slices.Contains(leaking, c.Path) {
 			sound = false
-			r.omit(Squashed, c.Path)
+			r.omit(omit.Squashed, c.Path)
 		}
 	}
 	if !sound {
@@ -82,7 +84,7 @@ func (r *reading) isSound(floor string, commits []git.Commit) (bool, error) {
 	}
 	marked, err := r.markedOnTheWay(floor)
 	for _, path := range marked {
-		r.omit(Squashed, path)
+		r.omit(omit.Squashed, path)
 	}
 	return len(marked) == 0, err
 }

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"oarlock/internal/git"
+	"oarlock/internal/worktree/omit"
 )
 
 // keepCommits puts a ref on each commit of the work's that its change lacks, and names it.
@@ -29,7 +30,7 @@ func (r *reading) keepCommits(change Change) error {
 			return err
 		}
 		if lacking[foot] {
-			r.omit(Elsewhere, foot[:12])
+			r.omit(omit.Elsewhere, foot[:12])
 		}
 	}
 	if err := r.keepLeft(append(bases, r.head), change); err != nil {
@@ -43,7 +44,7 @@ func (r *reading) keepCommits(change Change) error {
 	return r.keepSubmodules(r.git, r.tree.Repo)
 }
 
-func (r *reading) keep(why Why, commit string) error {
+func (r *reading) keep(why omit.Why, commit string) error {
 	ref := git.LeftRef(r.tree.Owner, commit)
 	r.omit(why, ref)
 	return r.git.SetRef(r.ctx, ref, commit)
@@ -78,7 +79,7 @@ func (r *reading) keepLeft(safe []string, change Change) error {
 		} else if livesOn {
 			continue
 		}
-		if err := r.keep(Left, commit); err != nil {
+		if err := r.keep(omit.Left, commit); err != nil {
 			return err
 		}
 		branches, err := r.git.Run(r.ctx, "for-each-ref", "--format=%(refname:lstrip=2)", "--contains", commit, git.BranchRef(""))
@@ -87,7 +88,7 @@ func (r *reading) keepLeft(safe []string, change Change) error {
 		}
 		for branch := range strings.FieldsSeq(branches) {
 			if !strings.HasPrefix(branch, git.BranchPrefix) {
-				r.omit(OnBranch, branch)
+				r.omit(omit.OnBranch, branch)
 			}
 		}
 	}
@@ -155,7 +156,7 @@ func (r *reading) keepStashes() error {
 		if has, _ := r.git.Has(r.ctx, r.files, f[2], f[0]); has && len(f) < 5 {
 			continue
 		}
-		if err := r.keep(Stashed, f[0]); err != nil {
+		if err := r.keep(omit.Stashed, f[0]); err != nil {
 			return err
 		}
 	}
@@ -213,7 +214,7 @@ func (r *reading) keepSubmodule(inner git.Checkout, sub submodule, home git.Chec
 			"--receive-pack=git -c core.hooksPath=/dev/null -c receive.autogc=false receive-pack", "--", home.GitDir, ids[0]+":"+ref); err != nil {
 			return err
 		}
-		r.omit(InModule, ref+" in "+git.Folder(home.GitDir))
+		r.omit(omit.InModule, ref+" in "+git.Folder(home.GitDir))
 	}
 	return nil
 }

@@ -13,6 +13,7 @@ import (
 	"oarlock/internal/git"
 	"oarlock/internal/rescue"
 	"oarlock/internal/store"
+	"oarlock/internal/worktree/omit"
 )
 
 // One seal may take only a part of the room for rescue copies, or a build's output would push all others out.
@@ -24,7 +25,7 @@ const (
 // written is files that the work wrote and that no seal holds: one, or those of an ignored folder.
 type written struct {
 	name  string
-	why   Why
+	why   omit.Why
 	files []string
 	bytes int64
 }
@@ -42,9 +43,9 @@ func (t *Tree) ignoredWork(st git.Status, cache func(string) bool) (all []writte
 		if !e.Ignored && !t.isPlaced(name) {
 			continue
 		}
-		w := written{name: e.Path, why: Ignored}
+		w := written{name: e.Path, why: omit.Ignored}
 		if t.isPlaced(name) {
-			w.why = Placed
+			w.why = omit.Placed
 		}
 		_ = filepath.WalkDir(filepath.Join(t.Root, name), func(full string, entry fs.DirEntry, err error) error {
 			file := strings.TrimPrefix(full, t.Root+"/")
@@ -88,7 +89,7 @@ func isGenerated(full string, entry fs.DirEntry) bool {
 func (r *reading) keepFiles() error {
 	all := r.tree.ignoredWork(r.status, r.Cache)
 	for _, o := range r.omitted {
-		if o.Why == Secret || o.Why == Refused {
+		if o.Why == omit.Secret || o.Why == omit.Refused {
 			all = append(all, written{name: o.What, why: o.Why, files: []string{o.What}})
 		}
 	}
@@ -108,7 +109,7 @@ func (r *reading) keepFiles() error {
 			}
 			r.omit(w.why, name)
 			if len(drafts) >= maxKeptFiles || room <= 0 {
-				r.omit(NotKept, name)
+				r.omit(omit.NotKept, name)
 				continue
 			}
 			d, err := rescue.Read(r.tree.store, r.tree.Repo, filepath.Join(r.tree.Root, file))
@@ -116,7 +117,7 @@ func (r *reading) keepFiles() error {
 				return err
 			}
 			if d == nil || !d.Saved() {
-				r.omit(NotKept, file)
+				r.omit(omit.NotKept, file)
 				continue
 			}
 			// The worktree goes, and the checkout is where the person will want the file.

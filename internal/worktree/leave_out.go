@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"oarlock/internal/git"
+	"oarlock/internal/worktree/omit"
 )
 
 // leaveOut takes what must not land back out of the files, also if the work has staged or committed it.
@@ -28,9 +29,9 @@ func (r *reading) leaveOut() error {
 	for _, c := range changes {
 		why, err := r.forbids(c, true)
 		if why == "" && slices.Contains(leaking, c.Path) {
-			why = Secret
+			why = omit.Secret
 		}
-		if why == Unpublished {
+		if why == omit.Unpublished {
 			r.unsealable = append(r.unsealable, c.Path)
 		}
 		switch {
@@ -45,7 +46,7 @@ func (r *reading) leaveOut() error {
 			r.changes = append(r.changes, c)
 		}
 		// What was placed is named only if the work wrote to it, which keepFiles finds out.
-		if why != "" && why != Placed {
+		if why != "" && why != omit.Placed {
 			r.omit(why, c.Path)
 		}
 	}
@@ -64,7 +65,7 @@ func (r *reading) leaveOut() error {
 }
 
 // forbids says why a version of a file must be in no commit that lands, or gives "". onDisk says that it is the one in the tree.
-func (r *reading) forbids(c git.Change, onDisk bool) (Why, error) {
+func (r *reading) forbids(c git.Change, onDisk bool) (omit.Why, error) {
 	switch {
 	case c.Deleted():
 		return "", nil
@@ -72,18 +73,18 @@ func (r *reading) forbids(c git.Change, onDisk bool) (Why, error) {
 		if inner, ok := git.At(filepath.Join(r.tree.Root, c.Path)); ok {
 			// A commit that the clone lacks was not made there.
 			if has, err := inner.Run(r.ctx, "for-each-ref", "--count=1", "--contains", c.NewBlob, "refs/remotes/", "refs/tags/"); err == nil && has == "" {
-				return Unpublished, nil
+				return omit.Unpublished, nil
 			}
 		}
 		return "", nil
 	case r.tree.isPlaced(c.Path):
-		return Placed, nil
+		return omit.Placed, nil
 	case c.Mode == git.LinkMode:
 		target, err := r.git.Run(r.ctx, "cat-file", "blob", c.NewBlob)
 		if err != nil || !r.tree.leadsBack(c.Path, target) {
 			return "", err
 		}
-		return Link, nil
+		return omit.Link, nil
 	}
 	secrets := r.secrets()
 	if len(secrets) == 0 {
@@ -100,7 +101,7 @@ func (r *reading) forbids(c git.Change, onDisk bool) (Why, error) {
 	if public, err := r.startHas(blob, c.NewBlob); err != nil || public {
 		return "", err
 	}
-	return Secret, nil
+	return omit.Secret, nil
 }
 
 // startHas reports whether a file of the commit that the work began at has one of those contents.

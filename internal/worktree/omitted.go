@@ -1,102 +1,24 @@
 package worktree
 
 import (
-	"fmt"
 	"slices"
 
-	"oarlock/internal/text"
+	"oarlock/internal/worktree/omit"
 )
 
-// Why says why something that the work made is not in its change.
-type Why string
-
-// The reasons for a path.
-const (
-	Ignored     Why = "ignored"
-	Placed      Why = "placed" // by oarlock or the setup
-	Secret      Why = "secret" // it has the bytes of such a file, or a line of one with a secret
-	Link        Why = "link"
-	Unpublished Why = "unpublished" // a submodule's commit, which no remote has
-	Refused     Why = "refused"     // by git
-	NotKept     Why = "not-kept"    // beside one of the above: there is no rescue copy
-	Squashed    Why = "squashed"    // it is what kept the work's own commits from landing
-)
-
-// The reasons for a commit.
-const (
-	Left      Why = "left"
-	OnBranch  Why = "on-branch" // beside Left: gc drops its own ref to what a branch has
-	Stashed   Why = "stashed"
-	InModule  Why = "submodule"
-	Elsewhere Why = "elsewhere" // the work began on it
-	Stale     Why = "stale"     // HEAD was moved to it, and the files were not
-)
-
-// Omission is a path, or a commit by its ref, that the person may expect in a change and will not find there.
-type Omission struct {
-	Why  Why    `json:"why"`
-	What string `json:"what"`
+func (r *reading) omit(why omit.Why, what string) {
+	r.omitted = append(r.omitted, omit.Omission{Why: why, What: what})
 }
-
-// Omissions are those of one piece of work, over all its seals.
-type Omissions []Omission
-
-// maxOmitted bounds the record, for each reason.
-const maxOmitted = 100
-
-func (all Omissions) of(why Why) (what []string) {
-	for _, o := range all {
-		if o.Why == why {
-			what = append(what, o.What)
-		}
-	}
-	return what
-}
-
-// Warnings has a sentence for each reason.
-func (all Omissions) Warnings() (warnings []string) {
-	const copies = "; see the copies with: oarlock rescue ."
-	for _, s := range []struct {
-		why    Why
-		format string
-	}{
-		{Ignored, "git ignores these files that it wrote, so they are not in its change: %s" + copies},
-		{Placed, "it wrote to what was copied in or made by the setup, which is never in a change: %s" + copies},
-		{Secret, "these have the bytes or a secret of a file that was copied in or made by the setup, and are left out of its change: %s" + copies},
-		{Link, "these links lead into your checkout or oarlock's home, and are left out of its change: %s"},
-		{Unpublished, "it moved these submodules to commits that no remote has, and that is left out of its change: %s"},
-		{Refused, "git refuses these paths, so they are not in its change: %s" + copies},
-		{NotKept, "these cannot be read or are past the limits of rescue copies, and go with the worktree: %s"},
-		{Squashed, "its commits were joined into one, since they held a secret, an ignored file, a link or a conflict in: %s"},
-		{Left, "it made commits and then left them, so they are not in its change; they are kept as: %s"},
-		{OnBranch, "commits that it left are also on these branches: %s"},
-		{Stashed, "what was stashed and not taken back is not in its change; it is kept as: %s"},
-		{InModule, "what it committed in a submodule is not in its change; it is kept as: %s"},
-		{Stale, "its files lacked the work of commits that it had reset HEAD to, and its change undoes none of that: %s"},
-		{Elsewhere, "it went on from commits that its base lacks, which are not in its change: %s"},
-	} {
-		named := maxNamed
-		if slices.Contains([]Why{Left, OnBranch, Stashed, InModule}, s.why) {
-			named = maxOmitted // nothing else lists them
-		}
-		if what := all.of(s.why); len(what) > 0 {
-			warnings = append(warnings, fmt.Sprintf(s.format, text.Some(what, named)))
-		}
-	}
-	return warnings
-}
-
-func (r *reading) omit(why Why, what string) { r.omitted = append(r.omitted, Omission{why, what}) }
 
 // omissions joins this seal's to the earlier ones, but for the files that the change has gained since.
-func (r *reading) omissions() (all Omissions) {
-	inChange, seen, count := make(map[string]bool), make(map[Omission]bool), make(map[Why]int)
+func (r *reading) omissions() (all omit.List) {
+	inChange, seen, count := make(map[string]bool), make(map[omit.Omission]bool), make(map[omit.Why]int)
 	for _, c := range r.changes {
 		inChange[c.Path] = !c.Deleted()
 	}
-	earlier := slices.DeleteFunc(slices.Clone(r.Omitted), func(o Omission) bool { return inChange[o.What] && o.Why != Squashed })
+	earlier := slices.DeleteFunc(slices.Clone(r.Omitted), func(o omit.Omission) bool { return inChange[o.What] && o.Why != omit.Squashed })
 	for _, o := range slices.Concat(earlier, r.omitted) {
-		if !seen[o] && count[o.Why] < maxOmitted {
+		if !seen[o] && count[o.Why] < omit.MaxEach {
 			all, seen[o] = append(all, o), true
 			count[o.Why]++
 		}

@@ -13,6 +13,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"oarlock/internal/git"
+	"oarlock/internal/worktree/omit"
 )
 
 // reading answers "what has this work changed?" for a seal or a snapshot. It works on a copy of the index.
@@ -40,7 +41,7 @@ type reading struct {
 	secretIDs  map[string]bool
 	startBlobs []string
 
-	omitted    Omissions
+	omitted    omit.List
 	unsealable []string
 	unfinished string // why the files are no change that could be merged, and what to do
 	leaveHead  bool
@@ -101,7 +102,7 @@ func (r *reading) stage() (err error) {
 		}
 		for warning := range strings.Lines(cmd.Warnings) {
 			if path, ok := strings.CutPrefix(strings.TrimSuffix(warning, "\n"), "Ignoring path "); ok {
-				r.omit(Refused, path)
+				r.omit(omit.Refused, path)
 			}
 		}
 	}

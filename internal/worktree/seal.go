@@ -9,6 +9,7 @@ import (
 
 	"oarlock/internal/failpoint"
 	"oarlock/internal/git"
+	"oarlock/internal/worktree/omit"
 )
 
 // Change is a piece of work. To has its files, and descends from From, the commit that they are a change to.
@@ -24,7 +25,7 @@ type Work struct {
 	// Cache accepts the ignored paths that are nobody's work. It may be nil.
 	Cache func(path string) bool
 	// Omitted is what earlier seals have left out.
-	Omitted Omissions
+	Omitted omit.List
 	// Ended says that only a person can have been in the tree since the last seal.
 	// One who has just left the branch has not given its work up.
 	Ended bool
@@ -43,7 +44,7 @@ type SealOptions struct {
 // Seal is the work in a tree: committed, synced to disk and under a ref.
 type Seal struct {
 	Change
-	Omitted Omissions
+	Omitted omit.List
 }
 
 // Seal commits the work in the tree, and leaves HEAD at the seal. With an *UnsealedError the tree stays on record as

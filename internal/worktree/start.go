@@ -3,6 +3,8 @@ package worktree
 import (
 	"fmt"
 	"slices"
+
+	"oarlock/internal/worktree/omit"
 )
 
 // fromRef is where someone says what the files are a change to, when that cannot be told. Each worktree has its own.
@@ -148,7 +150,7 @@ func (r *reading) chooseNearest(candidates []string) (sure bool, err error) {
 		return false, err
 	} else if !has {
 		r.stale = true
-		r.omit(Stale, candidates[0][:12])
+		r.omit(omit.Stale, candidates[0][:12])
 	}
 	r.from = candidates[nearest]
 	return true, nil

@@ -21,3 +21,13 @@ CREATE TABLE refusals (
 DROP INDEX jobs_unseen;
 CREATE INDEX jobs_unseen ON jobs (end_time) WHERE run = '' AND dismissed < end_time
   AND (status IN ('failed', 'lost') OR instr(state, '"refusals":') OR instr(state, '"worktree":') OR instr(state, '"question":'));
+
+-- What is needed to find again the secrets that jobs were given: see secret.Mark.
+CREATE TABLE secrets (
+  repo TEXT NOT NULL,
+  digest INTEGER NOT NULL,
+  start INTEGER NOT NULL,
+  size INTEGER NOT NULL,
+  label INTEGER NOT NULL,
+  PRIMARY KEY (repo, digest, label)
+) WITHOUT ROWID;
