@@ -57,7 +57,7 @@ type Filter struct {
 }
 
 // List reads records, oldest first. An agent from elsewhere is listed if it holds a path in the repository.
-// Call claim.Desk.Settle first, or claims on committed files still show.
+// Call claim.Refresh first, or claims on committed files still show.
 func List(s *store.Store, f Filter) ([]Record, error) {
 	where := "(NOT dormant OR end_time IS NULL) AND (?1 IS NULL OR repo = ?1 OR uuid IN (SELECT agent FROM claims WHERE repo = ?1 AND state = 'held'))"
 	if !f.Ended {

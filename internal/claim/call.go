@@ -44,7 +44,7 @@ func findCall(tx *store.Tx, by agent.Agent, e Edit) (*openCall, error) {
 	return store.One(tx, (*openCall).fields, "SELECT "+callColumns+" FROM calls WHERE "+sameCall, by.UUID, e.Subagent, e.Call)
 }
 
-func (d Desk) openCall(by agent.Agent, e Edit, root string, effects []guard.Effect) error {
+func beginCall(s *store.Store, by agent.Agent, e Edit, root string, effects []guard.Effect) error {
 	if by.UUID == "" {
 		return nil
 	}
@@ -55,21 +55,21 @@ func (d Desk) openCall(by agent.Agent, e Edit, root string, effects []guard.Effe
 			call.stashes = append(call.stashes, stashList{e.Repo.Root(), e.Repo.Stashes()})
 		}
 	}
-	return d.Store.Write(func(tx *store.Tx) error {
+	return s.Write(func(tx *store.Tx) error {
 		return tx.Do("INSERT OR REPLACE INTO calls ("+callColumns+", start) VALUES (?, ?, ?, ?, ?, ?, ?)",
 			append(call.fields(), time.Now().UnixNano())...)
 	})
 }
 
-// closeCall also records the stashes that the call made, so that they stay its agent's when the files in them are clean.
-func (d Desk) closeCall(ctx context.Context, call openCall) error {
+// endCall also records the stashes that the call made, so that they stay its agent's when the files in them are clean.
+func endCall(ctx context.Context, s *store.Store, call openCall) error {
 	var made []string
 	for _, before := range call.stashes {
 		if repo := facts.New(ctx, Real).Checkout(before.Root); repo != nil {
 			made = append(made, slices.DeleteFunc(repo.Stashes(), func(id string) bool { return slices.Contains(before.IDs, id) })...)
 		}
 	}
-	return d.Store.Write(func(tx *store.Tx) error {
+	return s.Write(func(tx *store.Tx) error {
 		err := call.remove(tx)
 		for _, id := range made {
 			err = errors.Join(err, tx.Do("INSERT OR IGNORE INTO stashes VALUES (?, ?)", id, call.agent))
@@ -80,8 +80,8 @@ func (d Desk) closeCall(ctx context.Context, call openCall) error {
 
 // setAside reports that a clean file lacks its holder's changes while another agent commits. A pre-commit hook has
 // stashed them then, and the claim must still be there when it puts them back.
-func (d Desk) setAside(c Claim) bool {
-	committing, _ := store.Get(d.Store, func(tx *store.Tx) (bool, error) { // the caller's next use of the store reports a failure
+func setAside(s *store.Store, c Claim) bool {
+	committing, _ := store.Get(s, func(tx *store.Tx) (bool, error) { // the caller's next use of the store reports a failure
 		others, err := store.Column[string](tx, "SELECT agent FROM calls WHERE commits AND root = ? AND agent <> ?", c.Root, c.Agent)
 		return slices.ContainsFunc(others, func(uuid string) bool {
 			a, err := agent.Get(tx, uuid)

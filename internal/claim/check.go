@@ -5,7 +5,7 @@ import (
 )
 
 // Clashes lists the pairs of live agents whose claims overlap. There should never be one.
-func (d Desk) Clashes(tx *store.Tx) ([][2]Holding, error) {
+func Clashes(tx *store.Tx) ([][2]Holding, error) {
 	claims, err := selectAll(tx, "state = 'held'")
 	if err != nil {
 		return nil, err

@@ -9,9 +9,6 @@ import (
 	"oarlock/internal/store"
 )
 
-// Desk hands out claims.
-type Desk struct{ Store *store.Store }
-
 // State is what a claim on record amounts to.
 type State string
 

@@ -22,21 +22,21 @@ const (
 )
 
 // saveLosses copies what a command is about to destroy, and tells the agent of what was not its own or could not be saved.
-func (d Desk) saveLosses(ctx context.Context, by agent.Agent, losses []guard.Loss, m *facts.Machine) (notes []string, err error) {
-	return d.save(by, losses, func(loss guard.Loss) (*rescue.Draft, error) { return d.draftLoss(ctx, loss, m) })
+func saveLosses(ctx context.Context, s *store.Store, by agent.Agent, losses []guard.Loss, m *facts.Machine) (notes []string, err error) {
+	return save(s, by, losses, func(loss guard.Loss) (*rescue.Draft, error) { return draftLoss(ctx, s, loss, m) })
 }
 
 // saveReplaced is saveLosses for the files that an edit has just claimed.
-func (d Desk) saveReplaced(by agent.Agent, claims []Claim) (notes []string, err error) {
+func saveReplaced(s *store.Store, by agent.Agent, claims []Claim) (notes []string, err error) {
 	var losses []guard.Loss
 	repos := map[string]string{}
 	for _, c := range claims {
 		losses, repos[c.Absolute()] = append(losses, guard.Loss{Path: c.Absolute()}), c.Repo
 	}
-	return d.save(by, losses, func(loss guard.Loss) (*rescue.Draft, error) { return rescue.Read(d.Store, repos[loss.Path], loss.Path) })
+	return save(s, by, losses, func(loss guard.Loss) (*rescue.Draft, error) { return rescue.Read(s, repos[loss.Path], loss.Path) })
 }
 
-func (d Desk) save(by agent.Agent, losses []guard.Loss, read func(guard.Loss) (*rescue.Draft, error)) (notes []string, err error) {
+func save(s *store.Store, by agent.Agent, losses []guard.Loss, read func(guard.Loss) (*rescue.Draft, error)) (notes []string, err error) {
 	var drafts []*rescue.Draft
 	var unsaved []string
 	var bytes int64
@@ -64,7 +64,7 @@ func (d Desk) save(by agent.Agent, losses []guard.Loss, read func(guard.Loss) (*
 	if len(drafts) == 0 {
 		return notes, err
 	}
-	keepErr := d.Store.Write(func(tx *store.Tx) (err error) {
+	keepErr := s.Write(func(tx *store.Tx) (err error) {
 		for _, draft := range drafts {
 			err = errors.Join(err, draft.Keep(tx, rescue.Discarded, by.Name))
 		}
@@ -76,14 +76,14 @@ func (d Desk) save(by agent.Agent, losses []guard.Loss, read func(guard.Loss) (*
 	return notes, errors.Join(err, keepErr)
 }
 
-func (d Desk) draftLoss(ctx context.Context, loss guard.Loss, m *facts.Machine) (*rescue.Draft, error) {
+func draftLoss(ctx context.Context, s *store.Store, loss guard.Loss, m *facts.Machine) (*rescue.Draft, error) {
 	checkout := m.Checkout(loss.Repo.Root())
 	if loss.Object == "" {
-		return rescue.Read(d.Store, checkout.Repo, loss.Path)
+		return rescue.Read(s, checkout.Repo, loss.Path)
 	}
 	content, err := checkout.Command(ctx, "cat-file", "blob", loss.Object).Bytes()
 	if err != nil {
 		return nil, nil //nolint:nilerr // that stash or index has no such file
 	}
-	return rescue.New(d.Store, checkout.Repo, loss.Path, content, 0o644)
+	return rescue.New(s, checkout.Repo, loss.Path, content, 0o644)
 }

@@ -12,7 +12,7 @@ import (
 
 // Release lets go of the caller's claims in targets, or of all its claims if there are none, and lists them.
 // A target in which only others hold something is refused. With force their claims go too, if the caller may control them.
-func (d Desk) Release(ctx context.Context, by agent.Agent, targets []Target, force bool) (released []Holding, err error) {
+func Release(ctx context.Context, s *store.Store, by agent.Agent, targets []Target, force bool) (released []Holding, err error) {
 	if force && len(targets) == 0 {
 		return nil, problem.New(problem.Usage, "--force needs a path").
 			WithHint("name the path, or release all that one agent holds with: oarlock release --as NAME")
@@ -21,13 +21,13 @@ func (d Desk) Release(ctx context.Context, by agent.Agent, targets []Target, for
 	for _, t := range targets {
 		if !settled[t.Repo] {
 			settled[t.Repo] = true
-			if err := d.Settle(ctx, &t.Repo); err != nil {
+			if err := Refresh(ctx, s, &t.Repo); err != nil {
 				return nil, err
 			}
 		}
 	}
-	err = d.Store.Write(func(tx *store.Tx) (err error) {
-		if released, err = d.toRelease(tx, by, targets, force); err != nil {
+	err = s.Write(func(tx *store.Tx) (err error) {
+		if released, err = toRelease(tx, by, targets, force); err != nil {
 			return err
 		}
 		for _, h := range released {
@@ -40,7 +40,7 @@ func (d Desk) Release(ctx context.Context, by agent.Agent, targets []Target, for
 	return released, err
 }
 
-func (d Desk) toRelease(tx *store.Tx, by agent.Agent, targets []Target, force bool) ([]Holding, error) {
+func toRelease(tx *store.Tx, by agent.Agent, targets []Target, force bool) ([]Holding, error) {
 	chosen := []Holding{}
 	if len(targets) == 0 {
 		claims, err := selectAll(tx, "agent = ?1 AND state = 'held' AND (?1 <> ?2 OR ?3 IN ('', repo))", by.UUID, agent.You, by.Repo)
@@ -57,7 +57,7 @@ func (d Desk) toRelease(tx *store.Tx, by agent.Agent, targets []Target, force bo
 				return nil, err
 			}
 		}
-		found, err := d.releasable(by, t, byRoot[t.Root], force)
+		found, err := releasable(by, t, byRoot[t.Root], force)
 		if err != nil {
 			return nil, err
 		}
@@ -71,7 +71,7 @@ func (d Desk) toRelease(tx *store.Tx, by agent.Agent, targets []Target, force bo
 }
 
 // releasable picks from a checkout's holdings what releasing t means.
-func (d Desk) releasable(by agent.Agent, t Target, holdings []Holding, force bool) ([]Holding, error) {
+func releasable(by agent.Agent, t Target, holdings []Holding, force bool) ([]Holding, error) {
 	var own, wider, others []Holding
 	for _, h := range holdings {
 		switch {

@@ -12,12 +12,12 @@ import (
 
 // Restore gives a file the content of one of its copies; rescue.Choose says which. The person may always do so.
 // In a peer's file an agent may put back only what that peer last had.
-func (d Desk) Restore(by agent.Agent, path string, id int64) (rescue.Restoration, error) {
-	chosen, err := rescue.Choose(d.Store, path, id)
+func Restore(s *store.Store, by agent.Agent, path string, id int64) (rescue.Restoration, error) {
+	chosen, err := rescue.Choose(s, path, id)
 	if err != nil {
 		return rescue.Restoration{}, err
 	}
-	file, held, err := d.holdingsOf(path)
+	file, held, err := holdingsOf(s, path)
 	if err != nil {
 		return rescue.Restoration{}, err
 	}
@@ -28,11 +28,11 @@ func (d Desk) Restore(by agent.Agent, path string, id int64) (rescue.Restoration
 				WithHint("leave it to them: oarlock send %s TEXT", h.Holder.Name)
 		}
 	}
-	done, err := rescue.Restore(d.Store, chosen, by.Subject())
+	done, err := rescue.Restore(s, chosen, by.Subject())
 	if err != nil || !done.Changed {
 		return done, err
 	}
-	return done, d.Store.Write(func(tx *store.Tx) (err error) {
+	return done, s.Write(func(tx *store.Tx) (err error) {
 		for _, h := range held {
 			if h.Form == File {
 				err = errors.Join(err, tx.Do("UPDATE claims SET stamp = ?, sum = ?, version = random() WHERE "+sameRow,
@@ -48,12 +48,12 @@ func (d Desk) Restore(by agent.Agent, path string, id int64) (rescue.Restoration
 }
 
 // holdingsOf lists the live claims on a file. It keeps one whose file is clean, since that may be the very loss.
-func (d Desk) holdingsOf(path string) (file Target, held []Holding, err error) {
+func holdingsOf(s *store.Store, path string) (file Target, held []Holding, err error) {
 	file, ok := Locate(path)
 	if !ok {
 		return file, nil, nil
 	}
-	all, err := store.Get(d.Store, func(tx *store.Tx) ([]Holding, error) { return Holdings(tx, file.Repo, file.Root) })
+	all, err := store.Get(s, func(tx *store.Tx) ([]Holding, error) { return Holdings(tx, file.Repo, file.Root) })
 	for _, h := range all {
 		if h.Covers(file) {
 			held = append(held, h)

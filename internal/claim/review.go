@@ -40,9 +40,9 @@ type look struct {
 }
 
 // lookAt takes the stamp first, so that a write in between shows as a change next time.
-func (d Desk) lookAt(t Target) (l look, err error) {
+func lookAt(s *store.Store, t Target) (l look, err error) {
 	l.stamp = stampOf(t.Absolute())
-	l.draft, err = rescue.Read(d.Store, t.Repo, t.Absolute())
+	l.draft, err = rescue.Read(s, t.Repo, t.Absolute())
 	return l, err
 }
 
@@ -63,14 +63,14 @@ func checkoutAt(dir string) git.Checkout {
 }
 
 // reviewCheckout reviews the files that are held in a checkout, and the caller's own wherever they are.
-func (d Desk) reviewCheckout(ctx context.Context, by agent.Agent, c git.Checkout) ([]string, error) {
-	return d.review(ctx, by, "(repo = ? AND form = 'file' AND root = ? OR agent = ? AND form = 'file')", c.Repo, c.Root, by.UUID)
+func reviewCheckout(ctx context.Context, s *store.Store, by agent.Agent, c git.Checkout) ([]string, error) {
+	return review(ctx, s, by, "(repo = ? AND form = 'file' AND root = ? OR agent = ? AND form = 'file')", c.Repo, c.Root, by.UUID)
 }
 
 // Review looks at the files of an edit that is about to be made, while a change by another can still be told from it.
-func (d Desk) Review(ctx context.Context, by agent.Agent, files []Target) (notes []string, err error) {
+func Review(ctx context.Context, s *store.Store, by agent.Agent, files []Target) (notes []string, err error) {
 	for _, t := range files {
-		more, err := d.review(ctx, by, sameRow, Claim{Target: t, Agent: by.UUID}.row()...)
+		more, err := review(ctx, s, by, sameRow, Claim{Target: t, Agent: by.UUID}.row()...)
 		if notes = append(notes, more...); err != nil {
 			return notes, err
 		}
@@ -78,13 +78,13 @@ func (d Desk) Review(ctx context.Context, by agent.Agent, files []Target) (notes
 	return notes, nil
 }
 
-// reviewClean takes a last look at claims that are about to lapse, as Settle does.
-func (d Desk) reviewClean(ctx context.Context, known changes, claims []Claim) error {
+// reviewClean takes a last look at claims that are about to lapse, as Refresh does.
+func reviewClean(ctx context.Context, s *store.Store, known changes, claims []Claim) error {
 	for _, c := range claims {
 		if known[c.version] {
 			continue
 		}
-		if _, err := d.review(ctx, agent.Agent{}, sameRow, c.row()...); err != nil && !errors.Is(err, store.ErrBusy) {
+		if _, err := review(ctx, s, agent.Agent{}, sameRow, c.row()...); err != nil && !errors.Is(err, store.ErrBusy) {
 			return err
 		}
 	}
@@ -100,13 +100,13 @@ type finding struct {
 	committed bool          // what its holder last had is in git, so the claim was over
 }
 
-func (d Desk) review(ctx context.Context, by agent.Agent, where string, args ...any) ([]string, error) {
+func review(ctx context.Context, s *store.Store, by agent.Agent, where string, args ...any) ([]string, error) {
 	type watched struct {
 		root, path, stamp string
 		version           int64
 	}
 	where += " AND state = 'held' AND pending IS NULL"
-	all, err := store.Get(d.Store, func(tx *store.Tx) ([]watched, error) {
+	all, err := store.Get(s, func(tx *store.Tx) ([]watched, error) {
 		return store.All(tx, func(w *watched) []any { return []any{&w.root, &w.path, &w.stamp, &w.version} },
 			"SELECT root, path, stamp, version FROM claims WHERE "+where, args...)
 	})
@@ -119,7 +119,7 @@ func (d Desk) review(ctx context.Context, by agent.Agent, where string, args ...
 	if err != nil || len(stale) == 0 {
 		return nil, err
 	}
-	findings, err := store.Get(d.Store, func(tx *store.Tx) ([]finding, error) {
+	findings, err := store.Get(s, func(tx *store.Tx) ([]finding, error) {
 		claims, err := selectAll(tx, where, args...)
 		if err != nil {
 			return nil, err
@@ -131,14 +131,14 @@ func (d Desk) review(ctx context.Context, by agent.Agent, where string, args ...
 	}
 	for i := range findings {
 		f := &findings[i]
-		if f.look, err = d.lookAt(f.Target); err != nil {
+		if f.look, err = lookAt(s, f.Target); err != nil {
 			return nil, err
 		}
 		defer f.draft.Drop()
-		d.weigh(ctx, f)
+		clearSuspects(ctx, s, f)
 	}
 	var notes []string
-	err = d.Store.Write(func(tx *store.Tx) (err error) {
+	err = s.Write(func(tx *store.Tx) (err error) {
 		notes, err = recordFindings(tx, by, findings)
 		return err
 	})
@@ -180,17 +180,17 @@ func findingsOf(tx *store.Tx, claims []Claim) ([]finding, error) {
 // foreign reports that another agent's command changed what is in the file.
 func (f finding) foreign() bool { return len(f.suspects) > 0 && f.suspects[0].UUID != f.Agent }
 
-// weigh clears the suspects of a change that harms nobody.
-func (d Desk) weigh(ctx context.Context, f *finding) {
+// clearSuspects clears the suspects of a change that harms nobody.
+func clearSuspects(ctx context.Context, s *store.Store, f *finding) {
 	if !f.foreign() {
 		return
 	}
-	if f.Claim.stamp == "" || f.Claim.sum != "" && f.Claim.sum == f.look.sum() || d.isShared(f.Absolute()) {
+	if f.Claim.stamp == "" || f.Claim.sum != "" && f.Claim.sum == f.look.sum() || isShared(f.Absolute()) {
 		f.suspects = nil
 		return
 	}
 	if checkout, ok := git.At(f.Root); ok && f.Lapses() {
-		f.committed = rescue.WasCommitted(ctx, d.Store, checkout, f.Path, f.Claim.sum)
+		f.committed = rescue.WasCommitted(ctx, s, checkout, f.Path, f.Claim.sum)
 	}
 }
 

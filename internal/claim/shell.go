@@ -28,19 +28,19 @@ func (e DeniedError) Error() string { return e.Message() }
 
 // BeforeCommand judges a shell call, and refuses it with a DeniedError or a *HeldError. For one that may run, it claims the
 // files that it visibly writes and saves what it would discard. The notes are for the agent.
-func (d Desk) BeforeCommand(ctx context.Context, by agent.Agent, c Command) (notes []string, err error) {
+func BeforeCommand(ctx context.Context, s *store.Store, by agent.Agent, c Command) (notes []string, err error) {
 	m := facts.New(ctx, Real)
 	reading := guard.Read(c.Script, c.Dir, m)
 	effects := reading.Effects
 	if len(effects) == 0 && !reading.Unseen {
 		return nil, m.Err()
 	}
-	stakes, err := d.stakes(by, effects)
+	stakes, err := stakes(s, by, effects)
 	if err != nil {
 		return nil, err
 	}
 	if denial := guard.Judge(effects, c.Dir, m, stakes); denial != nil {
-		return nil, errors.Join(DeniedError{denial}, d.recordDenial(by, denial))
+		return nil, errors.Join(DeniedError{denial}, recordDenial(s, by, denial))
 	}
 	// A step that fails, or finds the store busy, is no reason to leave out the next.
 	step := func(more []string, stepErr error) {
@@ -49,13 +49,13 @@ func (d Desk) BeforeCommand(ctx context.Context, by agent.Agent, c Command) (not
 		}
 	}
 	here := checkoutAt(c.Dir)
-	step(d.reviewCheckout(ctx, by, here))
-	step(d.Edit(ctx, by, c.Edit, LocateAll(guard.Written(effects, m))))
+	step(reviewCheckout(ctx, s, by, here))
+	step(BeforeEdit(ctx, s, by, c.Edit, LocateAll(guard.Written(effects, m))))
 	if _, held := errors.AsType[*HeldError](err); held {
 		return notes, err
 	}
-	step(d.saveLosses(ctx, by, guard.Losses(effects, m, stakes.Claims), m))
-	step(nil, d.openCall(by, c.Edit, here.Root, effects))
+	step(saveLosses(ctx, s, by, guard.Losses(effects, m, stakes.Claims), m))
+	step(nil, beginCall(s, by, c.Edit, here.Root, effects))
 	if reading.Partial {
 		notes = append(notes, "This command is too large to check to its end. Make sure that it leaves other agents' files alone.")
 	}
@@ -63,8 +63,8 @@ func (d Desk) BeforeCommand(ctx context.Context, by agent.Agent, c Command) (not
 }
 
 // stakes reads who has what, as far as the effects could come near it.
-func (d Desk) stakes(by agent.Agent, effects []guard.Effect) (guard.Stakes, error) {
-	stakes := guard.Stakes{Shared: d.isShared}
+func stakes(s *store.Store, by agent.Agent, effects []guard.Effect) (guard.Stakes, error) {
+	stakes := guard.Stakes{Shared: isShared}
 	if len(effects) == 0 {
 		return stakes, nil
 	}
@@ -74,7 +74,7 @@ func (d Desk) stakes(by agent.Agent, effects []guard.Effect) (guard.Stakes, erro
 			pids = append(pids, e.Pid)
 		}
 	}
-	err := d.Store.Read(func(tx *store.Tx) (err error) {
+	err := s.Read(func(tx *store.Tx) (err error) {
 		holders := holdersIn(tx)
 		if stakes.Claims, err = claimsNear(holders, by, guard.Reach(effects)); err != nil {
 			return err
@@ -94,7 +94,7 @@ func (d Desk) stakes(by agent.Agent, effects []guard.Effect) (guard.Stakes, erro
 	return stakes, err
 }
 
-func (d Desk) isShared(path string) bool {
+func isShared(path string) bool {
 	file, ok := Locate(path)
 	if !ok {
 		return false
@@ -155,21 +155,21 @@ func stashMakers(holders holders, by agent.Agent) (map[string]guard.Owner, error
 }
 
 // recordDenial leaves the command's words out of the event, since they may hold values from the environment.
-func (d Desk) recordDenial(by agent.Agent, denial *guard.Denial) error {
+func recordDenial(s *store.Store, by agent.Agent, denial *guard.Denial) error {
 	if by.UUID == "" {
 		return nil
 	}
 	first := denial.Conflicts[0]
 	wanted, isPath := Locate(first.Path)
 	data := store.Data{"holder": first.Owner.Name, "shell": strings.TrimSuffix(denial.Effect.Kind.Verb(), " to")}
-	return d.Store.Write(func(tx *store.Tx) error {
+	return s.Write(func(tx *store.Tx) error {
 		if first.Pid != 0 || !isPath {
 			data["pid"] = first.Pid
 			return tx.Emit(EventDenied, by.Subject(), data)
 		}
 		// An agent that tried to write the file wants it, as after a denied edit. One that tried to stage it does not.
 		if kind := denial.Effect.Kind; kind == guard.Write || kind == guard.Amend {
-			v, err := d.judge(tx, request{by: by, targets: []Target{wanted}, moment: beforeEdit}, changes{}, true)
+			v, err := judge(tx, request{by: by, targets: []Target{wanted}, moment: beforeEdit}, changes{}, true)
 			if err != nil {
 				return err
 			}
@@ -182,10 +182,10 @@ func (d Desk) recordDenial(by agent.Agent, denial *guard.Denial) error {
 }
 
 // AfterCommand takes stock once a shell call is over: it copies the caller's files that changed, and reports a change to a peer's.
-func (d Desk) AfterCommand(ctx context.Context, by agent.Agent, c Command) (notes []string, err error) {
+func AfterCommand(ctx context.Context, s *store.Store, by agent.Agent, c Command) (notes []string, err error) {
 	var call *openCall
 	var own []Claim
-	err = d.Store.Read(func(tx *store.Tx) (err error) {
+	err = s.Read(func(tx *store.Tx) (err error) {
 		if call, err = findCall(tx, by, c.Edit); err == nil {
 			own, err = pendingOf(tx, by.UUID, func(e Edit) bool { return e == c.Edit })
 		}
@@ -198,13 +198,13 @@ func (d Desk) AfterCommand(ctx context.Context, by agent.Agent, c Command) (note
 	for i, claim := range own {
 		written[i] = claim.Target
 	}
-	notes, err = d.Edited(ctx, by, c.Edit, written)
+	notes, err = AfterEdit(ctx, s, by, c.Edit, written)
 	if held, ok := errors.AsType[*HeldError](err); ok { // a claim was forced meanwhile
 		notes, err = []string{fmt.Sprintf("Your command changed a peer's work: %s.", held)}, nil
 	}
 	if call == nil {
 		return notes, err
 	}
-	more, reviewErr := d.reviewCheckout(ctx, by, checkoutAt(call.root))
-	return append(notes, more...), errors.Join(err, reviewErr, d.closeCall(ctx, *call))
+	more, reviewErr := reviewCheckout(ctx, s, by, checkoutAt(call.root))
+	return append(notes, more...), errors.Join(err, reviewErr, endCall(ctx, s, *call))
 }

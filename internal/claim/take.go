@@ -12,36 +12,36 @@ import (
 	"oarlock/internal/store"
 )
 
-// Edit claims the files of an edit that is about to be made: all of them, or none and a *HeldError.
+// BeforeEdit claims the files of an edit that is about to be made: all of them, or none and a *HeldError.
 // The notes are for the agent: a warning, or whose uncommitted work it takes up.
 // If the store stays busy it decides from a read, and records nothing.
-func (d Desk) Edit(ctx context.Context, by agent.Agent, edit Edit, files []Target) (notes []string, err error) {
-	return d.take(ctx, request{by: by, targets: files, edit: edit, moment: beforeEdit})
+func BeforeEdit(ctx context.Context, s *store.Store, by agent.Agent, edit Edit, files []Target) (notes []string, err error) {
+	return take(ctx, s, request{by: by, targets: files, edit: edit, moment: beforeEdit})
 }
 
-// Replace is Edit for one that overwrites or deletes whole files. Nobody's claim watched a file until now,
+// BeforeReplace is BeforeEdit for one that overwrites or deletes whole files. Nobody's claim watched a file until now,
 // so it first saves what is in it: that may be the person's work.
-func (d Desk) Replace(ctx context.Context, by agent.Agent, edit Edit, files []Target) (notes []string, err error) {
-	return d.take(ctx, request{by: by, targets: files, edit: edit, moment: beforeEdit, replaces: true})
+func BeforeReplace(ctx context.Context, s *store.Store, by agent.Agent, edit Edit, files []Target) (notes []string, err error) {
+	return take(ctx, s, request{by: by, targets: files, edit: edit, moment: beforeEdit, replaces: true})
 }
 
-// Edited records an edit's result, and saves rescue copies of it.
+// AfterEdit records an edit's result, and saves rescue copies of it.
 // If nothing was on record, as when hooks were installed meanwhile, it claims the files now.
-func (d Desk) Edited(ctx context.Context, by agent.Agent, edit Edit, files []Target) (notes []string, err error) {
+func AfterEdit(ctx context.Context, s *store.Store, by agent.Agent, edit Edit, files []Target) (notes []string, err error) {
 	looks := map[Target]look{}
 	var copyErr error // a copy that fails must not leave the edit pending
 	for _, t := range files {
-		l, err := d.lookAt(t)
+		l, err := lookAt(s, t)
 		defer l.draft.Drop()
 		looks[t], copyErr = l, cmp.Or(copyErr, err)
 	}
-	notes, err = d.take(ctx, request{by: by, targets: files, edit: edit, moment: afterEdit, looks: looks})
+	notes, err = take(ctx, s, request{by: by, targets: files, edit: edit, moment: afterEdit, looks: looks})
 	return notes, cmp.Or(err, copyErr)
 }
 
 // Take claims files, folders and globs until they are released: all of them, or none and a *HeldError.
-func (d Desk) Take(ctx context.Context, by agent.Agent, targets []Target) (notes []string, err error) {
-	return d.take(ctx, request{by: by, targets: targets, moment: onRequest})
+func Take(ctx context.Context, s *store.Store, by agent.Agent, targets []Target) (notes []string, err error) {
+	return take(ctx, s, request{by: by, targets: targets, moment: onRequest})
 }
 
 type moment int
@@ -93,7 +93,7 @@ func (r request) amend(c *Claim) bool {
 const maxChecks = 4
 
 // take decides in one transaction. When that needs git, it asks outside any, and decides afresh.
-func (d Desk) take(ctx context.Context, r request) ([]string, error) {
+func take(ctx context.Context, s *store.Store, r request) ([]string, error) {
 	if len(r.targets) == 0 {
 		return nil, nil
 	}
@@ -102,7 +102,7 @@ func (d Desk) take(ctx context.Context, r request) ([]string, error) {
 	for round := 0; ; round++ {
 		var v *verdict
 		decide := func(tx *store.Tx) (err error) {
-			v, err = d.judge(tx, r, known, round >= maxChecks)
+			v, err = judge(tx, r, known, round >= maxChecks)
 			if err != nil || len(v.unchecked) > 0 || !recording {
 				return err
 			}
@@ -110,24 +110,24 @@ func (d Desk) take(ctx context.Context, r request) ([]string, error) {
 		}
 		err := store.ErrBusy
 		if recording {
-			err = d.Store.Write(decide)
+			err = s.Write(decide)
 		}
 		if errors.Is(err, store.ErrBusy) && r.moment != onRequest {
 			recording = false
-			err = d.Store.Read(decide)
+			err = s.Read(decide)
 		}
 		switch {
 		case err != nil:
 			return nil, err
 		case len(v.unchecked) > 0:
-			d.check(ctx, known, v.unchecked)
-			if err := d.reviewClean(ctx, known, v.unchecked); err != nil {
+			askGit(ctx, s, known, v.unchecked)
+			if err := reviewClean(ctx, s, known, v.unchecked); err != nil {
 				return nil, err
 			}
 		case len(v.conflicts) > 0:
 			return nil, &HeldError{Conflicts: v.conflicts, Deadlock: v.deadlock, caveat: v.caveat}
 		case r.replaces:
-			notes, err := d.saveReplaced(r.by, v.added)
+			notes, err := saveReplaced(s, r.by, v.added)
 			return append(v.told(), notes...), err
 		default:
 			return v.told(), nil

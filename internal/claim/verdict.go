@@ -13,7 +13,6 @@ import (
 // verdict is what a request comes to. It counts only when nothing is unchecked.
 type verdict struct {
 	request
-	desk    Desk
 	holders holders
 	known   changes
 	final   bool // git will not be asked again
@@ -30,8 +29,8 @@ type verdict struct {
 	notes          []string
 }
 
-func (d Desk) judge(tx *store.Tx, r request, known changes, final bool) (*verdict, error) {
-	v := &verdict{request: r, desk: d, holders: holdersIn(tx), known: known, final: final}
+func judge(tx *store.Tx, r request, known changes, final bool) (*verdict, error) {
+	v := &verdict{request: r, holders: holdersIn(tx), known: known, final: final}
 	if r.moment == onRequest {
 		if now, err := agent.Get(tx, r.by.UUID); err != nil || !now.Alive() {
 			return nil, problem.New(problem.InvalidInput, "%s has ended, so it cannot hold anything", r.by.Name)

@@ -13,16 +13,16 @@ import (
 
 // Wait is Take that waits until all the targets are free. It calls blocked once, if they are not at first.
 // A wait that could never end is refused with a *HeldError that has a Deadlock.
-func (d Desk) Wait(ctx context.Context, by agent.Agent, targets []Target, blocked func(*HeldError)) (notes []string, err error) {
+func Wait(ctx context.Context, s *store.Store, by agent.Agent, targets []Target, blocked func(*HeldError)) (notes []string, err error) {
 	self, err := proc.Self()
 	if err != nil {
 		return nil, err
 	}
 	r := request{by: by, targets: targets, moment: onRequest, waiter: self}
 	waited := false
-	err = d.Store.Until(ctx, func() (bool, error) {
+	err = s.Until(ctx, func() (bool, error) {
 		var err error
-		notes, err = d.tryWaiting(ctx, r)
+		notes, err = tryWaiting(ctx, s, r)
 		held, ok := errors.AsType[*HeldError](err)
 		if !ok || len(held.Deadlock) > 0 {
 			return true, err
@@ -36,21 +36,21 @@ func (d Desk) Wait(ctx context.Context, by agent.Agent, targets []Target, blocke
 	if err == nil || !waited {
 		return notes, err
 	}
-	return nil, errors.Join(err, d.Store.Write(func(tx *store.Tx) error {
+	return nil, errors.Join(err, s.Write(func(tx *store.Tx) error {
 		return tx.Do("DELETE FROM waits WHERE agent = ? AND process = ?", by.UUID, self)
 	}))
 }
 
-// tryWaiting believes in a deadlock only after settling, since another link in it may be about a file that is committed by now.
-func (d Desk) tryWaiting(ctx context.Context, r request) ([]string, error) {
-	notes, err := d.take(ctx, r)
+// tryWaiting believes in a deadlock only after a Refresh, since another link in it may be about a file that is committed by now.
+func tryWaiting(ctx context.Context, s *store.Store, r request) ([]string, error) {
+	notes, err := take(ctx, s, r)
 	if held, ok := errors.AsType[*HeldError](err); !ok || len(held.Deadlock) == 0 {
 		return notes, err
 	}
-	if err := d.Settle(ctx, &r.targets[0].Repo); err != nil {
+	if err := Refresh(ctx, s, &r.targets[0].Repo); err != nil {
 		return nil, err
 	}
-	return d.take(ctx, r)
+	return take(ctx, s, r)
 }
 
 // recordRefusal notes who wants what from whom. Asking again for the same thing changes nothing.

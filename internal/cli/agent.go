@@ -35,11 +35,6 @@ func (a *App) caller() (agent.Agent, error) {
 	return agent.Caller(s, a.repo(), a.As)
 }
 
-func (a *App) desk() (claim.Desk, error) {
-	s, err := a.store()
-	return claim.Desk{Store: s}, err
-}
-
 func agentsCommand(app *App) *cobra.Command {
 	var all, ended bool
 	cmd := &cobra.Command{
@@ -57,18 +52,18 @@ func agentsCommand(app *App) *cobra.Command {
 }
 
 func listAgents(ctx context.Context, app *App, filter agent.Filter) error {
-	desk, err := app.desk()
+	s, err := app.store()
 	if err != nil {
 		return err
 	}
-	if err := desk.Settle(ctx, filter.Repo); err != nil {
+	if err := claim.Refresh(ctx, s, filter.Repo); err != nil {
 		return err
 	}
-	records, err := agent.List(desk.Store, filter)
+	records, err := agent.List(s, filter)
 	if err != nil {
 		return err
 	}
-	elsewhere, err := agent.Elsewhere(desk.Store, filter.Repo)
+	elsewhere, err := agent.Elsewhere(s, filter.Repo)
 	if err != nil {
 		return err
 	}
@@ -77,7 +72,7 @@ func listAgents(ctx context.Context, app *App, filter agent.Filter) error {
 	if err != nil {
 		return err
 	}
-	persons, err := claim.OfPerson(desk.Store, filter.Repo)
+	persons, err := claim.OfPerson(s, filter.Repo)
 	if err != nil {
 		return err
 	}

@@ -7,18 +7,19 @@ import (
 	"strings"
 
 	"oarlock/internal/agent"
+	"oarlock/internal/claim"
 	"oarlock/internal/store"
 )
 
 func agentRecord(ctx context.Context, app *App, uuid string) (agent.Record, error) {
-	desk, err := app.desk()
+	s, err := app.store()
 	if err == nil {
-		err = desk.SettleFor(ctx, uuid)
+		err = claim.RefreshFor(ctx, s, uuid)
 	}
 	if err != nil {
 		return agent.Record{}, err
 	}
-	return agent.Show(desk.Store, uuid)
+	return agent.Show(s, uuid)
 }
 
 func showAgent(ctx context.Context, app *App, t target) error {

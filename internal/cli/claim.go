@@ -10,12 +10,13 @@ import (
 	"oarlock/internal/agent"
 	"oarlock/internal/claim"
 	"oarlock/internal/problem"
+	"oarlock/internal/store"
 	"oarlock/internal/text"
 )
 
 // claimant is what claim and release both start from.
 type claimant struct {
-	desk    claim.Desk
+	store   *store.Store
 	caller  agent.Agent
 	targets []claim.Target
 }
@@ -28,7 +29,7 @@ func (a *App) claimant(paths []string) (c claimant, err error) {
 		}
 		c.targets = append(c.targets, target)
 	}
-	if c.desk, err = a.desk(); err == nil {
+	if c.store, err = a.store(); err == nil {
 		c.caller, err = a.caller()
 	}
 	return c, err
@@ -66,9 +67,9 @@ func takeClaims(ctx context.Context, app *App, paths []string, wait bool) error 
 	}
 	var notes []string
 	if wait {
-		notes, err = c.desk.Wait(ctx, c.caller, c.targets, func(held *claim.HeldError) { app.remark("waiting: %s", held) })
+		notes, err = claim.Wait(ctx, c.store, c.caller, c.targets, func(held *claim.HeldError) { app.remark("waiting: %s", held) })
 	} else {
-		notes, err = c.desk.Take(ctx, c.caller, c.targets)
+		notes, err = claim.Take(ctx, c.store, c.caller, c.targets)
 	}
 	if err != nil {
 		return err
@@ -97,7 +98,7 @@ Another's claim takes --force, which is for the person and for the agent that st
 			if err != nil {
 				return err
 			}
-			released, err := c.desk.Release(cmd.Context(), c.caller, c.targets, force)
+			released, err := claim.Release(cmd.Context(), c.store, c.caller, c.targets, force)
 			if err != nil {
 				return err
 			}

@@ -93,7 +93,7 @@ func showJob(ctx context.Context, app *App, t target) error {
 	jobs, j, err := app.getJob(ctx, t.UUID)
 	if err == nil && j.Agent != nil && len(j.Agent.Claims) > 0 {
 		// A file that it has committed is its claim no longer.
-		if err = (claim.Desk{Store: jobs.Store}).SettleFor(ctx, j.Agent.UUID); err == nil {
+		if err = claim.RefreshFor(ctx, jobs.Store, j.Agent.UUID); err == nil {
 			j, err = jobs.Get(ctx, t.UUID)
 		}
 	}

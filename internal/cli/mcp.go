@@ -18,13 +18,13 @@ The server runs outside any sandbox, so the tools that start and stop work are o
 		Example: "  oarlock mcp\n  claude mcp add oarlock -- oarlock mcp --jobs",
 		Args:    arguments(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			desk, err := app.desk()
+			s, err := app.store()
 			if err != nil {
 				return err
 			}
 			opts.Checkout, _ = app.checkout() // a tool that needs one says so
 			opts.As = app.As
-			return mcp.Serve(cmd.Context(), desk, opts, app.In, app.Out)
+			return mcp.Serve(cmd.Context(), s, opts, app.In, app.Out)
 		},
 	}
 	cmd.Flags().BoolVar(&opts.Jobs, "jobs", false, "also offer the tools that start, watch and stop jobs and runs")

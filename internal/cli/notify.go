@@ -20,11 +20,11 @@ func notifyCommand(app *App) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			desk, err := app.desk()
+			s, err := app.store()
 			if err != nil {
 				return err
 			}
-			return notify.Deliver(cmd.Context(), desk, id)
+			return notify.Deliver(cmd.Context(), s, id)
 		},
 	}
 }

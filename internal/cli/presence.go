@@ -60,11 +60,11 @@ func exchangePresence(ctx context.Context, app *App, remote string) error {
 	if err != nil {
 		return err
 	}
-	desk, err := app.desk()
+	s, err := app.store()
 	if err != nil {
 		return err
 	}
-	r, err := presence.Exchange(ctx, desk, checkout, remote)
+	r, err := presence.Exchange(ctx, s, checkout, remote)
 	if err != nil {
 		return err
 	}

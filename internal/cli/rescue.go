@@ -124,7 +124,7 @@ func restoreCopy(app *App, path, typed string, id int64) error {
 	if err != nil {
 		return err
 	}
-	done, err := c.desk.Restore(c.caller, path, id)
+	done, err := claim.Restore(c.store, c.caller, path, id)
 	if err != nil {
 		return err
 	}

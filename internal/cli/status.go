@@ -15,6 +15,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"oarlock/internal/claim"
 	"oarlock/internal/overview"
 	"oarlock/internal/problem"
 	"oarlock/internal/text"
@@ -43,11 +44,11 @@ With --watch and --json it prints one line of JSON for each change.`,
 }
 
 func (a *App) overview(ctx context.Context, repo *string) (*overview.Overview, error) {
-	desk, err := a.desk()
+	s, err := a.store()
 	if err != nil {
 		return nil, err
 	}
-	return overview.Gather(ctx, desk, repo)
+	return overview.Gather(ctx, s, repo)
 }
 
 func printStatus(ctx context.Context, app *App, repo *string) error {
@@ -63,14 +64,14 @@ func printStatus(ctx context.Context, app *App, repo *string) error {
 }
 
 func watchStatus(ctx context.Context, app *App, repo *string) error {
-	desk, err := app.desk()
+	s, err := app.store()
 	if err != nil {
 		return err
 	}
-	if err := desk.Settle(ctx, repo); err != nil { // from here on the watcher does, in the background
+	if err := claim.Refresh(ctx, s, repo); err != nil { // from here on the watcher does, in the background
 		return err
 	}
-	watcher := overview.NewWatcher(desk)
+	watcher := overview.NewWatcher(s)
 	ctx, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
 	defer stop()
 	live := isTerminal(app.Out) && !app.JSON
@@ -80,7 +81,7 @@ func watchStatus(ctx context.Context, app *App, repo *string) error {
 		defer fmt.Fprint(app.Out, leave)
 	}
 	var shown []byte
-	err = desk.Store.Until(ctx, func() (bool, error) {
+	err = s.Until(ctx, func() (bool, error) {
 		o, err := watcher.Gather(ctx, repo)
 		if err != nil {
 			return false, err

@@ -99,7 +99,7 @@ func (r records) checkClaims(context.Context) (findings []Finding, err error) {
 		if err != nil || len(paths) > 0 {
 			return err
 		}
-		clashes, err := claim.Desk{Store: r.store}.Clashes(tx)
+		clashes, err := claim.Clashes(tx)
 		for _, pair := range clashes {
 			findings = append(findings, Claims.finds(Problem, "%s holds %s and %s holds %s, in %s",
 				pair[0].Holder.Name, pair[0].Target, pair[1].Holder.Name, pair[1].Target, pair[0].Root).

@@ -6,6 +6,7 @@ import (
 
 	"oarlock/internal/adapter"
 	"oarlock/internal/agent"
+	"oarlock/internal/claim"
 	"oarlock/internal/store"
 )
 
@@ -57,7 +58,7 @@ func (c *call) gather() (*agent.Briefing, error) {
 	}
 	// A tool call never waits for git just to be briefed.
 	if c.event.Type == adapter.SessionStart || c.event.Type == adapter.Prompt {
-		if err := c.desk.SettleFor(c.ctx, briefing.Peers()...); err != nil && !errors.Is(err, store.ErrBusy) {
+		if err := claim.RefreshFor(c.ctx, c.store, briefing.Peers()...); err != nil && !errors.Is(err, store.ErrBusy) {
 			return nil, err
 		}
 	}

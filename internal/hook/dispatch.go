@@ -20,7 +20,6 @@ type call struct {
 	cli   adapter.Adapter
 	event adapter.Event
 	store *store.Store
-	desk  claim.Desk
 	me    agent.Agent // it has no uuid if a busy store kept it from being registered
 
 	reply   adapter.Reply
@@ -80,13 +79,13 @@ func (c *call) guard() error {
 		return c.afterEdit()
 	case adapter.Prompt, adapter.TurnEnd, adapter.SubagentEnd:
 		// An interrupted turn may report no end, so the next prompt ends it too.
-		return c.desk.Finish(c.ctx, c.me.UUID, func(edit claim.Edit) bool { return edit.Subagent == e.SubagentID })
+		return claim.Finish(c.ctx, c.store, c.me.UUID, func(edit claim.Edit) bool { return edit.Subagent == e.SubagentID })
 	case adapter.SessionEnd:
-		if err := c.desk.Finish(c.ctx, c.me.UUID, func(claim.Edit) bool { return true }); err != nil {
+		if err := claim.Finish(c.ctx, c.store, c.me.UUID, func(claim.Edit) bool { return true }); err != nil {
 			return err
 		}
 		// What it has committed must not pass later for work that it left behind.
-		return c.desk.SettleFor(c.ctx, c.me.UUID)
+		return claim.RefreshFor(c.ctx, c.store, c.me.UUID)
 	default:
 		return nil
 	}
@@ -98,12 +97,12 @@ func (c *call) edit() claim.Edit {
 
 // beforeEdit claims files for this tool call, or denies it.
 func (c *call) beforeEdit(files []claim.Target) error {
-	news, reviewErr := c.desk.Review(c.ctx, c.me, files)
-	edit := c.desk.Edit
+	news, reviewErr := claim.Review(c.ctx, c.store, c.me, files)
+	edit := claim.BeforeEdit
 	if c.event.Tool.Replaces {
-		edit = c.desk.Replace
+		edit = claim.BeforeReplace
 	}
-	notes, err := edit(c.ctx, c.me, c.edit(), files)
+	notes, err := edit(c.ctx, c.store, c.me, c.edit(), files)
 	return errors.Join(c.decide(append(news, notes...), err), reviewErr)
 }
 
@@ -124,7 +123,7 @@ func (c *call) afterEdit() error {
 		return c.finishCall()
 	}
 	ignored, ignoredErr := c.ignoredNotes(files)
-	notes, err := c.desk.Edited(c.ctx, c.me, c.edit(), files)
+	notes, err := claim.AfterEdit(c.ctx, c.store, c.me, c.edit(), files)
 	if held, ok := errors.AsType[*claim.HeldError](err); ok {
 		c.say("Your edit changed a peer's work: " + held.Error() + ". Tell them with: oarlock send NAME TEXT")
 		err = c.finishCall()
@@ -134,7 +133,7 @@ func (c *call) afterEdit() error {
 
 // finishCall records that whatever this tool call claimed is no longer pending.
 func (c *call) finishCall() error {
-	return c.desk.Finish(c.ctx, c.me.UUID, func(edit claim.Edit) bool { return edit == c.edit() })
+	return claim.Finish(c.ctx, c.store, c.me.UUID, func(edit claim.Edit) bool { return edit == c.edit() })
 }
 
 // takesContext reports whether the model would get what is said now. A CLI may drop the context of a call that is denied.

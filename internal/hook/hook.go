@@ -15,7 +15,6 @@ import (
 
 	"oarlock/internal/adapter"
 	"oarlock/internal/adapter/kinds"
-	"oarlock/internal/claim"
 	"oarlock/internal/mail"
 	"oarlock/internal/problem"
 	"oarlock/internal/store"
@@ -95,7 +94,6 @@ func (c *call) answer(args []string, in io.Reader) (err error) {
 	if c.store, err = store.Open(home); err != nil {
 		return err
 	}
-	c.desk = claim.Desk{Store: c.store}
 	return c.dispatch()
 }
 

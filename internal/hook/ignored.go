@@ -24,7 +24,7 @@ func (c *call) ignoredNotes(files []claim.Target) (notes []string, err error) {
 	root := files[at].Root
 	var created []string
 	for _, file := range files {
-		creates, err := c.desk.Creates(c.me, file)
+		creates, err := claim.Creates(c.store, c.me, file)
 		if err != nil {
 			return nil, err
 		}

@@ -13,7 +13,7 @@ func (c *call) command() claim.Command {
 }
 
 func (c *call) beforeShell() error {
-	notes, err := c.desk.BeforeCommand(c.ctx, c.me, c.command())
+	notes, err := claim.BeforeCommand(c.ctx, c.store, c.me, c.command())
 	if denied, ok := errors.AsType[claim.DeniedError](err); ok {
 		c.reply.Deny = denied.Message()
 		return nil
@@ -22,6 +22,6 @@ func (c *call) beforeShell() error {
 }
 
 func (c *call) afterShell() error {
-	notes, err := c.desk.AfterCommand(c.ctx, c.me, c.command())
+	notes, err := claim.AfterCommand(c.ctx, c.store, c.me, c.command())
 	return errors.Join(err, c.pass(notes))
 }

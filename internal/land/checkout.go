@@ -136,7 +136,7 @@ func isStray(root, path string, changes []string) bool {
 }
 
 func (l *landing) checkClaims(c git.Checkout, changes []string) error {
-	if err := (claim.Desk{Store: l.store}).Settle(l.ctx, &c.Repo); err != nil {
+	if err := claim.Refresh(l.ctx, l.store, &c.Repo); err != nil {
 		return err
 	}
 	holdings, err := store.Get(l.store, func(tx *store.Tx) ([]claim.Holding, error) { return claim.Holdings(tx, c.Repo, c.Root) })

@@ -19,7 +19,7 @@ func (s *server) addAgentTools() {
 }
 
 func (s *server) agents(ctx context.Context, caller agent.Agent, _ struct{}) (any, error) {
-	if err := s.desk.Settle(ctx, scope(caller)); err != nil {
+	if err := claim.Refresh(ctx, s.store, scope(caller)); err != nil {
 		return nil, err
 	}
 	records, err := agent.List(s.store, agent.Filter{Repo: scope(caller)})
@@ -60,9 +60,9 @@ func (s *server) claim(ctx context.Context, caller agent.Agent, in claimInput) (
 	if in.Wait {
 		ctx, cancel := within(ctx, in.TimeoutSeconds)
 		defer cancel()
-		warnings, err = s.desk.Wait(ctx, caller, targets, func(*claim.HeldError) {})
+		warnings, err = claim.Wait(ctx, s.store, caller, targets, func(*claim.HeldError) {})
 	} else {
-		warnings, err = s.desk.Take(ctx, caller, targets)
+		warnings, err = claim.Take(ctx, s.store, caller, targets)
 	}
 	return result{"name": caller.Name, "claimed": written(targets), "warnings": append([]string{}, warnings...)}, err
 }
@@ -76,7 +76,7 @@ func (s *server) release(ctx context.Context, caller agent.Agent, in releaseInpu
 	if err != nil {
 		return nil, err
 	}
-	released, err := s.desk.Release(ctx, caller, targets, false)
+	released, err := claim.Release(ctx, s.store, caller, targets, false)
 	return result{"name": caller.Name, "released": written(released)}, err
 }
 

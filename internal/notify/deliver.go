@@ -9,7 +9,6 @@ import (
 	"github.com/tidwall/gjson"
 
 	"oarlock/internal/agent"
-	"oarlock/internal/claim"
 	"oarlock/internal/config"
 	"oarlock/internal/job"
 	"oarlock/internal/mail"
@@ -29,30 +28,30 @@ type Notice struct {
 }
 
 // Deliver notifies of what one event has brought about, unless that is over or has been told.
-func Deliver(ctx context.Context, desk claim.Desk, id int64) error {
+func Deliver(ctx context.Context, s *store.Store, id int64) error {
 	settings, _ := config.Load()
 	send := meansOf(settings)
-	events, err := store.Get(desk.Store, func(tx *store.Tx) ([]store.Event, error) {
+	events, err := store.Get(s, func(tx *store.Tx) ([]store.Event, error) {
 		return tx.Events(store.EventFilter{After: id - 1, Limit: 1})
 	})
 	if send == nil || len(events) == 0 {
 		return err
 	}
 	e := events[0]
-	o, err := overview.Gather(ctx, desk, new(string(e.Repo)))
+	o, err := overview.Gather(ctx, s, new(string(e.Repo)))
 	if err != nil {
 		return err
 	}
-	notice, keys, err := compose(desk.Store, o, e)
+	notice, keys, err := compose(s, o, e)
 	if len(keys) == 0 || err != nil {
 		return err
 	}
 	about := store.Subject{UUID: string(e.UUID), Name: string(e.Name), Repo: string(e.Repo)}
-	if first, err := markTold(desk.Store, about, keys); !first || err != nil {
+	if first, err := markTold(s, about, keys); !first || err != nil {
 		return err
 	}
 	if err := send(ctx, notice); err != nil {
-		return errors.Join(err, store.LogFault(desk.Store.Home, Command, err.Error()))
+		return errors.Join(err, store.LogFault(s.Home, Command, err.Error()))
 	}
 	return nil
 }

@@ -36,12 +36,12 @@ const (
 )
 
 // Gather reads the overview of one repository, or of all for nil. Like any read, it notices deaths.
-func Gather(ctx context.Context, desk claim.Desk, repo *string) (*Overview, error) {
-	if err := desk.Settle(ctx, repo); err != nil {
+func Gather(ctx context.Context, s *store.Store, repo *string) (*Overview, error) {
+	if err := claim.Refresh(ctx, s, repo); err != nil {
 		return nil, err
 	}
-	return gather(ctx, desk.Store, repo, func(ctx context.Context, works []*work.Work) ([]work.Standing, error) {
-		return work.Survey(ctx, desk.Store, works)
+	return gather(ctx, s, repo, func(ctx context.Context, works []*work.Work) ([]work.Standing, error) {
+		return work.Survey(ctx, s, works)
 	})
 }
 

@@ -5,7 +5,6 @@ import (
 	"testing"
 	"time"
 
-	"oarlock/internal/claim"
 	"oarlock/internal/overview"
 	"oarlock/internal/store"
 	. "oarlock/internal/testkit"
@@ -31,7 +30,7 @@ func TestOlderFailuresComeUpUntilTheListIsEmpty(t *testing.T) {
 	t.Parallel()
 	w := history(t, 700)
 	needs := func() []overview.Need {
-		return Must(overview.Gather(t.Context(), claim.Desk{Store: w.Store()}, nil))(t).NeedsYou
+		return Must(overview.Gather(t.Context(), w.Store(), nil))(t).NeedsYou
 	}
 	first := needs()
 	Equal(t, "needs", fmt.Sprint(len(first), first[0].Name, first[49].Name), "50badjob-490")

@@ -15,7 +15,7 @@ import (
 // Watcher is for a view that reads the overview several times a second. What only git knows, a commit
 // that ends a claim or a merge by hand, it finds out in the background, so that shows a moment later.
 type Watcher struct {
-	desk claim.Desk
+	store *store.Store
 
 	asking sync.Mutex // held while git is asked, and for the rest after that
 
@@ -37,19 +37,19 @@ type watched struct {
 }
 
 // NewWatcher returns a Watcher, which is safe for concurrent use.
-func NewWatcher(desk claim.Desk) *Watcher {
-	return &Watcher{desk: desk, known: map[workKey]*watched{}}
+func NewWatcher(s *store.Store) *Watcher {
+	return &Watcher{store: s, known: map[workKey]*watched{}}
 }
 
 // Gather reads the overview of one repository, or of all for nil. ctx also bounds the work in the background.
 func (w *Watcher) Gather(ctx context.Context, repo *string) (*Overview, error) {
 	defer w.CatchUp(ctx)
-	return gather(ctx, w.desk.Store, repo, w.Survey)
+	return gather(ctx, w.store, repo, w.Survey)
 }
 
 // Survey is work.Survey, but waits for git only the first time that it is asked about some work.
 func (w *Watcher) Survey(ctx context.Context, works []*work.Work) ([]work.Standing, error) {
-	landings, err := store.Get(w.desk.Store, work.LastNews)
+	landings, err := store.Get(w.store, work.LastNews)
 	if err != nil {
 		return nil, err
 	}
@@ -69,7 +69,7 @@ func (w *Watcher) Survey(ctx context.Context, works []*work.Work) ([]work.Standi
 	if len(unknown) == 0 {
 		return standings, nil
 	}
-	found, err := work.Survey(ctx, w.desk.Store, unknown)
+	found, err := work.Survey(ctx, w.store, unknown)
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	for n, s := range found {
@@ -88,7 +88,7 @@ func (w *Watcher) CatchUp(ctx context.Context) {
 	}
 	go func() {
 		start := time.Now()
-		_ = w.desk.Settle(ctx, nil) // a fault of the store shows in the next read
+		_ = claim.Refresh(ctx, w.store, nil) // a fault of the store shows in the next read
 		w.surveyAgain(ctx)
 		time.AfterFunc(max(9*time.Since(start), time.Second), w.asking.Unlock)
 	}()
@@ -103,7 +103,7 @@ func (w *Watcher) surveyAgain(ctx context.Context) {
 	for i, known := range all {
 		works[i] = known.work
 	}
-	standings, err := work.Survey(ctx, w.desk.Store, works)
+	standings, err := work.Survey(ctx, w.store, works)
 	if err != nil || ctx.Err() != nil {
 		return
 	}

@@ -10,7 +10,6 @@ import (
 	"strings"
 
 	"oarlock/internal/agent"
-	"oarlock/internal/claim"
 	"oarlock/internal/git"
 	"oarlock/internal/problem"
 	"oarlock/internal/store"
@@ -49,7 +48,7 @@ func (x exchange) warn(format string, args ...any) {
 }
 
 // Exchange publishes this machine's agents in a repository, and fetches the other machines'. remote may be "" for the usual one.
-func Exchange(ctx context.Context, desk claim.Desk, checkout git.Checkout, remote string) (*Report, error) {
+func Exchange(ctx context.Context, s *store.Store, checkout git.Checkout, remote string) (*Report, error) {
 	x := exchange{Report: &Report{Machines: []agent.Machine{}, Warnings: []string{}}, checkout: checkout}
 	var err error
 	if x.Remote, err = chooseRemote(ctx, checkout, remote); err != nil {
@@ -58,16 +57,16 @@ func Exchange(ctx context.Context, desk claim.Desk, checkout git.Checkout, remot
 	if x.Machine, err = os.Hostname(); err != nil {
 		return nil, err
 	}
-	if x.own, err = ownRef(desk.Store, checkout.Repo); err != nil {
+	if x.own, err = ownRef(s, checkout.Repo); err != nil {
 		return nil, err
 	}
-	if err := x.publish(ctx, desk); err != nil {
+	if err := x.publish(ctx, s); err != nil {
 		return nil, problem.New(problem.Failed, "cannot publish to %s: %w", x.Remote, err).WithHint("it must let you push to %s", Refs)
 	}
 	if err := x.fetch(ctx); err != nil {
 		return nil, problem.New(problem.Failed, "cannot fetch from %s: %w", x.Remote, err)
 	}
-	return x.Report, desk.Store.Write(func(tx *store.Tx) error {
+	return x.Report, s.Write(func(tx *store.Tx) error {
 		if err := agent.SetMachines(tx, checkout.Repo, x.Machines); err != nil {
 			return err
 		}

@@ -17,11 +17,11 @@ import (
 // file is the one file in a machine's commit.
 const file = "presence.json"
 
-func (x exchange) publish(ctx context.Context, desk claim.Desk) error {
-	if err := desk.Settle(ctx, &x.checkout.Repo); err != nil {
+func (x exchange) publish(ctx context.Context, s *store.Store) error {
+	if err := claim.Refresh(ctx, s, &x.checkout.Repo); err != nil {
 		return err
 	}
-	records, err := agent.List(desk.Store, agent.Filter{Repo: &x.checkout.Repo})
+	records, err := agent.List(s, agent.Filter{Repo: &x.checkout.Repo})
 	if err != nil {
 		return err
 	}

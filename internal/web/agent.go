@@ -59,7 +59,7 @@ type relative struct {
 func (s *Server) agent(r *http.Request) (agent.Record, error) {
 	subject, err := s.subject(r, store.Agent)
 	if err == nil {
-		err = claim.Desk{Store: s.store}.SettleFor(r.Context(), subject.UUID)
+		err = claim.RefreshFor(r.Context(), s.store, subject.UUID)
 	}
 	if err != nil {
 		return agent.Record{}, err
@@ -174,7 +174,7 @@ func (s *Server) release(r *http.Request) (outcome, error) {
 			return outcome{}, err
 		}
 	}
-	released, err := claim.Desk{Store: s.store}.Release(r.Context(), agent.ThePerson(string(holder.Repo)), targets, true)
+	released, err := claim.Release(r.Context(), s.store, agent.ThePerson(string(holder.Repo)), targets, true)
 	return say("Released %s of %s", text.Count(len(released), "claim"), holder.Name), err
 }
 

@@ -8,7 +8,6 @@ import (
 	"strings"
 
 	"oarlock/internal/agent"
-	"oarlock/internal/claim"
 	"oarlock/internal/git"
 	"oarlock/internal/job"
 	"oarlock/internal/overview"
@@ -24,7 +23,7 @@ func (s *Server) status(w http.ResponseWriter, r *http.Request) {
 	}
 	o, err := func() (*overview.Overview, error) {
 		defer s.drafts.takeTurn()()
-		return overview.Gather(r.Context(), claim.Desk{Store: s.store}, repo)
+		return overview.Gather(r.Context(), s.store, repo)
 	}()
 	if err != nil {
 		writeProblem(w, httpStatus(err), err)

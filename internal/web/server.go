@@ -18,7 +18,6 @@ import (
 	"syscall"
 	"time"
 
-	"oarlock/internal/claim"
 	"oarlock/internal/job"
 	"oarlock/internal/overview"
 	"oarlock/internal/problem"
@@ -82,7 +81,7 @@ func Listen(s *store.Store, options Options) (*Server, error) {
 	g := &gate{token: rand.Text(), port: strconv.Itoa(listener.Addr().(*net.TCPAddr).Port)}
 	return &Server{
 		URL:     fmt.Sprintf("http://%s/?token=%s", listener.Addr(), g.token),
-		options: options, store: s, jobs: job.New(s), watcher: overview.NewWatcher(claim.Desk{Store: s}), listener: listener, gate: g,
+		options: options, store: s, jobs: job.New(s), watcher: overview.NewWatcher(s), listener: listener, gate: g,
 		templates: templates, changes: newChanges(), drafts: newDrafts(),
 	}, nil
 }

@@ -19,8 +19,8 @@ type changes map[int64]bool
 // maxPathspecs is where it becomes quicker to have git look at the whole checkout.
 const maxPathspecs = 200
 
-// check asks git about the files of claims, once for each checkout.
-func (d Desk) check(ctx context.Context, known changes, claims []Claim) {
+// askGit asks git about the files of claims, once for each checkout.
+func askGit(ctx context.Context, s *store.Store, known changes, claims []Claim) {
 	byRoot := map[string][]Claim{}
 	for _, c := range claims {
 		byRoot[c.Root] = append(byRoot[c.Root], c)
@@ -28,7 +28,7 @@ func (d Desk) check(ctx context.Context, known changes, claims []Claim) {
 	for root, claims := range byRoot {
 		changed := changedIn(ctx, root, claims)
 		for _, c := range claims {
-			known[c.version] = changed(c.Target) || c.State == Held && d.setAside(c)
+			known[c.version] = changed(c.Target) || c.State == Held && setAside(s, c)
 		}
 	}
 }
@@ -71,32 +71,32 @@ func exists(t Target) bool {
 
 const lapsing = "form = 'file' AND NOT explicit AND pending IS NULL"
 
-// Settle releases the claims whose files git shows no change to, in one repository or, for nil, in all.
+// Refresh releases the claims whose files git shows no change to, in one repository or, for nil, in all.
 // Call it before listing claims.
-func (d Desk) Settle(ctx context.Context, repo *string) error {
-	return d.settle(ctx, "(?1 IS NULL OR repo = ?1)", repo)
+func Refresh(ctx context.Context, s *store.Store, repo *string) error {
+	return refresh(ctx, s, "(?1 IS NULL OR repo = ?1)", repo)
 }
 
-// SettleFor is Settle for the claims of some agents.
-func (d Desk) SettleFor(ctx context.Context, uuids ...string) error {
-	return d.settle(ctx, "agent IN (SELECT value FROM json_each(?))", store.JSON(uuids))
+// RefreshFor is Refresh for the claims of some agents.
+func RefreshFor(ctx context.Context, s *store.Store, uuids ...string) error {
+	return refresh(ctx, s, "agent IN (SELECT value FROM json_each(?))", store.JSON(uuids))
 }
 
-func (d Desk) settle(ctx context.Context, where string, arg any) error {
+func refresh(ctx context.Context, s *store.Store, where string, arg any) error {
 	// A file may be clean because a peer's script has just wiped it, and that is noticed only while the claim stands.
-	if _, err := d.review(ctx, agent.Agent{}, lapsing+" AND "+where, arg); err != nil {
+	if _, err := review(ctx, s, agent.Agent{}, lapsing+" AND "+where, arg); err != nil {
 		return err
 	}
-	claims, err := store.Get(d.Store, func(tx *store.Tx) ([]Claim, error) { return selectAll(tx, lapsing+" AND "+where, arg) })
+	claims, err := store.Get(s, func(tx *store.Tx) ([]Claim, error) { return selectAll(tx, lapsing+" AND "+where, arg) })
 	if err != nil {
 		return err
 	}
 	known := changes{}
-	d.check(ctx, known, claims)
+	askGit(ctx, s, known, claims)
 	if claims = slices.DeleteFunc(claims, func(c Claim) bool { return known[c.version] }); len(claims) == 0 {
 		return nil
 	}
-	return d.Store.Write(func(tx *store.Tx) error { return removeAll(tx, claims, Unchanged) })
+	return s.Write(func(tx *store.Tx) error { return removeAll(tx, claims, Unchanged) })
 }
 
 func removeAll(tx *store.Tx, claims []Claim, reason Reason) error {
@@ -114,7 +114,7 @@ func pendingOf(tx *store.Tx, uuid string, over func(Edit) bool) ([]Claim, error)
 }
 
 // Finish records that the edits and shell calls which over picks are no longer under way. It writes only if there are any.
-func (d Desk) Finish(ctx context.Context, uuid string, over func(Edit) bool) error {
+func Finish(ctx context.Context, s *store.Store, uuid string, over func(Edit) bool) error {
 	var claims []Claim
 	var calls []openCall
 	find := func(tx *store.Tx) (err error) {
@@ -123,10 +123,10 @@ func (d Desk) Finish(ctx context.Context, uuid string, over func(Edit) bool) err
 		}
 		return err
 	}
-	if err := d.Store.Read(find); err != nil || len(claims)+len(calls) == 0 {
+	if err := s.Read(find); err != nil || len(claims)+len(calls) == 0 {
 		return err
 	}
-	err := d.Store.Write(func(tx *store.Tx) error {
+	err := s.Write(func(tx *store.Tx) error {
 		err := find(tx)
 		for _, c := range claims {
 			// The edit may have been made all the same, so what is found in the file next is nobody's fault.
@@ -139,7 +139,7 @@ func (d Desk) Finish(ctx context.Context, uuid string, over func(Edit) bool) err
 		return err
 	})
 	if err == nil && len(claims) > 0 { // with no result there was no rescue copy either
-		_, err = d.review(ctx, agent.Agent{}, "agent = ? AND form = 'file' AND stamp = ''", uuid)
+		_, err = review(ctx, s, agent.Agent{}, "agent = ? AND form = 'file' AND stamp = ''", uuid)
 	}
 	return err
 }
