@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"os"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
@@ -251,33 +250,11 @@ func (seen *logTails) add(ctx context.Context, jobs *job.Jobs, of []run.StepJob,
 		if err != nil || info.Size() == (*seen)[j.UUID] {
 			continue
 		}
-		var tail tailWriter
+		tail := text.Tail{Limit: tailBytes}
 		// A log that gives nothing yet is read again next time.
-		if jobs.Print(ctx, j, &tail, job.PrintOptions{Tail: tailLines}) == nil && len(tail.kept) > 0 {
-			(*seen)[j.UUID], files[run.LogFile(j.UUID)], news = info.Size(), []byte(mask(tail.String())), true
+		if jobs.Print(ctx, j, &tail, job.PrintOptions{Tail: tailLines}) == nil && tail.String() != "" {
+			(*seen)[j.UUID], files[run.LogFile(j.UUID)], news = info.Size(), []byte(mask(text.Clean(tail.String()))), true
 		}
 	}
 	return news
-}
-
-// tailWriter keeps the end of what it is given.
-type tailWriter struct {
-	kept []byte
-	cut  bool
-}
-
-func (w *tailWriter) Write(p []byte) (int, error) {
-	if w.kept = append(w.kept, p...); len(w.kept) > tailBytes {
-		w.kept, w.cut = w.kept[len(w.kept)-tailBytes:], true
-	}
-	return len(p), nil
-}
-
-// String starts at a whole line, if there is one.
-func (w *tailWriter) String() string {
-	tail := string(w.kept)
-	if _, rest, _ := strings.Cut(tail, "\n"); w.cut && rest != "" {
-		tail = rest
-	}
-	return text.Clean(tail)
 }

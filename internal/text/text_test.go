@@ -1,6 +1,7 @@
 package text_test
 
 import (
+	"fmt"
 	"os/exec"
 	"slices"
 	"strings"
@@ -77,5 +78,33 @@ func TestRead(t *testing.T) {
 	}
 	if _, err := text.Read(strings.NewReader("four"), "f", 3); err == nil {
 		t.Error("the limit did not hold")
+	}
+}
+
+func TestHeadKeepsTheStartAndSaysIfThereWasMore(t *testing.T) {
+	head := text.NewHead(30)
+	fmt.Fprint(head, strings.Repeat("é", 15))
+	if got := head.String(); got != strings.Repeat("é", 15) {
+		t.Errorf("what just fits: %q", got)
+	}
+	if n, err := fmt.Fprint(head, "more"); n != 4 || err != nil {
+		t.Errorf("past the limit: wrote %d, %v", n, err)
+	}
+	if got := head.String(); got != "éééé\n[the rest is cut off]" {
+		t.Errorf("past the limit: %q", got)
+	}
+	head.FailWhenFull = true
+	if _, err := fmt.Fprint(head, "more"); err == nil {
+		t.Error("a full head took more")
+	}
+}
+
+func TestTailKeepsWholeLinesOfTheEnd(t *testing.T) {
+	tail := text.Tail{Limit: 10}
+	for _, step := range [][2]string{{"one\ntwo\n", "one\ntwo\n"}, {"three\n", "three\n"}, {"a very long line", " long line"}} {
+		fmt.Fprint(&tail, step[0])
+		if got := tail.String(); got != step[1] {
+			t.Errorf("after %q: got %q, want %q", step[0], got, step[1])
+		}
 	}
 }

@@ -2,6 +2,7 @@ package text
 
 import (
 	"fmt"
+	"strconv"
 	"time"
 
 	"github.com/docker/go-units"
@@ -24,6 +25,9 @@ func (z *Size) Set(s string) error {
 
 // UnmarshalText parses b.
 func (z *Size) UnmarshalText(b []byte) error { return z.Set(string(b)) }
+
+// MarshalText writes the exact number of bytes, where String rounds.
+func (z Size) MarshalText() ([]byte, error) { return strconv.AppendInt(nil, int64(z), 10), nil }
 
 func (z Size) String() string {
 	if z == 0 {

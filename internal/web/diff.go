@@ -1,9 +1,7 @@
 package web
 
 import (
-	"bytes"
 	"context"
-	"errors"
 	"fmt"
 	"strings"
 
@@ -52,11 +50,13 @@ func (s *Server) diff(ctx context.Context, of store.Subject, task string) *diffV
 	if err == nil {
 		change, err = w.Diff(ctx, s.store)
 	}
-	patch := head{room: diffBytes}
+	patch := text.NewHead(diffBytes)
+	patch.FailWhenFull = true
 	if err == nil {
-		err = change.Patch(ctx, &patch, false)
+		err = change.Patch(ctx, patch, false)
 	}
-	if err != nil && !patch.full {
+	kept, cut := patch.Kept()
+	if err != nil && !cut {
 		return &diffView{Problem: problem.Of(err).Message}
 	}
 	v := &diffView{Name: change.Name, InProgress: change.InProgress, Count: len(change.Files), Warnings: change.Warnings}
@@ -68,24 +68,8 @@ func (s *Server) diff(ctx context.Context, of store.Subject, task string) *diffV
 			v.Files = append(v.Files, diffFile{File: f})
 		}
 	}
-	v.Cut = !fillLines(v.Files, patch.kept.String()) || patch.full
+	v.Cut = !fillLines(v.Files, kept) || cut
 	return v
-}
-
-// head keeps the start of what is written, and then fails, which ends git.
-type head struct {
-	kept bytes.Buffer
-	room int
-	full bool
-}
-
-func (h *head) Write(p []byte) (int, error) {
-	n, _ := h.kept.Write(p[:min(len(p), h.room-h.kept.Len())])
-	if n < len(p) {
-		h.full = true
-		return n, errors.New("no more is shown")
-	}
-	return n, nil
 }
 
 // fillLines gives each file its part of a patch that has them in the same order. It reports whether all of that fitted.
