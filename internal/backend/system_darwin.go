@@ -14,3 +14,6 @@ type memoryWatch struct{}
 func watchMemory() memoryWatch { return memoryWatch{} }
 
 func (memoryWatch) verdict(int) string { return "" }
+
+// inhibitor keeps the machine awake for as long as the command that follows it runs.
+func inhibitor(string) []string { return []string{"caffeinate", "-i"} }

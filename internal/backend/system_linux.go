@@ -91,3 +91,8 @@ func kernelLogLine(text string, since time.Duration) string {
 		}
 	}
 }
+
+// inhibitor keeps the machine awake for as long as the command that follows it runs.
+func inhibitor(job string) []string {
+	return []string{"systemd-inhibit", "--what=idle:sleep", "--who=oarlock", "--why=The job " + job + " is running"}
+}

@@ -12,6 +12,7 @@ import (
 
 	"oarlock/internal/claim"
 	"oarlock/internal/job"
+	"oarlock/internal/job/reason"
 	"oarlock/internal/problem"
 	"oarlock/internal/text"
 	"oarlock/internal/work"
@@ -115,7 +116,7 @@ func writeJob(w io.Writer, j *job.Job) {
 		command = j.What()
 	}
 	if j.Status == job.Running {
-		activity = j.Activity()
+		activity = j.Log().Activity()
 	}
 	var refusal string
 	if j.Delivery != nil {
@@ -189,7 +190,7 @@ func jobWarnings(j *job.Job) []string {
 func writeJobEnd(w io.Writer, j *job.Job) {
 	fmt.Fprintf(w, "%s %s\n", j.Name, j.Summary())
 	var lastLines, made string
-	if j.Status == job.Failed && j.Reason != job.Unsealed && (j.Spec.Agent == nil || j.Last().Setup || j.HasTerminal() && j.Reason == "") {
+	if j.Status == job.Failed && j.Reason != reason.Unsealed && (j.Spec.Agent == nil || j.Last().Setup || j.HasTerminal() && j.Reason == "") {
 		output, _ := j.Output(8 << 10) // the log is named by `show`
 		lastLines = text.LastLines(output, 5)
 	}

@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"oarlock/internal/job"
+	"oarlock/internal/job/log"
 	"oarlock/internal/problem"
 	"oarlock/internal/store"
 )
@@ -48,7 +48,7 @@ func attach(ctx context.Context, app *App, name string) error {
 		return app.printJSON(j)
 	case client == nil:
 		app.remark("%s has no terminal, so this follows its output; Ctrl-C leaves it running", j.Name)
-		err = printLogs(ctx, app, j.UUID, logsOptions{PrintOptions: job.PrintOptions{Follow: true, Tail: -1}})
+		err = printLogs(ctx, app, j.UUID, logsOptions{PrintOptions: log.PrintOptions{Follow: true, Tail: -1}})
 	case !isTerminal(app.In):
 		return problem.New(problem.Usage, "there is no terminal to attach to %s", j.Name).WithHint("follow it with: oarlock logs -f %s", j.Name)
 	default:

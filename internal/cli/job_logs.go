@@ -16,13 +16,14 @@ import (
 	"golang.org/x/text/transform"
 
 	"oarlock/internal/job"
+	"oarlock/internal/job/log"
 	"oarlock/internal/problem"
 	"oarlock/internal/store"
 	"oarlock/internal/text"
 )
 
 type logsOptions struct {
-	job.PrintOptions
+	log.PrintOptions
 	ranged   bool
 	from, to int64
 }
@@ -113,7 +114,7 @@ func printLogs(ctx context.Context, app *App, name string, opts logsOptions) err
 }
 
 func printRange(app *App, j *job.Job, out io.Writer, document *logDocument, opts logsOptions) error {
-	var reader job.RangeReader
+	var reader log.RangeReader
 	cleanup, err := reader.Read(out, j.LogPath, opts.from, opts.to)
 	if cleanup != nil {
 		app.warn("the log did not close: %v", cleanup)

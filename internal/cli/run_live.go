@@ -33,7 +33,7 @@ func followLive(ctx context.Context, app *App, s *store.Store, uuid string, seen
 		if err != nil || j.Status.Ended() {
 			return ""
 		}
-		doing := j.Activity()
+		doing := j.Log().Activity()
 		if step == run.StepAgent || step == run.StepRun {
 			return doing
 		}

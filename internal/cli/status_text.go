@@ -11,6 +11,7 @@ import (
 	"oarlock/internal/agent"
 	"oarlock/internal/git"
 	"oarlock/internal/job"
+	"oarlock/internal/limit"
 	"oarlock/internal/overview"
 	"oarlock/internal/run"
 	"oarlock/internal/store"
@@ -188,7 +189,7 @@ func (v statusView) runs(runs []run.Run) section {
 	return section{title: "Runs", tally: tally(runs, func(r run.Run) run.Status { return r.Status }), more: "oarlock runs", rows: rows}
 }
 
-func (v statusView) limits(holds []job.Hold) section {
+func (v statusView) limits(holds []limit.Limit) section {
 	var rows [][]cell
 	for _, h := range holds {
 		rows = append(rows, []cell{

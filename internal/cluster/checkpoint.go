@@ -11,6 +11,7 @@ import (
 
 	"oarlock/internal/cost"
 	"oarlock/internal/job"
+	"oarlock/internal/job/log"
 	"oarlock/internal/plan"
 	"oarlock/internal/proc"
 	"oarlock/internal/remote"
@@ -252,7 +253,7 @@ func (seen *logTails) add(ctx context.Context, jobs *job.Jobs, of []run.StepJob,
 		}
 		tail := text.Tail{Limit: tailBytes}
 		// A log that gives nothing yet is read again next time.
-		if jobs.Print(ctx, j, &tail, job.PrintOptions{Tail: tailLines}) == nil && tail.String() != "" {
+		if jobs.Print(ctx, j, &tail, log.PrintOptions{Tail: tailLines}) == nil && tail.String() != "" {
 			(*seen)[j.UUID], files[run.LogFile(j.UUID)], news = info.Size(), []byte(mask(text.Clean(tail.String()))), true
 		}
 	}

@@ -12,6 +12,8 @@ import (
 
 	"oarlock/internal/agent"
 	"oarlock/internal/job"
+	"oarlock/internal/job/reason"
+	"oarlock/internal/limit"
 	"oarlock/internal/problem"
 	"oarlock/internal/proc"
 	"oarlock/internal/store"
@@ -112,9 +114,9 @@ func TestJ5AndA8Stall(t *testing.T) {
 	asking := start(`printf '{"session_id":"c2","cwd":"%s","hook_event_name":"PermissionRequest","tool_name":"Bash","tool_input":{"command":"make"}}' "$PWD" |
 		oarlock hook claude >/dev/null; ` + untilGo + ";" + printResult)
 	testkit.Eventually(t, "both to be silent", func() bool { return w.Exists("calling") && w.get(asking).Agent.Activity == agent.NeedsInput })
-	testkit.Equal(t, "activity", w.get(inTool).Activity(), "Bash: make")
+	testkit.Equal(t, "activity", w.get(inTool).Log().Activity(), "Bash: make")
 
-	w.ends(start(printInit+printToolCall+printToolResult+"sleep 600"), job.Failed, job.Stalled)
+	w.ends(start(printInit+printToolCall+printToolResult+"sleep 600"), job.Failed, reason.Stalled)
 	w.Write("go", "")
 	w.ends(inTool, job.Succeeded, "")
 	w.ends(asking, job.Succeeded, "")
@@ -150,7 +152,7 @@ func TestJ8WaitEndsAfterTheReset(t *testing.T) {
 		starts = append(starts, j.Last().StartTime.Time)
 	}
 	holds := testkit.Must(store.Get(w.jobs.Store, func(tx *store.Tx) ([]store.Event, error) {
-		return tx.Events(store.EventFilter{Types: []string{string(job.EventHeld)}})
+		return tx.Events(store.EventFilter{Types: []string{string(limit.EventRecorded)}})
 	}))(t)
 	if earliest := slices.MinFunc(starts, time.Time.Compare); earliest.Before(holds[0].Time.Add(time.Second)) {
 		t.Fatalf("a job went on at %s, and the limit was met at %s", earliest, holds[0].Time)
@@ -173,9 +175,10 @@ func TestHoldOutlivesItsJobs(t *testing.T) {
 	sonnet := claude("@say fine")
 	sonnet.Agent.Model = "sonnet"
 	w.ends(w.start(sonnet), job.Succeeded, "")
-	for model, held := range map[string]bool{"opus": true, "": true, "sonnet": false} {
-		hold := testkit.Must(store.Get(w.jobs.Store, func(tx *store.Tx) (*job.Hold, error) { return job.HoldOn(tx, "claude", model, w.Env) }))(t)
-		testkit.Equal(t, "a hold on "+model, hold != nil, held)
+	for model, limited := range map[string]bool{"opus": true, "": true, "sonnet": false} {
+		use := limit.Use{Kind: "claude", Account: w.get(j).Account, Model: model}
+		met := testkit.Must(store.Get(w.jobs.Store, func(tx *store.Tx) (*limit.Limit, error) { return limit.On(tx, use) }))(t)
+		testkit.Equal(t, "a limit on "+model, met != nil, limited)
 	}
 	w.OK("resume", "--interrupted", "--yes")
 	testkit.Equal(t, "status", w.get(j).Status, job.Waiting)
@@ -187,7 +190,7 @@ func TestOverloadBacksOff(t *testing.T) {
 	w.UseStandIn()
 	w.Write(filepath.Join(w.Home, ".config/oarlock/config.yaml"), "keepAwake: false\nlimitPatterns: [{class: overload, pattern: come back soon}]\n")
 	j := w.ends(w.start(claude("@fail Come back soon\n@next\n@say back")), job.Succeeded, "")
-	testkit.Equal(t, "first reason", j.History[0].Reason, job.Overloaded)
+	testkit.Equal(t, "first reason", j.History[0].Reason, reason.Overloaded)
 	if pause := j.Last().StartTime.Sub(j.History[0].EndTime.Time); pause < 3*time.Second {
 		t.Fatalf("it tried again after %s", pause)
 	}
@@ -202,7 +205,7 @@ func TestJ11ResumeFromAnotherShell(t *testing.T) {
 		"--model", "opus", "--allow", "shell", "@sh echo $$ > ../tool; exec sleep 600\n@next\n@say back", "--", "--max-turns", "7")
 	tool, j := w.process("tool"), &job.Job{UUID: started.UUID}
 	w.kill(w.get(j).Last().Handle.Process)
-	j = w.ends(j, job.Failed, job.Signalled)
+	j = w.ends(j, job.Failed, reason.Signalled)
 	testkit.Equal(t, "the tool's process", tool.State(), proc.Dead)
 	before := w.Read("args")
 

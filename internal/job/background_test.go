@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"oarlock/internal/job"
+	"oarlock/internal/job/reason"
 	"oarlock/internal/testkit"
 )
 
@@ -15,7 +16,7 @@ func TestAnAgentGoesOnAfterItsBackgroundCommand(t *testing.T) {
 	spec := claude("@background " + untilGo + "; touch built\n@say waiting\n@wait\n@sh mv built used\n@say finished")
 	spec.Stall = 4 * time.Second
 	j := w.start(spec)
-	testkit.Eventually(t, "the end of its turn", func() bool { return w.get(j).Activity() == "left in the background: "+untilGo+"; touch built" })
+	testkit.Eventually(t, "the end of its turn", func() bool { return w.get(j).Log().Activity() == "left in the background: "+untilGo+"; touch built" })
 
 	// By the end of this one, the other has waited for longer than a CLI with nothing in the background may.
 	w.ends(w.script("sleep 6"), job.Succeeded, "")
@@ -33,7 +34,7 @@ func TestABackgroundCommandThatNeverEndsIsStoppedAndItsAgentTold(t *testing.T) {
 	spec := claude("@background sleep 600\n@next\n@sh cp $STANDIN_PROMPT told\n@say finished")
 	spec.Agent.OnLimit = job.FailOnLimit // as a plan's task has it
 	j := w.ends(w.start(spec), job.Succeeded, "")
-	testkit.Equal(t, "first reason", j.History[0].Reason, job.Unfinished)
+	testkit.Equal(t, "first reason", j.History[0].Reason, reason.Unfinished)
 	testkit.Equal(t, "mode", j.Last().Mode, job.Conversation)
 	testkit.Contains(t, w.Read("told"), "has been stopped", "> sleep 600")
 	w.leavesNothing()
@@ -44,14 +45,14 @@ func TestATimeoutDuringBackgroundWorkIsNoSuccess(t *testing.T) {
 	w.UseStandIn()
 	spec := claude("@background sleep 600")
 	spec.Timeout = 3 * time.Second
-	testkit.Equal(t, "launches", w.ends(w.start(spec), job.Failed, job.TimedOut).Launches(), 1)
+	testkit.Equal(t, "launches", w.ends(w.start(spec), job.Failed, reason.TimedOut).Launches(), 1)
 }
 
 func TestAnAgentThatAlwaysLeavesWorkUnfinishedFails(t *testing.T) {
 	w := newWorld(t)
 	w.Script("claude", printInit+`echo '{"type":"system","subtype":"background_tasks_changed","tasks":[{"task_type":"local_agent","description":"port it"}]}'; `+
 		printText+printNoTasks+printResult)
-	j := w.ends(w.start(claude("Delegate.")), job.Failed, job.Unfinished)
+	j := w.ends(w.start(claude("Delegate.")), job.Failed, reason.Unfinished)
 	testkit.Equal(t, "launches", j.Launches(), 4)
 	testkit.Contains(t, j.Evidence, "port it")
 }

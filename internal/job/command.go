@@ -14,6 +14,7 @@ import (
 	"oarlock/internal/backend"
 	"oarlock/internal/cost"
 	"oarlock/internal/git"
+	"oarlock/internal/job/reason"
 	"oarlock/internal/problem"
 	"oarlock/internal/store"
 	"oarlock/internal/text"
@@ -24,7 +25,7 @@ const continuePrompt = "Your previous session was interrupted. Check what was al
 
 // continuation is the next message to a conversation whose latest launch was l.
 func (l Launch) continuation() string {
-	if l.Reason != Unfinished {
+	if l.Reason != reason.Unfinished {
 		return continuePrompt
 	}
 	return "Your turn ended before you had the result of this background work. Whatever still ran has been stopped:\n\n" +
@@ -40,14 +41,6 @@ func (j *Job) cli() adapter.Adapter {
 	}
 	cli, _ := kinds.Find(string(j.Spec.Agent.Kind)) // checked at the start
 	return cli
-}
-
-// newStream reads a launch's output. It is nil unless the job is a headless agent.
-func (j *Job) newStream() adapter.Stream {
-	if cli := j.cli(); cli != nil && !j.Spec.Agent.Interactive {
-		return cli.NewStream()
-	}
-	return nil
 }
 
 // prepare fills in what the launch that is due runs, and writes the files that it needs.

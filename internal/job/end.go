@@ -11,6 +11,8 @@ import (
 	"oarlock/internal/adapter"
 	"oarlock/internal/agent"
 	"oarlock/internal/failpoint"
+	"oarlock/internal/job/log"
+	"oarlock/internal/job/reason"
 	"oarlock/internal/problem"
 	"oarlock/internal/store"
 	"oarlock/internal/text"
@@ -29,7 +31,7 @@ const maxText = 128 << 10
 // closeLaunch records how the latest launch ended. With retries, it also makes the job wait for another if one is due.
 func (js *Jobs) closeLaunch(j *Job, seen sighting, retries *retries) error {
 	f, warnings := gather(j, seen)
-	status, ending := judge(f)
+	status, ending := statusOf(f), reason.Judge(f)
 	if j.Last().Setup && status == Failed {
 		ending.Evidence = strings.TrimSuffix("the worktree's setup failed: "+ending.Evidence, ": ")
 	}
@@ -40,23 +42,23 @@ func (js *Jobs) closeLaunch(j *Job, seen sighting, retries *retries) error {
 	failpoint.Hit("job.exited")
 	var woken []*Job
 	err := js.insist(j, func(tx *store.Tx, j *Job) (err error) {
-		if err := j.noteOutput(tx, seen.output, f.outcome); err != nil {
+		if err := j.noteOutput(tx, seen.output, f.Outcome); err != nil {
 			return err
 		}
-		if seen.output.emptied {
+		if seen.output.Emptied {
 			j.forgetOffsets()
 		}
 		l := j.current()
-		l.Status, l.Ending, l.EndTime, l.LogTo = status, ending, tx.Now, seen.output.lines.offset
+		l.Status, l.Ending, l.EndTime, l.LogTo = status, ending, tx.Now, seen.output.Offset()
 		if l.Warnings = append(l.Warnings, warnings...); l.Setup {
 			j.Worktree.SetUp = status == Succeeded
 		}
 		if err := errors.Join(
-			tx.Emit(EventExited, j.Subject(), ending.data(status)),
+			tx.Emit(EventExited, j.Subject(), endData(status, ending)),
 			tx.Released(launchResource(j, l.ID), seen.unreleased)); err != nil {
 			return err
 		}
-		if woken, err = js.noteLimit(tx, j, f.outcome); err != nil || again == nil {
+		if woken, err = js.noteLimit(tx, j, f.Outcome); err != nil || again == nil {
 			return err
 		}
 		return js.schedule(tx, j, *again)
@@ -79,12 +81,12 @@ func (js *Jobs) insist(j *Job, change func(*store.Tx, *Job) error) error {
 	return err
 }
 
-func (e Ending) data(status Status) store.Data {
+func endData(status Status, e reason.Ending) store.Data {
 	return store.Data{"status": status, "exitCode": e.ExitCode, "exitReason": store.Text(e.ExitReason())}
 }
 
 // noteOutput takes what an agent's launch has shown into its record.
-func (j *Job) noteOutput(tx *store.Tx, output *follower, outcome *adapter.Outcome) error {
+func (j *Job) noteOutput(tx *store.Tx, output *log.Follower, outcome *adapter.Outcome) error {
 	if j.Spec.Agent == nil || j.Last().Setup {
 		return nil
 	}
@@ -92,7 +94,7 @@ func (j *Job) noteOutput(tx *store.Tx, output *follower, outcome *adapter.Outcom
 	if err != nil {
 		return err
 	}
-	l, hooked, progress := j.current(), record != nil && record.Hooked(), output.progress()
+	l, hooked, progress := j.current(), record != nil && record.Hooked(), output.Progress()
 	if outcome != nil {
 		l.Text, l.Answer, l.Refusals = text.HeadTail(outcome.Text, maxText), outcome.Answer, outcome.Refusals
 		l.Unfinished = outcome.Unfinished
@@ -104,7 +106,7 @@ func (j *Job) noteOutput(tx *store.Tx, output *follower, outcome *adapter.Outcom
 		j.ConversationID = ""
 		return nil
 	}
-	if progress.ConversationID == "" || outcome != nil && !output.spoke {
+	if progress.ConversationID == "" || outcome != nil && !output.Spoke {
 		return nil
 	}
 	if !hooked && !j.Spec.Backend.Isolated() {
@@ -116,12 +118,12 @@ func (j *Job) noteOutput(tx *store.Tx, output *follower, outcome *adapter.Outcom
 // abandon ends a job whose launch could not begin.
 func (js *Jobs) abandon(ctx context.Context, j *Job, cause error) error {
 	p := problem.Of(cause)
-	ending := Ending{Evidence: p.Message, Fix: p.Hint}
+	ending := reason.Ending{Evidence: p.Message, Fix: p.Hint}
 	switch {
 	case p.Code == BudgetSpent:
-		ending.Reason = OverBudget
+		ending.Reason = reason.OverBudget
 	case errors.Is(cause, unix.ENOSPC):
-		ending.Reason = DiskFull
+		ending.Reason = reason.DiskFull
 	}
 	if j.Next == nil {
 		err := js.update(j, func(tx *store.Tx, j *Job) error {
@@ -144,13 +146,13 @@ func (js *Jobs) finishAsLast(ctx context.Context, j *Job) error {
 	}
 	last := j.Last()
 	if last.Setup && last.Status == Succeeded {
-		return js.finish(ctx, j, Lost, Ending{Evidence: "it was cut off after its setup", Interrupted: true})
+		return js.finish(ctx, j, Lost, reason.Ending{Evidence: "it was cut off after its setup", Interrupted: true})
 	}
 	return js.finish(ctx, j, last.Status, last.Ending)
 }
 
 // finish seals the job's worktree, records its end and ends its agent. Its launches are over.
-func (js *Jobs) finish(ctx context.Context, j *Job, status Status, ending Ending) error {
+func (js *Jobs) finish(ctx context.Context, j *Job, status Status, ending reason.Ending) error {
 	b, l, err := js.backendOf(j)
 	if err != nil {
 		return err
@@ -169,7 +171,7 @@ func (js *Jobs) finish(ctx context.Context, j *Job, status Status, ending Ending
 	}
 	err = js.insist(j, func(tx *store.Tx, j *Job) error {
 		j.Status, j.Ending, j.EndTime, j.ResumeAt, j.Request, j.Question = status, ending, tx.Now, store.Time{}, "", question
-		return errors.Join(tx.Emit(EventEnded, j.Subject(), ending.data(status)), agent.JobEnded(tx, j.UUID))
+		return errors.Join(tx.Emit(EventEnded, j.Subject(), endData(status, ending)), agent.JobEnded(tx, j.UUID))
 	})
 	if err != nil {
 		return err

@@ -1,96 +1,59 @@
 package job
 
 import (
-	"errors"
-	"strings"
 	"time"
 
-	"golang.org/x/sys/unix"
-
-	"oarlock/internal/adapter"
 	"oarlock/internal/backend"
-	"oarlock/internal/config"
+	"oarlock/internal/job/reason"
+	"oarlock/internal/limit"
 )
 
-// gather collects what judge needs of a launch's end, and what a person should know beside its verdict.
-func gather(j *Job, seen sighting) (f facts, warnings []string) {
-	seen.output.drain()
-	f = facts{spec: j.Spec, exit: seen.exit, cut: seen.cut, terminated: seen.terminated, rebooted: j.Shim.Rebooted()}
-	if j.Last().Setup {
-		f.spec.Timeout = j.Spec.SetupTimeout
-	}
-	f.rebooted = f.rebooted || j.Last().Handle.Process.Rebooted()
+// gather adds to what was seen of a launch's end, and returns what a person should know beside its verdict.
+func gather(j *Job, seen sighting) (f reason.Facts, warnings []string) {
+	seen.output.Drain()
+	f = seen.Facts
+	f.Timeout, f.Stall = j.timeout(j.Last().Setup), j.Spec.Stall
+	f.Rebooted = j.Shim.Rebooted() || j.Last().Handle.Process.Rebooted()
 	code := 1
-	if seen.exit.Code != nil {
-		code = *seen.exit.Code
+	if f.Exit.Code != nil {
+		code = *f.Exit.Code
 	}
-	if seen.cut == cutLingering {
+	if f.Cut == reason.CutLingering {
 		code, warnings = 0, []string{"the coding CLI did not exit after its result, so it was ended"}
 	}
-	if err := seen.output.uncapped; err != nil {
+	if err := seen.output.Uncapped; err != nil {
 		warnings = append(warnings, "its log could not be kept under --max-log: "+err.Error())
 	}
 	if backend.HasGap(j.LogPath) {
 		warnings = append(warnings, "some of its output could not be written to its log, as on a full disk")
 	}
-	if stream := seen.output.stream; stream != nil {
-		f.outcome, f.finished = new(stream.Outcome(code, time.Now())), stream.Progress().Finished
-		if err := reclassify(f.outcome.Failure); err != nil {
+	if stream := seen.output.Stream; stream != nil {
+		f.Outcome, f.Finished = new(stream.Outcome(code, time.Now())), stream.Progress().Finished
+		if err := limit.Reclassify(f.Outcome.Failure); err != nil {
 			warnings = append(warnings, err.Error())
 		}
 	}
-	if statusOf(f) != Succeeded {
-		f.lastLines, f.fullDisk = lastOwnLines(j, seen.output), fullDisk(j.Dir(), j.LogPath)
+	if !f.Succeeded() {
+		f.LastLines, f.FullDisk = seen.output.LastLines(), reason.FullDisk(j.Dir(), j.LogPath)
 	}
 	return f, warnings
 }
 
-// reclassify applies the user's own patterns.
-func reclassify(failure *adapter.Failure) error {
-	if failure == nil {
-		return nil
+func statusOf(f reason.Facts) Status {
+	switch {
+	case f.Succeeded():
+		return Succeeded
+	case f.Stopped():
+		return Stopped
+	case f.Lost():
+		return Lost
 	}
-	settings, _ := config.Load() // the launch has been warned of a broken file
-	var patterns []adapter.Pattern
-	for _, p := range settings.LimitPatterns {
-		patterns = append(patterns, adapter.Pattern{Class: adapter.FailureClass(strings.ToLower(p.Class)), Pattern: p.Pattern})
-	}
-	return failure.Reclassify(patterns, time.Now())
+	return Failed
 }
 
-// lastOwnLines are the launch's last lines. An agent's events are left out: they quote its tools and its model.
-func lastOwnLines(j *Job, output *follower) []string {
-	const window = 256 << 10
-	log, err := openLog(j.LogPath)
-	if err != nil {
-		return nil
+func (j *Job) timeout(setup bool) time.Duration {
+	if setup {
+		return j.Spec.SetupTimeout
 	}
-	defer log.Close()
-	var lines []string
-	keep := func(line []byte) error {
-		if output.stream == nil || line[0] != '{' {
-			lines = append(lines, plainText(line[:min(len(line), 2000)]))
-		}
-		return nil
-	}
-	from, end := j.Last().LogFrom, output.lines.offset
-	if output.emptied {
-		from = 0
-	}
-	reader := lineReader{offset: max(from, end-window), skipping: end-window > from}
-	_ = errors.Join(reader.read(log, end, keep), reader.flush(keep)) // fewer lines only mean fewer hints
-	return lines
+	return j.Spec.Timeout
 }
-
-func fullDisk(paths ...string) string {
-	for _, path := range paths {
-		var disk unix.Statfs_t
-		if unix.Statfs(path, &disk) == nil && disk.Blocks > 0 && disk.Bavail == 0 && disk.Flags&readOnlyDisk == 0 && disk.Bfree < disk.Blocks/10 {
-			return path
-		}
-	}
-	return ""
-}
-
-// readOnlyDisk is ST_RDONLY on Linux and MNT_RDONLY on macOS.
-const readOnlyDisk = 1

@@ -13,6 +13,7 @@ import (
 	"oarlock/internal/backend"
 	"oarlock/internal/delivery"
 	"oarlock/internal/git"
+	"oarlock/internal/job/reason"
 	"oarlock/internal/proc"
 	"oarlock/internal/store"
 	"oarlock/internal/worktree/omit"
@@ -34,24 +35,10 @@ const (
 // Ended reports that the job will do nothing more unless it is resumed.
 func (s Status) Ended() bool { return s != Running && s != Waiting }
 
-// Reason is a hint at why a launch ended.
-type Reason string
-
-// The reasons.
+// The reasons that have a next step of their own.
 const (
-	Signalled   Reason = "signal"
-	OutOfMemory Reason = "memory-exhaustion"
-	UsageLimit  Reason = "usage-limit"
-	Overloaded  Reason = "overloaded"
-	Auth        Reason = "auth" // also an account with no credit
-	ContextFull Reason = "context-full"
-	OverBudget  Reason = "budget"
-	TimedOut    Reason = "timeout"
-	Stalled     Reason = "stalled"
-	Unfinished  Reason = "unfinished" // the agent ended before what it had begun in the background
-	DiskFull    Reason = "disk-full"
-	Rebooted    Reason = "reboot"
-	Unsealed    Reason = "unsealed" // it exited well, and left its worktree in the middle of something
+	OverBudget  = reason.OverBudget
+	ContextFull = reason.ContextFull
 )
 
 // Mode is how a launch went on from the one before. A backend may have modes of its own.
@@ -86,7 +73,7 @@ type Job struct {
 // State is all that changes as a job runs.
 type State struct {
 	// Ending is why the job ended or waits. It is zero while the job runs.
-	Ending
+	reason.Ending
 	History  []Launch   `json:"history,omitempty"` // oldest first
 	ResumeAt store.Time `json:"resumeAt,omitzero"`
 
@@ -120,30 +107,6 @@ const (
 	leaveRequest request = "leave" // a waiting shim makes way for a resume
 )
 
-// Ending is how a launch ended, and so how its job did.
-type Ending struct {
-	ExitCode  *int   `json:"exitCode,omitempty"`
-	Reason    Reason `json:"reason,omitempty"`
-	Detail    string `json:"detail,omitempty"`   // of the reason: the signal, or the kind of memory
-	Evidence  string `json:"evidence,omitempty"` // what shows it
-	Fix       string `json:"fix,omitempty"`      // what a person must do
-	OOMKilled bool   `json:"oomKilled,omitempty"`
-	// Class is the coding CLI's own account of a failure; "" if it gave none.
-	Class adapter.FailureClass `json:"class,omitempty"`
-	// TryOnce says that one more launch often clears this auth failure.
-	TryOnce bool `json:"tryOnce,omitempty"`
-	// Interrupted says that a reboot or a crash cut the work off.
-	Interrupted bool `json:"interrupted,omitempty"`
-}
-
-// ExitReason is the reason with its detail: "signal (SIGSEGV)".
-func (e Ending) ExitReason() string {
-	if e.Detail == "" {
-		return string(e.Reason)
-	}
-	return string(e.Reason) + " (" + e.Detail + ")"
-}
-
 // Launch is one run of a job's command.
 type Launch struct {
 	ID        string     `json:"id"`
@@ -152,7 +115,7 @@ type Launch struct {
 	Setup     bool       `json:"setup,omitempty"` // it ran Spec.Setup, and is not counted as a launch
 	StartTime store.Time `json:"startTime"`
 	EndTime   store.Time `json:"endTime,omitzero"`
-	Ending
+	reason.Ending
 	// Its output is the log's bytes from LogFrom, up to LogTo once it has ended.
 	LogFrom int64 `json:"logFrom"`
 	LogTo   int64 `json:"logTo,omitempty"`

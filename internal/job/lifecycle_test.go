@@ -13,6 +13,7 @@ import (
 	"github.com/google/uuid"
 
 	"oarlock/internal/job"
+	"oarlock/internal/job/reason"
 	"oarlock/internal/problem"
 	"oarlock/internal/proc"
 	"oarlock/internal/store"
@@ -51,7 +52,7 @@ func TestJ2RebootLosesTheJob(t *testing.T) {
 	old := other
 	old.Boot = "an-older-boot"
 	w.forge(j, func(s *job.State) { s.Shim, s.History[0].Handle.Process = old, old })
-	w.ends(j, job.Lost, job.Rebooted)
+	w.ends(j, job.Lost, reason.Rebooted)
 
 	refusal := w.Run("resume", "--interrupted")
 	testkit.Equal(t, "exit status with nobody to ask", refusal.Status, 2)
@@ -108,7 +109,7 @@ func TestJobWithoutShimIsStillStoppedAndTimedOut(t *testing.T) {
 	w.kill(stopped.Shim, slow.Shim)
 	w.forge(slow, func(s *job.State) { s.History[0].Deadline = proc.Awake() })
 	testkit.Equal(t, "status", testkit.Must(w.jobs.Stop(t.Context(), stopped.UUID))(t).Status, job.Stopped)
-	w.ends(slow, job.Failed, job.TimedOut)
+	w.ends(slow, job.Failed, reason.TimedOut)
 	w.leavesNothing()
 }
 
@@ -279,7 +280,7 @@ func TestAnEmptiedLogIsReadFromItsStart(t *testing.T) {
 	w := newWorld(t)
 	j := w.ends(w.script("seq 1000"), job.Succeeded, "")
 	w.OK("resume", j.Name, "--", ": > "+j.LogPath+"; echo MemoryError; exit 1")
-	j = w.ends(j, job.Failed, job.OutOfMemory)
+	j = w.ends(j, job.Failed, reason.OutOfMemory)
 	testkit.Equal(t, "output", testkit.Must(j.Output(100))(t), "MemoryError\n")
 }
 

@@ -7,6 +7,7 @@ import (
 	"os"
 
 	"oarlock/internal/backend"
+	"oarlock/internal/job/reason"
 	"oarlock/internal/problem"
 	"oarlock/internal/proc"
 	"oarlock/internal/store"
@@ -86,42 +87,42 @@ func (js *Jobs) reconcile(ctx context.Context, j *Job) (finding, error) {
 		j.trimUnwatched()
 		return finding{command: command}, nil
 	}
-	var why cut
+	var why reason.Cut
 	if j.Request == stopRequest {
-		why = cutByStop
+		why = reason.CutByStop
 	}
 	return finding{}, js.conclude(ctx, j, command, why)
 }
 
-func (j *Job) neverLaunched() (Status, Ending) {
+func (j *Job) neverLaunched() (Status, reason.Ending) {
 	switch {
 	case j.Request == stopRequest:
-		return Stopped, Ending{}
+		return Stopped, reason.Ending{}
 	case j.Shim.Rebooted():
-		return Lost, Ending{Reason: Rebooted, Evidence: "the machine restarted before its next launch", Interrupted: true}
+		return Lost, reason.Ending{Reason: reason.Rebooted, Evidence: "the machine restarted before its next launch", Interrupted: true}
 	case j.Status == Waiting:
-		return Lost, Ending{Evidence: "its shim died while it waited", Interrupted: true}
+		return Lost, reason.Ending{Evidence: "its shim died while it waited", Interrupted: true}
 	}
-	return Lost, Ending{Evidence: "its start was cut off before the command began", Interrupted: true}
+	return Lost, reason.Ending{Evidence: "its start was cut off before the command began", Interrupted: true}
 }
 
 // trimUnwatched holds the log to its cap in place of the shim, as often as someone looks.
 func (j *Job) trimUnwatched() {
-	f := newFollower(j)
-	f.stream = nil // only the launch's end needs its events
-	f.drain()
+	f := j.follow()
+	f.Stream = nil // only the launch's end needs its events
+	f.Drain()
 }
 
 // conclude does what the dead shim would have done at the end. With a cut, it ends the command first.
-func (js *Jobs) conclude(ctx context.Context, j *Job, command backend.Command, why cut) error {
+func (js *Jobs) conclude(ctx context.Context, j *Job, command backend.Command, why reason.Cut) error {
 	ctx = context.WithoutCancel(ctx) // half an end would be recorded as a failed one
-	seen := sighting{cut: why, output: newFollower(j)}
+	seen := sighting{Facts: reason.Facts{Cut: why}, output: j.follow()}
 	if why != "" {
 		if err := command.End(ctx); err != nil {
 			return err
 		}
 	}
-	seen.exit, _ = command.Wait(ctx) // after an error the exit is unseen
+	seen.Exit, _ = command.Wait(ctx) // after an error the exit is unseen
 	seen.unreleased = command.End(ctx)
 	if err := js.closeLaunch(j, seen, nil); err != nil {
 		return err

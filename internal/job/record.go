@@ -10,6 +10,7 @@ import (
 	"oarlock/internal/agent"
 	"oarlock/internal/backend"
 	"oarlock/internal/delivery"
+	"oarlock/internal/job/reason"
 	"oarlock/internal/store"
 	"oarlock/internal/text"
 )
@@ -103,7 +104,7 @@ func (j *Job) Record() Record {
 		r.Agent = new(*j.Agent)
 		r.Agent.ConversationID = r.ConversationID
 	}
-	if j.Reason == OutOfMemory {
+	if j.Reason == reason.OutOfMemory {
 		r.MemoryExhausted, r.MemoryExhaustedReason = true, r.Evidence
 	}
 	if process := last.Handle.Process; !process.IsZero() && j.Next == nil {
@@ -158,7 +159,7 @@ func (j *Job) Warnings() []string {
 		warnings = append(warnings, j.unguarded())
 	}
 	if w := j.Worktree; w != nil {
-		if w.SealError != "" && j.Status.Ended() && j.Reason != Unsealed {
+		if w.SealError != "" && j.Status.Ended() && j.Reason != reason.Unsealed {
 			warnings = append(warnings, "some of its work is in no seal: "+w.SealError)
 		}
 		warnings = append(warnings, w.Warnings()...)
@@ -173,7 +174,7 @@ func (j *Job) unguarded() string {
 // Summary is the job's status and its reason on one line: "failed (exit 139): signal (SIGSEGV)".
 func (j *Job) Summary() string {
 	if j.Status == Waiting {
-		return j.after("waiting until " + j.ResumeAt.Local().Format(time.DateTime))
+		return j.After("waiting until " + j.ResumeAt.Local().Format(time.DateTime))
 	}
 	return Launch{Status: j.Status, Ending: j.Ending}.Summary()
 }
@@ -181,17 +182,9 @@ func (j *Job) Summary() string {
 // Summary is the launch's status and its reason on one line.
 func (l Launch) Summary() string {
 	if l.ExitCode == nil || l.Status == Succeeded {
-		return l.after(string(l.Status))
+		return l.After(string(l.Status))
 	}
-	return l.after(fmt.Sprintf("%s (exit %d)", l.Status, *l.ExitCode))
-}
-
-// after puts the reason, if there is one, after a status.
-func (e Ending) after(status string) string {
-	if e.Reason == "" {
-		return status
-	}
-	return status + ": " + e.ExitReason()
+	return l.After(fmt.Sprintf("%s (exit %d)", l.Status, *l.ExitCode))
 }
 
 // NextStep is the command that goes on with a job that did not succeed, or "".

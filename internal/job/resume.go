@@ -14,6 +14,7 @@ import (
 	"oarlock/internal/backend"
 	"oarlock/internal/cost"
 	"oarlock/internal/failpoint"
+	"oarlock/internal/job/reason"
 	"oarlock/internal/problem"
 	"oarlock/internal/proc"
 	"oarlock/internal/store"
@@ -47,8 +48,8 @@ func (js *Jobs) Resume(ctx context.Context, id string, r ResumeSpec) (Resumed, e
 		err := js.finishCutOff(ctx, j, r.Key, r.Env)
 		return j.resumed(max(0, len(j.History)-1), nil), err
 	}
-	if j.Reason == Unsealed && j.Spec.Agent != nil && j.Worktree.Unfinished && !r.Fresh {
-		r.Prompt = strings.TrimSpace(r.Prompt + "\n\nYour work cannot be taken as it is:\n" + text.QuoteBlock(j.Worktree.SealError, maxQuestion))
+	if j.Reason == reason.Unsealed && j.Spec.Agent != nil && j.Worktree.Unfinished && !r.Fresh {
+		r.Prompt = strings.TrimSpace(r.Prompt + "\n\nYour work cannot be taken as it is:\n" + text.QuoteBlock(j.Worktree.SealError, 2000))
 	}
 	var lock *proc.Lock
 	var missing []string
@@ -191,7 +192,7 @@ func (js *Jobs) reopen(ctx context.Context, j *Job, change func(*store.Tx, *Job)
 		if err := cmp.Or(j.takeConversation(tx), j.takeName(tx)); err != nil {
 			return err
 		}
-		j.Status, j.Ending, j.EndTime, j.ResumeAt = Running, Ending{}, store.Time{}, store.Time{}
+		j.Status, j.Ending, j.EndTime, j.ResumeAt = Running, reason.Ending{}, store.Time{}, store.Time{}
 		j.Shim, j.Request, j.Question = proc.ID{}, "", ""
 		return errors.Join(tx.Emit(EventResumed, j.Subject(), nil), j.hostAgent(tx))
 	})

@@ -5,20 +5,18 @@ import (
 	"errors"
 	"math/rand/v2"
 	"runtime/debug"
-	"slices"
 	"time"
 
 	"github.com/google/uuid"
 
 	"oarlock/internal/adapter"
 	"oarlock/internal/failpoint"
+	"oarlock/internal/job/reason"
 	"oarlock/internal/proc"
 	"oarlock/internal/store"
 )
 
 const (
-	// stagger keeps the jobs of one account from all coming back at once.
-	stagger = 2 * time.Second
 	// healthyLaunch is how long a launch must run for the failures before it to be forgotten.
 	healthyLaunch = 5 * time.Minute
 
@@ -43,7 +41,7 @@ type retry struct {
 }
 
 // after decides whether the latest launch is followed by another.
-func (r *retries) after(j *Job, status Status, e Ending) *retry {
+func (r *retries) after(j *Job, status Status, e reason.Ending) *retry {
 	a := j.Spec.Agent
 	switch {
 	case j.Last().Setup && status == Succeeded:
@@ -53,15 +51,15 @@ func (r *retries) after(j *Job, status Status, e Ending) *retry {
 	case e.Class == adapter.NoConversation && !r.restart && a.Conversation == "" && j.Last().Mode == Conversation:
 		r.restart = true // the CLI ended before it had saved anything
 		return &retry{force: true}
-	case e.Reason == Unfinished && r.reminders < maxReminders:
+	case e.Reason == reason.Unfinished && r.reminders < maxReminders:
 		r.reminders++
 		return &retry{}
 	case a.OnLimit == FailOnLimit:
 		return nil
-	case e.Reason == UsageLimit && r.limits < maxLimits:
+	case e.Reason == reason.UsageLimit && r.limits < maxLimits:
 		r.limits++
 		return &retry{}
-	case e.Reason == Overloaded && r.backOffs < maxBackOffs:
+	case e.Reason == reason.Overloaded && r.backOffs < maxBackOffs:
 		pause := firstBackOff
 		for range r.backOffs {
 			pause *= 3
@@ -78,36 +76,16 @@ func (r *retries) after(j *Job, status Status, e Ending) *retry {
 // schedule makes another launch due.
 func (js *Jobs) schedule(tx *store.Tx, j *Job, r retry) error {
 	j.Next = &next{ID: uuid.NewString(), Force: r.force}
-	if held, err := js.parkIfHeld(tx, j); held || err != nil || r.pause == 0 {
+	if held, err := js.parkIfLimited(tx, j); held || err != nil || r.pause == 0 {
 		return err
 	}
 	return j.park(tx, j.Last().Ending, tx.Now.Add(r.pause))
 }
 
-func (j *Job) park(tx *store.Tx, why Ending, until time.Time) error {
+func (j *Job) park(tx *store.Tx, why reason.Ending, until time.Time) error {
 	why.ExitCode = nil
 	j.Status, j.Ending, j.ResumeAt = Waiting, why, store.At(until)
 	return tx.Emit(EventWaiting, j.Subject(), store.Data{"reason": why.Reason, "resumeAt": j.ResumeAt})
-}
-
-// parkIfHeld makes the job wait for its account's limit, at a time that no other job has.
-func (js *Jobs) parkIfHeld(tx *store.Tx, j *Job) (bool, error) {
-	if a := j.Spec.Agent; a == nil || a.Interactive || a.OnLimit == FailOnLimit || j.Next.Force {
-		return false, nil
-	}
-	h, err := j.hold(tx)
-	if h == nil {
-		return false, err
-	}
-	others, err := js.waitersBeside(tx, j)
-	if err != nil {
-		return false, err
-	}
-	at := h.Until.Time
-	for slices.ContainsFunc(others, func(other *Job) bool { return other.ResumeAt.Sub(at).Abs() < stagger/2 }) {
-		at = at.Add(stagger)
-	}
-	return true, j.park(tx, Ending{Reason: UsageLimit, Class: adapter.UsageLimit, Evidence: h.Message}, at)
 }
 
 // awaitLaunch returns when the job may launch, or when its shim is asked to end.
@@ -126,7 +104,7 @@ func (s *shim) awaitLaunch(ctx context.Context) error {
 		}
 		var held bool
 		err := s.update(s.job, func(tx *store.Tx, j *Job) (err error) {
-			held, err = s.parkIfHeld(tx, j)
+			held, err = s.parkIfLimited(tx, j)
 			return err
 		})
 		if err != nil || !held {

@@ -53,8 +53,6 @@ const (
 	EventReattached store.EventType = "job.reattached"
 	EventSealed     store.EventType = "job.sealed"
 	EventEnded      store.EventType = "job.ended"
-	EventHeld       store.EventType = "limit.held"
-	EventLifted     store.EventType = "limit.lifted"
 )
 
 // Folder holds a job's log, its locks and the files that its CLI is given.

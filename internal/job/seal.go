@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"oarlock/internal/git"
+	"oarlock/internal/job/reason"
 	"oarlock/internal/plan"
 	"oarlock/internal/project"
 	"oarlock/internal/store"
@@ -65,7 +66,7 @@ func (js *Jobs) seal(ctx context.Context, j *Job) error {
 	}
 	return js.insist(j, func(tx *store.Tx, j *Job) error {
 		j.Worktree = &sealed
-		if j.Reason == Unsealed && !sealed.Unfinished {
+		if j.Reason == reason.Unsealed && !sealed.Unfinished {
 			j.Evidence, j.Fix = "it has been finished in its worktree since", ""
 		}
 		return tx.Emit(EventSealed, j.Subject(), store.Data{"commit": store.Text(sealed.Seal), "failure": store.Text(sealed.SealError)})
@@ -108,10 +109,10 @@ func (j *Job) sealMessage() string {
 }
 
 // unlessUnfinished takes success away from a job that has left its work half done.
-func (j *Job) unlessUnfinished(status Status, ending Ending) (Status, Ending) {
+func (j *Job) unlessUnfinished(status Status, ending reason.Ending) (Status, reason.Ending) {
 	if w := j.Worktree; status == Succeeded && w != nil && w.Unfinished {
-		return Failed, Ending{
-			ExitCode: ending.ExitCode, Reason: Unsealed, Evidence: w.SealError,
+		return Failed, reason.Ending{
+			ExitCode: ending.ExitCode, Reason: reason.Unsealed, Evidence: w.SealError,
 			Fix: "resume the job to have that done, or do it yourself in the worktree and land it",
 		}
 	}

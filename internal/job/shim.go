@@ -14,6 +14,7 @@ import (
 	"oarlock/internal/backend"
 	"oarlock/internal/config"
 	"oarlock/internal/failpoint"
+	"oarlock/internal/job/reason"
 	"oarlock/internal/proc"
 	"oarlock/internal/store"
 )
@@ -65,7 +66,7 @@ func runShim(args []string) error {
 	if s.starter, err = backend.Dial(args[2:]); err != nil {
 		return err
 	}
-	lock, h, err := receiveHandover(s.starter)
+	lock, h, err := backend.ReceiveHandover(s.starter)
 	if err != nil {
 		return err
 	}
@@ -103,11 +104,11 @@ func (s *shim) report(failure error) {
 	if s.starter == nil {
 		return
 	}
-	sendReport(s.starter, failure)
+	backend.SendReport(s.starter, failure)
 	_ = s.starter.Close()
 	s.starter = nil
 	if failure == nil && s.settings.KeepAwake && !s.job.Status.Ended() && s.job.Request == "" {
-		s.letSleep = KeepAwake(s.job.Name)
+		s.letSleep = backend.KeepAwake(s.job.Name)
 	}
 }
 
@@ -128,9 +129,9 @@ func (s *shim) run(ctx context.Context) error {
 		case s.job.Request == leaveRequest:
 			return nil
 		case s.job.Request == stopRequest:
-			return s.finish(ctx, s.job, Stopped, Ending{})
+			return s.finish(ctx, s.job, Stopped, reason.Ending{})
 		case s.terminated != nil:
-			return s.finish(ctx, s.job, Stopped, Ending{Interrupted: true, Evidence: terminatedBy(s.terminated)})
+			return s.finish(ctx, s.job, Stopped, reason.Ending{Interrupted: true, Evidence: reason.TerminatedBy(s.terminated)})
 		}
 		if err := s.launch(ctx); err != nil {
 			return err
@@ -205,7 +206,7 @@ func (s *shim) launch(ctx context.Context) error {
 	took := proc.Awake() - began
 	if !s.job.Last().Setup {
 		s.ran += took
-	} else if seen.exit.Code != nil && *seen.exit.Code == 0 {
+	} else if seen.Exit.Code != nil && *seen.Exit.Code == 0 {
 		s.notePrepared(ctx, s.job)
 	}
 	if took > healthyLaunch {
@@ -242,19 +243,17 @@ func (s *shim) commit(handle backend.Handle) error {
 			return errNotWanted
 		}
 		l := Launch{
-			ID: j.Next.ID, Status: Running, Mode: j.modeOf(handle), StartTime: tx.Now, LogFrom: log.Size(), Handle: handle, Warnings: s.warnings,
+			ID: j.Next.ID, Status: Running, Mode: j.modeOf(handle), Setup: j.setupDue(),
+			StartTime: tx.Now, LogFrom: log.Size(), Handle: handle, Warnings: s.warnings,
 		}
-		timeout := j.Spec.Timeout
-		if l.Setup = j.setupDue(); l.Setup {
-			timeout = j.Spec.SetupTimeout
-		} else {
+		if !l.Setup {
 			j.Program = handle.Program
 		}
-		if timeout > 0 {
+		if timeout := j.timeout(l.Setup); timeout > 0 {
 			l.Deadline = proc.Awake() + timeout - s.ran
 		}
 		j.History, j.Next = append(j.History, l), nil
-		j.Status, j.Ending, j.ResumeAt = Running, Ending{}, store.Time{}
+		j.Status, j.Ending, j.ResumeAt = Running, reason.Ending{}, store.Time{}
 		return errors.Join(
 			tx.Own(launchResource(j, l.ID)),
 			tx.Emit(EventLaunched, j.Subject(), store.Data{"launch": len(j.History), "mode": store.Text(l.Mode)}),

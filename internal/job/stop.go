@@ -7,6 +7,7 @@ import (
 
 	"oarlock/internal/agent"
 	"oarlock/internal/failpoint"
+	"oarlock/internal/job/reason"
 	"oarlock/internal/problem"
 	"oarlock/internal/proc"
 	"oarlock/internal/store"
@@ -33,7 +34,7 @@ func (js *Jobs) Stop(ctx context.Context, uuid string) (*Job, error) {
 		if err := js.ask(ctx, j, stopRequest); err != nil {
 			return err
 		}
-		return js.endUnwatched(ctx, j, cutByStop)
+		return js.endUnwatched(ctx, j, reason.CutByStop)
 	})
 }
 
@@ -75,7 +76,7 @@ func (js *Jobs) ask(ctx context.Context, j *Job, r request) error {
 }
 
 // endUnwatched ends the command of a job that has no shim to do it. The caller has the turn.
-func (js *Jobs) endUnwatched(ctx context.Context, j *Job, why cut) error {
+func (js *Jobs) endUnwatched(ctx context.Context, j *Job, why reason.Cut) error {
 	found, err := js.reconcile(ctx, j)
 	switch {
 	case err != nil:

@@ -27,7 +27,7 @@ func (js *Jobs) supervise(ctx context.Context, j *Job, lock *proc.Lock, env []st
 		}
 	}
 	if err == nil {
-		err = sendHandover(socket, lock, handover{Oarlock: program, Env: env})
+		err = backend.SendHandover(socket, lock, backend.Handover{Oarlock: program, Env: env})
 	}
 	if err != nil {
 		defer lock.Unlock()
@@ -39,7 +39,7 @@ func (js *Jobs) supervise(ctx context.Context, j *Job, lock *proc.Lock, env []st
 	_ = lock.File().Close()
 	failpoint.Hit("job.spawned")
 
-	failure := awaitReport(socket)
+	failure := backend.AwaitReport(socket)
 	if failure != nil {
 		// The shim is on its way out, and the record should say why before anyone reads it.
 		_ = proc.WaitUnlocked(ctx, js.lockPath(j.UUID))
@@ -50,7 +50,7 @@ func (js *Jobs) supervise(ctx context.Context, j *Job, lock *proc.Lock, env []st
 	if err != nil {
 		return errors.Join(failure, err)
 	}
-	if errors.Is(failure, errNoReport) && j.Next == nil {
+	if errors.Is(failure, backend.ErrNoReport) && j.Next == nil {
 		return nil // the command began all the same
 	}
 	return failure

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 
+	"oarlock/internal/job/reason"
 	"oarlock/internal/proc"
 )
 
@@ -64,6 +65,6 @@ func (js *Jobs) awaitUnwatched(ctx context.Context, j *Job) error {
 		if j.Last().ID != l.ID {
 			return nil
 		}
-		return js.endUnwatched(ctx, j, cutByTimeout)
+		return js.endUnwatched(ctx, j, reason.CutByTimeout)
 	})
 }

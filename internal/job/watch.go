@@ -8,6 +8,8 @@ import (
 
 	"oarlock/internal/agent"
 	"oarlock/internal/backend"
+	"oarlock/internal/job/log"
+	"oarlock/internal/job/reason"
 	"oarlock/internal/proc"
 	"oarlock/internal/store"
 )
@@ -15,23 +17,10 @@ import (
 // lingerGrace is how long a CLI may go on after its closing event, unless it waits for work in the background.
 const lingerGrace = 5 * time.Second
 
-// cut is why oarlock ended a command that had not exited.
-type cut string
-
-const (
-	cutByStop    cut = "stop"
-	cutBySignal  cut = "signal" // the shim itself was told to end
-	cutByTimeout cut = "timeout"
-	cutByStall   cut = "stall"
-	cutLingering cut = "lingering"
-)
-
 // sighting is what was seen of a launch's end.
 type sighting struct {
-	exit       backend.Exit
-	cut        cut
-	terminated string // how the shim was told to end, if it was
-	output     *follower
+	reason.Facts
+	output     *log.Follower
 	unreleased error // why its tree is not proven gone
 }
 
@@ -55,10 +44,10 @@ func stoppedTimer() *time.Timer {
 // watch returns when the command has exited and its tree is gone.
 func (s *shim) watch(ctx context.Context, command backend.Command) sighting {
 	w := &watcher{
-		shim: s, command: command, sighting: sighting{output: newFollower(s.job)},
+		shim: s, command: command, sighting: sighting{output: s.job.follow()},
 		timeout: stoppedTimer(), stall: stoppedTimer(), linger: stoppedTimer(), tidy: stoppedTimer(),
 	}
-	changes, stopWatching := watchFile(s.job.LogPath)
+	changes, stopWatching := log.Watch(s.job.LogPath)
 	defer stopWatching()
 	if deadline := s.job.Last().Deadline; deadline != 0 {
 		w.timeout.Reset(deadline - proc.Awake())
@@ -80,24 +69,24 @@ func (s *shim) watch(ctx context.Context, command backend.Command) sighting {
 			s.look(sig)
 			w.obey(ctx)
 		case <-w.timeout.C:
-			if w.follow(); w.lingerEnd.IsZero() || w.output.progress().Waiting {
-				w.end(ctx, cutByTimeout)
+			if w.follow(); w.lingerEnd.IsZero() || w.output.Progress().Waiting {
+				w.end(ctx, reason.CutByTimeout)
 			} else { // its result came in time
-				w.end(ctx, cutLingering)
+				w.end(ctx, reason.CutLingering)
 			}
 		case <-w.stall.C:
 			if w.follow() || w.excused() {
 				w.heard()
 			} else {
-				w.end(ctx, cutByStall)
+				w.end(ctx, reason.CutByStall)
 			}
 		case <-w.linger.C:
 			if w.follow(); !w.lingerEnd.IsZero() && !time.Now().Before(w.lingerEnd) {
-				w.end(ctx, cutLingering)
+				w.end(ctx, reason.CutLingering)
 			}
 		case <-w.tidy.C:
 			debug.FreeOSMemory()
-		case w.exit = <-exits:
+		case w.Exit = <-exits:
 			exits = nil
 			w.end(ctx, "")
 		case w.unreleased = <-w.ending:
@@ -107,35 +96,35 @@ func (s *shim) watch(ctx context.Context, command backend.Command) sighting {
 }
 
 // end begins to end the tree, once. The log is followed meanwhile.
-func (w *watcher) end(ctx context.Context, why cut) {
+func (w *watcher) end(ctx context.Context, why reason.Cut) {
 	if w.ending != nil {
 		return
 	}
 	// A shim that was held up finds a deadline and the exit both there. The exit is what it knows of the work.
-	if (why == cutByTimeout || why == cutByStall || why == cutLingering) && w.commandExited(ctx, w.job) {
+	if (why == reason.CutByTimeout || why == reason.CutByStall || why == reason.CutLingering) && w.commandExited(ctx, w.job) {
 		return
 	}
-	w.cut, w.ending = why, make(chan error, 1)
+	w.Cut, w.ending = why, make(chan error, 1)
 	go func() { w.ending <- w.command.End(ctx) }()
 }
 
 func (w *watcher) obey(ctx context.Context) {
 	switch {
 	case w.job.Request == stopRequest:
-		w.end(ctx, cutByStop)
-	case w.shim.terminated != nil:
-		w.sighting.terminated = terminatedBy(w.shim.terminated)
-		w.end(ctx, cutBySignal)
+		w.end(ctx, reason.CutByStop)
+	case w.terminated != nil:
+		w.Terminated = w.terminated
+		w.end(ctx, reason.CutBySignal)
 	}
 }
 
 // settle collects the exit of a command that was cut off. exits is nil if that has been done.
 func (w *watcher) settle(ctx context.Context, exits <-chan backend.Exit) sighting {
-	if w.cut == "" || w.unreleased != nil {
+	if w.Cut == "" || w.unreleased != nil {
 		return w.sighting
 	}
 	if exits != nil {
-		w.exit = <-exits
+		w.Exit = <-exits
 	}
 	w.unreleased = w.command.End(ctx)
 	return w.sighting
@@ -152,12 +141,12 @@ func (w *watcher) heard() {
 
 // follow reads new output, and reports whether there was any.
 func (w *watcher) follow() bool {
-	before := w.output.progress()
-	if !w.output.catchUp() {
+	before := w.output.Progress()
+	if !w.output.CatchUp() {
 		return false
 	}
 	w.heard()
-	now := w.output.progress()
+	now := w.output.Progress()
 	news := now.ConversationID != before.ConversationID || !reflect.DeepEqual(now.CostUSD, before.CostUSD)
 	switch {
 	case !now.Finished || now.Busy:
@@ -182,7 +171,7 @@ func (w *watcher) follow() bool {
 
 // excused reports that silence is no stall: the agent is in a tool call, or waits for a person.
 func (w *watcher) excused() bool {
-	if p := w.output.progress(); p.Busy || p.Finished {
+	if p := w.output.Progress(); p.Busy || p.Finished {
 		return true
 	}
 	j, err := w.read(w.job.UUID)
@@ -192,5 +181,5 @@ func (w *watcher) excused() bool {
 	if j.Agent == nil || !j.Agent.Hooked() {
 		return false
 	}
-	return j.Agent.Activity == agent.NeedsInput || w.output.stream == nil && j.Agent.Activity == agent.Idle
+	return j.Agent.Activity == agent.NeedsInput || w.output.Stream == nil && j.Agent.Activity == agent.Idle
 }

@@ -10,6 +10,7 @@ import (
 
 	"oarlock/internal/doctor"
 	"oarlock/internal/job"
+	"oarlock/internal/job/reason"
 	"oarlock/internal/proc"
 	"oarlock/internal/store"
 	"oarlock/internal/testkit"
@@ -60,11 +61,11 @@ func (w world) get(j *job.Job) *job.Job {
 }
 
 // ends waits for a job, which must end with that status and reason.
-func (w world) ends(j *job.Job, status job.Status, reason job.Reason) *job.Job {
+func (w world) ends(j *job.Job, status job.Status, why reason.Reason) *job.Job {
 	w.t.Helper()
 	j = testkit.Must(w.jobs.Wait(w.t.Context(), j.UUID))(w.t)
-	if j.Status != status || j.Reason != reason {
-		w.t.Fatalf("%s, want %s %s\n%s\n%s", j.Summary(), status, reason, j.Evidence, testkit.Must(j.Output(4000))(w.t))
+	if j.Status != status || j.Reason != why {
+		w.t.Fatalf("%s, want %s %s\n%s\n%s", j.Summary(), status, why, j.Evidence, testkit.Must(j.Output(4000))(w.t))
 	}
 	return j
 }

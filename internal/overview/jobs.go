@@ -9,6 +9,7 @@ import (
 
 	"oarlock/internal/adapter"
 	"oarlock/internal/job"
+	"oarlock/internal/job/reason"
 	"oarlock/internal/store"
 	"oarlock/internal/text"
 	"oarlock/internal/work"
@@ -96,7 +97,7 @@ func (g gatherer) endedJobNeeds(j *job.Job) (needs []Need) {
 	switch {
 	case j.Status == job.Lost:
 		add(Lost, joinText(j.Summary(), j.Evidence), resume)
-	case j.Reason == job.Unsealed:
+	case j.Reason == reason.Unsealed:
 	case j.Status == job.Failed:
 		add(Failed, joinText(j.Summary(), j.Fix), resume)
 	case j.Question != "":

@@ -10,6 +10,7 @@ import (
 	"oarlock/internal/claim"
 	"oarlock/internal/cost"
 	"oarlock/internal/job"
+	"oarlock/internal/limit"
 	"oarlock/internal/run"
 	"oarlock/internal/store"
 	"oarlock/internal/work"
@@ -21,9 +22,9 @@ type Overview struct {
 	Agents   []agent.Record `json:"agents"` // the live ones
 	// Jobs and Runs are those that have not ended, the latest that have, and those that NeedsYou names.
 	// A plan's jobs are left to its run.
-	Jobs   []*job.Job `json:"jobs"`
-	Runs   []run.Run  `json:"runs"`
-	Limits []job.Hold `json:"limits"`
+	Jobs   []*job.Job    `json:"jobs"`
+	Runs   []run.Run     `json:"runs"`
+	Limits []limit.Limit `json:"limits"`
 }
 
 // So much of what has ended is read, which keeps the time of Gather the same however long the history.
@@ -73,7 +74,7 @@ type gatherer struct {
 func (g gatherer) add(needs ...Need) { g.NeedsYou = append(g.NeedsYou, needs...) }
 
 func (g gatherer) addLimits(context.Context) (err error) {
-	g.Limits, err = store.Get(g.store, job.Holds)
+	g.Limits, err = store.Get(g.store, limit.InForce)
 	return err
 }
 

@@ -10,6 +10,7 @@ import (
 
 	"oarlock/internal/agent"
 	"oarlock/internal/job"
+	"oarlock/internal/job/log"
 	"oarlock/internal/run"
 	"oarlock/internal/secret"
 	"oarlock/internal/store"
@@ -187,7 +188,7 @@ func writeEvents(w io.Writer, s *store.Store, filter store.EventFilter, last int
 // writeLog copies a log up to where it ends now, and then says how much the cap took, before or during the copy.
 func writeLog(ctx context.Context, w io.Writer, jobs *job.Jobs, j *job.Job) error {
 	var dropped int64
-	err := jobs.Print(ctx, j, w, job.PrintOptions{Raw: true, Tail: -1, Dropped: func(from, to int64) { dropped += to - from }})
+	err := jobs.Print(ctx, j, w, log.PrintOptions{Raw: true, Tail: -1, Dropped: func(from, to int64) { dropped += to - from }})
 	if err == nil && dropped > 0 {
 		_, err = fmt.Fprintf(w, "\n[oarlock: %d earlier bytes of this log were dropped to keep it under --max-log]\n", dropped)
 	}

@@ -3,7 +3,6 @@ package run
 import (
 	"fmt"
 
-	"oarlock/internal/job"
 	"oarlock/internal/project"
 	"oarlock/internal/text"
 )
@@ -19,7 +18,7 @@ func (a *attempt) judge() error {
 	a.Doubts = judgement.Warnings
 	facts := changeFacts{Judgement: judgement}
 	if a.in.Task.Agent != nil && !a.Recheck {
-		facts.question = job.QuestionIn(string(a.Report))
+		facts.question = text.QuestionIn(string(a.Report))
 	}
 	if a.Retry || facts.question != "" {
 		sinceStart, err := repo.Changed(a.ws.ctx, a.Start, a.head())

@@ -11,9 +11,9 @@ import (
 	"syscall"
 	"time"
 
+	"oarlock/internal/backend"
 	"oarlock/internal/config"
 	"oarlock/internal/failpoint"
-	"oarlock/internal/job"
 	"oarlock/internal/problem"
 	"oarlock/internal/proc"
 	"oarlock/internal/store"
@@ -61,7 +61,7 @@ func Control(ctx context.Context, st *store.Store, uuid string, epoch int64) err
 	defer lock.Unlock()
 	// A run that waits for a usage limit has no job to keep the machine awake.
 	if settings, _ := config.Load(); settings.KeepAwake {
-		defer job.KeepAwake(lock.Run.Name)()
+		defer backend.KeepAwake(lock.Run.Name)()
 	}
 	return c.drive(ctx)
 }

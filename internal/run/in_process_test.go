@@ -7,6 +7,7 @@ import (
 
 	"oarlock/internal/backend"
 	"oarlock/internal/job"
+	"oarlock/internal/job/reason"
 	"oarlock/internal/plan"
 	"oarlock/internal/testkit"
 )
@@ -49,7 +50,7 @@ tasks:
 	testkit.OK(t, <-ended)
 	agent := testkit.Must(c.steps.jobs.Get(ctx, testkit.Must(TaskJob(st, &r, "agent-a"))(t)))(t)
 	testkit.Equal(t, "an agent's stall limit", agent.Spec.Stall, agentStall)
-	agent.Status, agent.Reason = job.Failed, job.Stalled
+	agent.Status, agent.Reason = job.Failed, reason.Stalled
 	testkit.Equal(t, "what a stall is to its task", resultOf(agent), Crashed)
 	testkit.Equal(t, "the run", testkit.Must(Get(st, r.UUID))(t).Status, Succeeded)
 	testkit.Equal(t, "files", w.Git("ls-tree", "--name-only", "oarlock/p"), "README.md\na\nb\nc\nlast")

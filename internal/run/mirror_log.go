@@ -10,7 +10,7 @@ import (
 	"strings"
 	"time"
 
-	"oarlock/internal/job"
+	"oarlock/internal/job/log"
 	"oarlock/internal/proc"
 	"oarlock/internal/remote"
 	"oarlock/internal/store"
@@ -87,7 +87,7 @@ func (j *WorkerJob) Log(ctx context.Context, st *store.Store) (log string, runni
 }
 
 // Print writes the end of the job's log. To follow it, it asks the remote for each next checkpoint.
-func (j *WorkerJob) Print(ctx context.Context, st *store.Store, out io.Writer, o job.PrintOptions) error {
+func (j *WorkerJob) Print(ctx context.Context, st *store.Store, out io.Writer, o log.PrintOptions) error {
 	const askEvery = 2 * time.Second
 	var seen string
 	for first := true; ; first = false {

@@ -13,6 +13,7 @@ import (
 	"oarlock/internal/adapter"
 	"oarlock/internal/failpoint"
 	"oarlock/internal/job"
+	"oarlock/internal/job/reason"
 	"oarlock/internal/problem"
 	"oarlock/internal/store"
 	"oarlock/internal/text"
@@ -165,7 +166,7 @@ func (w *workspace) judgeJob(step Step, what string, j *job.Job) error {
 		return nil
 	}
 	ending := &Ending{Result: resultOf(j)}
-	if j.Reason == job.DiskFull && diskIsLow(w.path()) {
+	if j.Reason == reason.DiskFull && diskIsLow(w.path()) {
 		ending.Result = noRoom
 	}
 	if j.Spec.Agent != nil {
@@ -190,7 +191,7 @@ func resultOf(j *job.Job) Result {
 	switch {
 	case j.Status == job.Stopped:
 		return Cancelled
-	case j.Reason == job.TimedOut:
+	case j.Reason == reason.TimedOut:
 		return Rejected
 	case j.Status == job.Lost || j.Interrupted:
 		return Crashed
@@ -217,7 +218,7 @@ func resultOf(j *job.Job) Result {
 func howItEnded(j *job.Job) string {
 	var how string
 	switch {
-	case j.Reason == job.TimedOut:
+	case j.Reason == reason.TimedOut:
 		return fmt.Sprintf("ran past its timeout of %s", text.Duration(j.Spec.Timeout))
 	case j.Status == job.Lost:
 		how = "was lost"
@@ -227,7 +228,7 @@ func howItEnded(j *job.Job) string {
 		how = fmt.Sprintf("exited with %d", *j.ExitCode)
 	}
 	details := []string{j.ExitReason()}
-	if j.Reason != job.Signalled {
+	if j.Reason != reason.Signalled {
 		details = append(details, text.Line(j.Evidence, 200))
 	}
 	for _, detail := range details {

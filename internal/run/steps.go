@@ -13,6 +13,7 @@ import (
 
 	"oarlock/internal/git"
 	"oarlock/internal/job"
+	"oarlock/internal/limit"
 	"oarlock/internal/plan"
 	"oarlock/internal/problem"
 	"oarlock/internal/store"
@@ -119,10 +120,7 @@ func (s *Steps) HeldUntil() func(*plan.Agent) time.Time {
 		until, ok := known[key]
 		if !ok {
 			// If the store cannot be read, the write that follows says so.
-			hold, _ := store.Get(s.store, func(tx *store.Tx) (*job.Hold, error) { return job.HoldOn(tx, a.Kind, a.Model, os.Environ()) })
-			if hold != nil {
-				until = hold.Until.Time
-			}
+			until, _ = limit.Until(s.store, a.Kind, a.Model)
 			known[key] = until
 		}
 		return until

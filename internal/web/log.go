@@ -9,6 +9,7 @@ import (
 
 	"oarlock/internal/adapter"
 	"oarlock/internal/job"
+	"oarlock/internal/job/log"
 	"oarlock/internal/text"
 )
 
@@ -21,7 +22,7 @@ const (
 )
 
 type logView struct {
-	job.Page
+	log.Page
 	Ended   bool  // the job has
 	AtEnd   bool  // no whole line follows
 	Skipped int64 // bytes that a follower has fallen behind by, and that it leaves out
@@ -42,7 +43,7 @@ func readLog(j *job.Job, query url.Values) (v *logView, err error) {
 	if j.Spec.Agent != nil {
 		size = transcriptPartSize
 	}
-	extent, err := j.Page(1<<62, 0)
+	extent, err := j.Log().Page(1<<62, 0)
 	if err != nil {
 		return nil, err
 	}
@@ -67,7 +68,7 @@ func readLog(j *job.Job, query url.Values) (v *logView, err error) {
 			from = asked
 		}
 	}
-	v.Page, err = j.Page(from, size)
+	v.Page, err = j.Log().Page(from, size)
 	v.AtEnd = v.Next >= v.End || v.From+size >= extent.End
 	v.Blocks = blocks(j, v.Entries)
 	return v, err
@@ -121,7 +122,7 @@ func (s *Server) rawLog(w http.ResponseWriter, r *http.Request) {
 	}
 	w.Header().Set("Content-Type", "application/octet-stream")
 	w.Header().Set("Content-Disposition", mime.FormatMediaType("attachment", map[string]string{"filename": j.Name + ".log"}))
-	if s.jobs.Print(r.Context(), j, steadyWriter{w}, job.PrintOptions{Raw: true, Tail: -1}) != nil {
+	if s.jobs.Print(r.Context(), j, steadyWriter{w}, log.PrintOptions{Raw: true, Tail: -1}) != nil {
 		panic(http.ErrAbortHandler) // so that a short file does not pass for the whole
 	}
 }

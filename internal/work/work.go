@@ -8,6 +8,7 @@ import (
 
 	"oarlock/internal/git"
 	"oarlock/internal/job"
+	"oarlock/internal/job/reason"
 	"oarlock/internal/plan"
 	"oarlock/internal/problem"
 	"oarlock/internal/project"
@@ -75,7 +76,7 @@ func OfJob(j *job.Job) *Work {
 	switch {
 	case !j.Status.Ended():
 		w.Stage = AtWork
-	case j.Status == job.Succeeded, j.Reason == job.Unsealed && !tree.Unfinished: // the person has finished it
+	case j.Status == job.Succeeded, j.Reason == reason.Unsealed && !tree.Unfinished: // the person has finished it
 		w.Stage = Succeeded
 	}
 	return w

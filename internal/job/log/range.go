@@ -1,4 +1,4 @@
-package job
+package log
 
 import (
 	"errors"
@@ -15,32 +15,33 @@ const ShortRead problem.Code = "short_read"
 // RangeReader reads byte ranges of logs. A handle whose close failed stays with it, and its own Close tries again.
 type RangeReader struct {
 	// Open stands in for os.Open, if set.
-	Open     func(path string) (LogFile, error)
-	unclosed []LogFile
+	Open     func(path string) (Handle, error)
+	unclosed []Handle
 }
 
 // Read copies the bytes from one offset up to another, which is left out; a negative one is the log's end.
 // cleanup is a failure to close the file. It stands beside the outcome and never changes it.
 func (r *RangeReader) Read(out io.Writer, path string, from, to int64) (cleanup, err error) {
-	var log logFile
+	var f file
 	if r.Open == nil {
-		log, err = openLog(path)
+		f, err = open(path)
 	} else {
-		log.LogFile, err = r.Open(path)
+		f.Handle, err = r.Open(path)
 	}
 	if err != nil {
 		return nil, err
 	}
-	err = copyRange(out, log, from, to)
-	if cleanup = release(log.LogFile); cleanup != nil {
-		r.unclosed = append(r.unclosed, log.LogFile)
+	err = copyRange(out, f, from, to)
+	cleanup = release(f.Handle)
+	if cleanup != nil {
+		r.unclosed = append(r.unclosed, f.Handle)
 	}
 	return cleanup, err
 }
 
 // release closes a handle, never a raw descriptor: an *os.File that is closed twice only says so.
-func release(file LogFile) error {
-	if err := file.Close(); !errors.Is(err, os.ErrClosed) {
+func release(h Handle) error {
+	if err := h.Close(); !errors.Is(err, os.ErrClosed) {
 		return err
 	}
 	return nil
@@ -48,16 +49,16 @@ func release(file LogFile) error {
 
 // Close closes again what did not close, and keeps what still will not.
 func (r *RangeReader) Close() (err error) {
-	r.unclosed = slices.DeleteFunc(r.unclosed, func(file LogFile) bool {
-		failure := release(file)
+	r.unclosed = slices.DeleteFunc(r.unclosed, func(h Handle) bool {
+		failure := release(h)
 		err = errors.Join(err, failure)
 		return failure == nil
 	})
 	return err
 }
 
-func copyRange(out io.Writer, log logFile, from, to int64) error {
-	start, end, err := log.bounds()
+func copyRange(out io.Writer, f file, from, to int64) error {
+	start, end, err := f.bounds()
 	if err != nil {
 		return err
 	}
@@ -68,7 +69,7 @@ func copyRange(out io.Writer, log logFile, from, to int64) error {
 		return shortRead(from, to, start, end)
 	}
 	at := from
-	err = log.chunks(from, to, func(offset int64, chunk []byte) error {
+	err = f.chunks(from, to, func(offset int64, chunk []byte) error {
 		if offset != at {
 			return io.EOF
 		}

@@ -1,4 +1,4 @@
-package job
+package log
 
 import (
 	"bufio"
@@ -12,7 +12,7 @@ import (
 
 // printer writes a log for a person: an agent's as a transcript, and a command's without escapes.
 type printer struct {
-	log        logFile
+	file       file
 	offset     int64
 	transcript *transcript // nil unless the log is read as one
 	out        io.Writer
@@ -21,30 +21,31 @@ type printer struct {
 	dropped    func(from, to int64)
 }
 
-func newPrinter(j *Job, log logFile, from int64, out io.Writer, raw bool) *printer {
-	p := &printer{log: log, offset: from, buffered: bufio.NewWriterSize(out, 64<<10), dropped: func(_, _ int64) {}}
-	if p.out = p.buffered; raw {
+func (l Log) newPrinter(f file, from int64, out io.Writer, raw bool) *printer {
+	p := &printer{file: f, offset: from, buffered: bufio.NewWriterSize(out, 64<<10), dropped: func(_, _ int64) {}}
+	if raw {
+		p.out = p.buffered
 		return p
 	}
 	plain := newPlainWriter(p.buffered)
 	p.out, p.plain = plain, plain
-	if j.newStream() != nil {
-		p.transcript = newTranscript(j, log, from)
+	if l.NewStream != nil {
+		p.transcript = l.newTranscript(f, from)
 	}
 	return p
 }
 
 func (p *printer) write(to int64, whole bool) error {
 	if p.transcript != nil {
-		if start, _, err := p.log.bounds(); err == nil && start > p.transcript.lines.offset {
+		if start, _, err := p.file.bounds(); err == nil && start > p.transcript.lines.offset {
 			p.dropped(p.transcript.lines.offset, start)
 		}
-		return p.transcript.read(p.log, to, whole, func(e adapter.Entry) error { return writeEntry(p.out, e) })
+		return p.transcript.read(p.file, to, whole, func(e adapter.Entry) error { return writeEntry(p.out, e) })
 	}
 	if to < p.offset { // the command has emptied its log
 		p.offset = 0
 	}
-	return p.log.chunks(p.offset, to, func(offset int64, chunk []byte) error {
+	return p.file.chunks(p.offset, to, func(offset int64, chunk []byte) error {
 		if offset != p.offset {
 			p.dropped(p.offset, offset)
 		}
@@ -72,50 +73,47 @@ func (p *printer) finish(to int64) error {
 type PrintOptions struct {
 	Raw    bool // its very bytes
 	Tail   int  // only so many last lines; negative for all
-	Follow bool // go on until the job ends
+	Follow bool // continue until the job ends
 	// Dropped is told of bytes that would have been printed, had the cap not taken them.
 	Dropped func(from, to int64)
 }
 
-// Print writes a job's log in constant memory.
-func (js *Jobs) Print(ctx context.Context, j *Job, out io.Writer, o PrintOptions) error {
-	log, err := openLog(j.LogPath)
+// Print writes the log in constant memory. With o.Follow it continues until awaitEnd returns.
+func (l Log) Print(ctx context.Context, out io.Writer, o PrintOptions, awaitEnd func(context.Context) error) error {
+	f, start, end, err := l.open()
 	if err != nil {
 		return err
 	}
-	defer log.Close()
-	start, end, err := log.bounds()
-	if err != nil {
-		return err
-	}
+	defer f.Close()
 	from, skip := start, 0
 	if o.Tail >= 0 {
-		if from, skip, err = j.tail(log, start, end, o); err != nil {
+		if from, skip, err = l.tail(f, start, end, o); err != nil {
 			return err
 		}
 	}
-	p := newPrinter(j, log, from, &lineSkipper{out: out, skip: skip}, o.Raw)
+	p := l.newPrinter(f, from, &lineSkipper{out: out, skip: skip}, o.Raw)
 	if o.Dropped != nil {
-		if p.dropped = o.Dropped; start > 0 && from == start {
-			o.Dropped(0, start)
-		}
+		p.dropped = o.Dropped
 	}
-	if o.Follow && !j.Status.Ended() {
-		return js.follow(ctx, j, p)
+	if start > 0 && from == start {
+		p.dropped(0, start)
+	}
+	if o.Follow && !l.Ended {
+		return p.follow(ctx, l.Path, awaitEnd)
 	}
 	return p.finish(end)
 }
 
 // tail finds where the last lines start. A transcript's lines are not the log's, so it reads back far
 // enough to have them, and says how many to skip.
-func (j *Job) tail(log logFile, start, end int64, o PrintOptions) (from int64, skip int, err error) {
+func (l Log) tail(f file, start, end int64, o PrintOptions) (from int64, skip int, err error) {
 	for n := o.Tail; ; n *= 4 {
-		from, err = log.lastLines(start, end, n)
-		if err != nil || o.Raw || n == 0 || j.newStream() == nil {
+		from, err = f.lastLines(start, end, n)
+		if err != nil || o.Raw || n == 0 || l.NewStream == nil {
 			return from, 0, err
 		}
 		counter := &lineSkipper{out: io.Discard}
-		if err := newPrinter(j, log, from, counter, false).finish(end); err != nil {
+		if err := l.newPrinter(f, from, counter, false).finish(end); err != nil {
 			return 0, 0, err
 		}
 		if counter.seen >= o.Tail || from == start {
@@ -142,20 +140,17 @@ func (s *lineSkipper) Write(p []byte) (int, error) {
 	return len(p), err
 }
 
-func (js *Jobs) follow(ctx context.Context, j *Job, p *printer) error {
+func (p *printer) follow(ctx context.Context, path string, awaitEnd func(context.Context) error) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	changes, stop := watchFile(j.LogPath)
+	changes, stop := Watch(path)
 	defer stop()
 	ended := make(chan error, 1)
-	go func() {
-		_, err := js.Wait(ctx, j.UUID)
-		ended <- err
-	}()
+	go func() { ended <- awaitEnd(ctx) }()
 	for {
 		select {
 		case <-changes:
-			_, end, err := p.log.bounds()
+			_, end, err := p.file.bounds()
 			if err == nil {
 				err = p.advance(end)
 			}
@@ -163,7 +158,7 @@ func (js *Jobs) follow(ctx context.Context, j *Job, p *printer) error {
 				return err
 			}
 		case failure := <-ended:
-			_, end, err := p.log.bounds()
+			_, end, err := p.file.bounds()
 			return errors.Join(failure, err, p.finish(end))
 		}
 	}

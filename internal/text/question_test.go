@@ -1,9 +1,9 @@
-package job_test
+package text_test
 
 import (
 	"testing"
 
-	"oarlock/internal/job"
+	"oarlock/internal/text"
 )
 
 func TestAQuestionIsWhatAReportEndsOn(t *testing.T) {
@@ -12,11 +12,11 @@ func TestAQuestionIsWhatAReportEndsOn(t *testing.T) {
 		"Which one?\n1. old\n2. new\n\nLet me know.":        "Which one?\n1. old\n2. new\n\nLet me know.",
 		"**Shall I drop v1?**\r\n":                          "**Shall I drop v1?**",
 		"See https://example.com/?q=1":                      "",
-		"Why did it fail?\n\nThe clock.\n\nIt is mended.":   "",
+		"Why did it fail?\n\nThe clock.\n\nIt is fixed.":    "",
 		"It now reads:\n```\nif ready? then\nvalid?\n```\n": "",
 		"": "",
 	} {
-		if got := job.QuestionIn(report); got != want {
+		if got := text.QuestionIn(report); got != want {
 			t.Errorf("%q ends on %q, want %q", report, got, want)
 		}
 	}

@@ -1,19 +1,18 @@
-package job
+package backend
 
 import (
 	"os/exec"
 	"syscall"
 
-	"oarlock/internal/backend"
 	"oarlock/internal/proc"
 )
 
-// KeepAwake holds off the machine's sleep, if it has a program for that. The inhibitor runs cat on a
+// KeepAwake keeps the machine from sleeping, if it has a program for that. The inhibitor runs cat on a
 // pipe from the shim, so it ends with the shim however that dies.
 func KeepAwake(job string) (release func()) {
 	words := append(inhibitor(job), "cat")
 	cmd := exec.Command(words[0], words[1:]...)
-	backend.Detach(cmd)
+	Detach(cmd)
 	pipe, err := cmd.StdinPipe()
 	if err != nil || cmd.Start() != nil {
 		return func() {}

@@ -1,4 +1,4 @@
-package job
+package backend
 
 import (
 	"encoding/json"
@@ -10,19 +10,19 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"oarlock/internal/backend"
 	"oarlock/internal/problem"
 	"oarlock/internal/proc"
 )
 
-// handover is what a new shim gets over its socket. The job's lock travels with it, so it is never
+// Handover is what a new shim gets over its socket. The job's lock travels with it, so it is never
 // free meanwhile, and the environment touches no disk.
-type handover struct {
+type Handover struct {
 	Oarlock string
 	Env     []string
 }
 
-func sendHandover(socket *os.File, lock *proc.Lock, h handover) error {
+// SendHandover gives a new shim its job. The caller then closes its own file of the lock.
+func SendHandover(socket *os.File, lock *proc.Lock, h Handover) error {
 	fd := int(socket.Fd())
 	err := unix.Sendmsg(fd, []byte{0}, unix.UnixRights(int(lock.File().Fd())), nil, 0)
 	if err == nil {
@@ -41,42 +41,45 @@ func sendHandover(socket *os.File, lock *proc.Lock, h handover) error {
 
 var errCutOff = errors.New("the job's starter died before it had handed the job over")
 
-func receiveHandover(socket *os.File) (*proc.Lock, handover, error) {
+// ReceiveHandover is the shim's side of SendHandover.
+func ReceiveHandover(socket *os.File) (*proc.Lock, Handover, error) {
 	control := make([]byte, unix.CmsgSpace(4))
 	_, n, _, _, err := unix.Recvmsg(int(socket.Fd()), make([]byte, 1), control, 0)
 	if err != nil {
-		return nil, handover{}, err
+		return nil, Handover{}, err
 	}
 	messages, err := unix.ParseSocketControlMessage(control[:n])
 	if err != nil || len(messages) != 1 {
-		return nil, handover{}, errCutOff
+		return nil, Handover{}, errCutOff
 	}
 	fds, err := unix.ParseUnixRights(&messages[0])
 	if err != nil || len(fds) != 1 {
-		return nil, handover{}, errCutOff
+		return nil, Handover{}, errCutOff
 	}
 	lock := proc.InheritLock(fds[0])
 	data, err := io.ReadAll(socket)
 	body, whole := strings.CutSuffix(string(data), "\x00\x00")
 	if err != nil || !whole {
 		lock.Unlock()
-		return nil, handover{}, errCutOff
+		return nil, Handover{}, errCutOff
 	}
 	words := strings.Split(body, "\x00")
-	return lock, handover{Oarlock: words[0], Env: words[1:]}, nil
+	return lock, Handover{Oarlock: words[0], Env: words[1:]}, nil
 }
 
-// sendReport is the shim's answer: no failure if the command runs or waits.
-func sendReport(socket *os.File, failure error) {
-	_ = json.NewEncoder(socket).Encode(problem.ReplyTo(failure)) // the job goes on without its starter
+// SendReport is the shim's answer: no failure if the command runs or waits.
+func SendReport(socket *os.File, failure error) {
+	_ = json.NewEncoder(socket).Encode(problem.ReplyTo(failure)) // the job continues without its starter
 }
 
-var errNoReport = errors.New("the job's shim died before the command began")
+// ErrNoReport proves nothing of the command, which may have begun all the same.
+var ErrNoReport = errors.New("the job's shim died before the command began")
 
-func awaitReport(socket *os.File) error {
+// AwaitReport returns the failure that the shim gave SendReport.
+func AwaitReport(socket *os.File) error {
 	var r problem.Reply
 	if err := json.NewDecoder(socket).Decode(&r); err != nil {
-		return problem.New(backend.CannotStart, "%w", errNoReport).WithHint("see: oarlock doctor")
+		return problem.New(CannotStart, "%w", ErrNoReport).WithHint("see: oarlock doctor")
 	}
 	return r.Err()
 }

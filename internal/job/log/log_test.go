@@ -1,4 +1,4 @@
-package job
+package log
 
 import (
 	"bytes"
@@ -16,11 +16,11 @@ import (
 	"oarlock/internal/testkit"
 )
 
-func logged(t *testing.T, content string) *Job {
+func logged(t *testing.T, content string) Log {
 	t.Helper()
-	j := &Job{Status: Running, LogPath: filepath.Join(t.TempDir(), "log")}
-	testkit.OK(t, os.WriteFile(j.LogPath, []byte(content), 0o600))
-	return j
+	l := Log{Path: filepath.Join(t.TempDir(), "log")}
+	testkit.OK(t, os.WriteFile(l.Path, []byte(content), 0o600))
+	return l
 }
 
 // stickyFile fails its first closes.
@@ -39,7 +39,7 @@ func (f *stickyFile) Close() error {
 }
 
 func TestCloseFailureStandsBesideARange(t *testing.T) {
-	broken, j := errors.New("close failed"), logged(t, "0123456789")
+	broken, l := errors.New("close failed"), logged(t, "0123456789")
 	for name, c := range map[string]struct {
 		to       int64
 		failures []error
@@ -51,10 +51,10 @@ func TestCloseFailureStandsBesideARange(t *testing.T) {
 		"beside a short read too": {50, []error{broken}, 2},
 	} {
 		t.Run(name, func(t *testing.T) {
-			file := &stickyFile{File: testkit.Must(os.Open(j.LogPath))(t), failures: c.failures}
-			reader := RangeReader{Open: func(string) (LogFile, error) { return file, nil }}
+			file := &stickyFile{File: testkit.Must(os.Open(l.Path))(t), failures: c.failures}
+			reader := RangeReader{Open: func(string) (Handle, error) { return file, nil }}
 			var out strings.Builder
-			cleanup, err := reader.Read(&out, j.LogPath, 2, c.to)
+			cleanup, err := reader.Read(&out, l.Path, 2, c.to)
 			testkit.Equal(t, "clean-up failure", cleanup, broken)
 			if c.to == 5 {
 				testkit.OK(t, err)
@@ -69,16 +69,22 @@ func TestCloseFailureStandsBesideARange(t *testing.T) {
 	}
 }
 
+func TestALogThatIsNotMadeYetIsEmpty(t *testing.T) {
+	l := Log{Path: filepath.Join(t.TempDir(), "log")}
+	testkit.Equal(t, "output", testkit.Must(l.Excerpt(0, 100))(t), "")
+	testkit.Equal(t, "end", testkit.Must(l.Page(0, 100))(t).End, 0)
+}
+
 func TestPagesGiveEveryLineOnce(t *testing.T) {
 	var content strings.Builder
 	for i := range 300 {
 		fmt.Fprintf(&content, "line %d %s\n", i, strings.Repeat("x", i))
 	}
-	j := logged(t, content.String()+"unfinished")
+	l := logged(t, content.String()+"unfinished")
 	for _, size := range []int64{1, 100, 4096, 1 << 20} {
 		var got strings.Builder
 		for from := int64(0); ; {
-			page := testkit.Must(j.Page(from, size))(t)
+			page := testkit.Must(l.Page(from, size))(t)
 			for _, entry := range page.Entries {
 				got.WriteString(entry.Text + "\n")
 			}
@@ -89,10 +95,10 @@ func TestPagesGiveEveryLineOnce(t *testing.T) {
 		}
 		testkit.Equal(t, "lines", got.String(), content.String())
 	}
-	testkit.Equal(t, "lines in an empty page", len(testkit.Must(j.Page(0, 0))(t).Entries), 0)
-	j.Status = Failed
-	testkit.Equal(t, "activity", j.Activity(), "unfinished")
-	output := testkit.Must(j.Output(200))(t)
+	testkit.Equal(t, "lines in an empty page", len(testkit.Must(l.Page(0, 0))(t).Entries), 0)
+	l.Ended = true
+	testkit.Equal(t, "activity", l.Activity(), "unfinished")
+	output := testkit.Must(l.Excerpt(0, 200))(t)
 	testkit.Contains(t, output, "line 0", "cut here", "unfinished")
 	testkit.Equal(t, "within the limit", len(output) <= 200, true)
 }
