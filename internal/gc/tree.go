@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"oarlock/internal/git"
+	"oarlock/internal/job"
 	"oarlock/internal/proc"
 	"oarlock/internal/run"
 	"oarlock/internal/store"
@@ -58,8 +59,11 @@ func (w *owner) inspect(r store.Resource) (tree *worktree.Tree, unsaved bool, er
 // userOf names an agent, a job or, on Linux, any process that works in a folder; "" if there is none.
 func (c *collector) userOf(dir string) (string, error) {
 	names, err := store.Get(c.store, func(tx *store.Tx) ([]string, error) {
-		return store.Column[string](tx, `SELECT name FROM agents WHERE end_time IS NULL AND checkout = ?1
-			UNION ALL SELECT name FROM jobs WHERE end_time IS NULL AND instr((spec ->> 'dir') || '/', ?1 || '/') = 1`, dir)
+		agents, err := store.Column[string](tx, "SELECT name FROM agents WHERE end_time IS NULL AND checkout = ?", dir)
+		if err != nil || len(agents) > 0 {
+			return agents, err
+		}
+		return job.StartedIn(tx, dir)
 	})
 	if err != nil || len(names) > 0 {
 		return strings.Join(names[:min(1, len(names))], ""), err

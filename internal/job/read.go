@@ -147,16 +147,3 @@ func addAgents(tx *store.Tx, jobs []*Job) error {
 	}
 	return err
 }
-
-// Interrupted lists the jobs of no run that a reboot or a crash cut off, but for those whose name a later job has taken.
-func (js *Jobs) Interrupted(ctx context.Context, repo *string) ([]*Job, error) {
-	if _, err := js.List(ctx, Filter{Repo: repo, Alone: true, Live: true}); err != nil {
-		return nil, err
-	}
-	return store.Get(js.Store, func(tx *store.Tx) ([]*Job, error) {
-		return js.selectAll(tx, `run = '' AND (?1 IS NULL OR repo = ?1) AND end_time IS NOT NULL AND status <> 'succeeded'
-			AND state ->> 'interrupted' AND NOT EXISTS (
-				SELECT 1 FROM jobs later WHERE later.name = jobs.name AND later.repo = jobs.repo AND later.start_time > jobs.start_time)
-			ORDER BY start_time`, repo)
-	})
-}

@@ -14,7 +14,6 @@ import (
 	"oarlock/internal/config"
 	"oarlock/internal/job"
 	"oarlock/internal/mail"
-	"oarlock/internal/overview"
 	"oarlock/internal/plan"
 	"oarlock/internal/run"
 	"oarlock/internal/store"
@@ -49,7 +48,7 @@ func jobMayNeed(s *store.Store, e store.Event) bool {
 		_, _ = run.Peek(s, owner[0]) // a worker has no record of the run
 		return false
 	}
-	return e.Type == job.EventUnwatched || overview.Unseen(s, string(e.UUID))
+	return e.Type == job.EventUnwatched || job.IsUnseen(s, string(e.UUID))
 }
 
 // notable reports whether a need may have come of the event.

@@ -64,16 +64,17 @@ func (g gatherer) dropDismissed(context.Context) error {
 	})
 }
 
-// addUnseen has addNeeds look at the newest ended subjects that a query selects, until limit of them have had a need.
+// unseenLister gives a page of the uuids of ended subjects, the latest first.
+type unseenLister func(tx *store.Tx, repo *string, limit, offset int) ([]string, error)
+
+// addUnseen has addNeeds look at the newest ended subjects that list gives, until limit of them have had a need.
 // Those that it finds settled, having landed or been started again, are marked as seen, so each is looked at only once.
-func (g gatherer) addUnseen(kind store.SubjectType, query string, limit int, addNeeds func(uuids []string) (settled []string, err error)) error {
+func (g gatherer) addUnseen(kind store.SubjectType, list unseenLister, limit int, addNeeds func(uuids []string) (settled []string, err error)) error {
 	began := store.Now()
 	var settled []string
 	for looked := 0; looked-len(settled) < limit; {
 		wanted := limit - looked + len(settled)
-		uuids, err := store.Get(g.store, func(tx *store.Tx) ([]string, error) {
-			return store.Column[string](tx, query+" AND (?1 IS NULL OR repo = ?1) ORDER BY end_time DESC LIMIT ?2 OFFSET ?3", g.repo, wanted, looked)
-		})
+		uuids, err := store.Get(g.store, func(tx *store.Tx) ([]string, error) { return list(tx, g.repo, wanted, looked) })
 		if err != nil {
 			return err
 		}

@@ -15,18 +15,6 @@ import (
 	"oarlock/internal/work"
 )
 
-// unseenJob repeats the condition of the index jobs_unseen, word for word, so that SQLite uses it.
-const unseenJob = `run = '' AND dismissed < end_time
-  AND (status IN ('failed', 'lost') OR instr(state, '"refusals":') OR instr(state, '"worktree":') OR instr(state, '"question":'))`
-
-// Unseen reports whether a job has ended in a way that may need the person.
-func Unseen(s *store.Store, uuid string) bool {
-	found, _ := store.Get(s, func(tx *store.Tx) ([]int, error) {
-		return store.Column[int](tx, "SELECT 1 FROM jobs WHERE uuid = ? AND "+unseenJob, uuid)
-	})
-	return len(found) > 0
-}
-
 func (g gatherer) addJobs(ctx context.Context) (err error) {
 	if g.Jobs, err = g.jobs.List(ctx, job.Filter{Repo: g.repo, Alone: true, Limit: recentJobs}); err != nil {
 		return err
@@ -41,7 +29,7 @@ func (g gatherer) addJobs(ctx context.Context) (err error) {
 		}
 		g.add(newNeed(Interrupted, j.Subject(), since, "its shim has died, so nothing enforces its limits", "oarlock resume --all"))
 	}
-	return g.addUnseen(store.Job, "SELECT uuid FROM jobs INDEXED BY jobs_unseen WHERE "+unseenJob, unseenJobs, func(uuids []string) (settled []string, err error) {
+	return g.addUnseen(store.Job, job.Unseen, unseenJobs, func(uuids []string) (settled []string, err error) {
 		jobs, err := g.jobs.List(ctx, job.Filter{UUIDs: uuids})
 		if err == nil {
 			err = g.noteSoleNames(uuids)

@@ -30,7 +30,9 @@ func (g gatherer) addRuns(ctx context.Context) error {
 			return err
 		}
 	}
-	const unseenRun = "SELECT uuid FROM runs WHERE dismissed < end_time"
+	unseenRun := func(tx *store.Tx, repo *string, limit, offset int) ([]string, error) {
+		return store.Column[string](tx, "SELECT uuid FROM runs WHERE dismissed < end_time AND (?1 IS NULL OR repo = ?1) ORDER BY end_time DESC LIMIT ?2 OFFSET ?3", repo, limit, offset)
+	}
 	return g.addUnseen(store.Run, unseenRun, unseenRuns, func(uuids []string) (settled []string, err error) {
 		listed := len(g.Runs)
 		for _, uuid := range uuids {

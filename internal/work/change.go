@@ -6,6 +6,7 @@ import (
 	"io"
 
 	"oarlock/internal/git"
+	"oarlock/internal/job"
 	"oarlock/internal/store"
 	"oarlock/internal/worktree"
 )
@@ -49,12 +50,15 @@ func (w *Work) tip(ctx context.Context, st *store.Store, branch string) (string,
 		}
 	}
 	// Once a branch has been deleted, later work of the same name may make it anew.
-	heirs, err := store.Get(st, func(tx *store.Tx) ([]int, error) {
-		return store.Column[int](tx, `SELECT 1 FROM jobs WHERE name = ?1 AND repo = ?2 AND start_time > ?3 AND uuid <> ?4 AND state ->> '$.worktree.branch' = ?5
-			UNION ALL SELECT 1 FROM runs WHERE name = ?1 AND repo = ?2 AND start_time > ?3 AND uuid <> ?4 AND ?6 || name = ?5`,
-			w.Name, w.Repo, w.EndTime, w.UUID, w.Branch, git.BranchPrefix)
+	reused, err := store.Get(st, func(tx *store.Tx) (bool, error) {
+		runs, err := store.Column[int](tx, "SELECT 1 FROM runs WHERE name = ? AND repo = ? AND start_time > ? AND uuid <> ? AND ? || name = ?",
+			w.Name, w.Repo, w.EndTime, w.UUID, git.BranchPrefix, w.Branch)
+		if err != nil || len(runs) > 0 {
+			return len(runs) > 0, err
+		}
+		return job.ReusedBranch(tx, w.Subject, w.Branch, w.EndTime)
 	})
-	if len(heirs) > 0 {
+	if reused {
 		return w.To, err
 	}
 	return branch, err
