@@ -20,7 +20,7 @@ import (
 
 	"oarlock/e2e/mockmodel"
 	"oarlock/internal/proc"
-	"oarlock/internal/run"
+	"oarlock/internal/run/mirror"
 	"oarlock/internal/testkit"
 )
 
@@ -35,8 +35,8 @@ var clusterProgram = sync.OnceValues(func() (string, error) {
 		return "", err
 	}
 	defer lock.Unlock()
-	program := filepath.Join(dir, run.ClusterProgram)
-	cmd := exec.Command("go", "build", "-tags=failpoints", "-ldflags=-s -w", "-o", program, "./cmd/"+run.ClusterProgram)
+	program := filepath.Join(dir, mirror.Program)
+	cmd := exec.Command("go", "build", "-tags=failpoints", "-ldflags=-s -w", "-o", program, "./cmd/"+mirror.Program)
 	cmd.Dir, cmd.Env = testkit.ModuleRoot(), append(os.Environ(), "CGO_ENABLED=0")
 	if out, err := cmd.CombinedOutput(); err != nil {
 		return "", fmt.Errorf("%w\n%s", err, out)
@@ -183,7 +183,7 @@ func (c *Cluster) Machine(t testing.TB, clis ...mockmodel.CLI) *World {
 	t.Helper()
 	w := NewWorld(t, clis...)
 	w.Env = append(w.Env, "SHARED="+c.Shared)
-	testkit.OK(t, os.Symlink(testkit.Must(clusterProgram())(t), filepath.Join(w.Bin, run.ClusterProgram)))
+	testkit.OK(t, os.Symlink(testkit.Must(clusterProgram())(t), filepath.Join(w.Bin, mirror.Program)))
 	return w
 }
 

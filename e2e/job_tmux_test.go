@@ -54,7 +54,7 @@ func TestATmuxJobHasItsOwnCallersSettings(t *testing.T) {
 	w.OK("stop", "first")
 }
 
-func TestJ13TmuxGivesArgumentsAndEnvironmentExactly(t *testing.T) {
+func TestTmuxGivesArgumentsAndEnvironmentExactly(t *testing.T) {
 	w := tmuxWorld(t)
 	w.With("EARLIER=value-of-a-secret").OK("start", "--in", "tmux", "--name", "v1.2", "--", "sleep 600")
 	first := w.Get("show", "v1.2")
@@ -132,7 +132,7 @@ func TestClosingTheWindowIsAHangUp(t *testing.T) {
 	w.jobsLeftNothing()
 }
 
-func TestJ14AJobARunAndATmuxJobGoOn(t *testing.T) {
+func TestAJobARunAndATmuxJobContinue(t *testing.T) {
 	w := tmuxWorld(t)
 	waits := untilFile(filepath.Join(w.Root, "go"))
 	w.Write("../plan.yaml", "name: plan\ntasks:\n  - id: one\n    run: "+waits+"; touch made\n")

@@ -62,6 +62,8 @@ type Event struct {
 	// It is "" for a prompt that the CLI made up itself.
 	Text string
 	Tool Tool
+	// Reminds means that a NeedsInput call may only repeat a prompt that is open, and does not say whose it is.
+	Reminds bool
 
 	TakesContext bool // Reply.Context would reach the model
 	CanContinue  bool // Reply.Continue would keep the turn going

@@ -50,41 +50,51 @@ func (a *Agent) advance(o Sighting, now store.Time) []change {
 	return append(changes, a.trackActivity(o.Event)...)
 }
 
+// trackActivity follows the main agent. A subagent counts only by its prompts: the agent needs input while any is open.
 func (a *Agent) trackActivity(e adapter.Event) []change {
-	next := a.activityAfter(e)
+	if a.Activity != NeedsInput {
+		a.prompts = nil // the end of a launch has closed them
+	}
+	open := len(a.prompts)
+	own := func(p prompt) bool { return p.Subagent == e.SubagentID }
+	main := e.SubagentID == ""
+	switch e.Type {
+	case adapter.NeedsInput:
+		if slices.ContainsFunc(a.prompts, own) || e.Reminds && open > 0 {
+			return nil
+		}
+		a.Activity, a.Question = NeedsInput, store.Text(text.Line(e.Text, taskLimit))
+		a.prompts = append(a.prompts[max(0, open+1-maxSubagents):], prompt{e.SubagentID, a.Question})
+		return []change{{EventNeedsInput, store.Data{"question": a.Question}}}
+	case adapter.SessionEnd:
+		a.prompts = nil
+	case adapter.Prompt, adapter.BeforeTool, adapter.AfterTool, adapter.TurnEnd, adapter.SubagentEnd:
+		a.prompts = slices.DeleteFunc(a.prompts, own)
+		if e.Type == adapter.Prompt && main && e.Text != "" { // the person has typed, so no dialog is in the way
+			a.prompts = nil
+		}
+		if len(a.prompts) == open && (open > 0 || !main || e.Type == adapter.SubagentEnd) {
+			return nil
+		}
+	default:
+		return nil
+	}
+	if len(a.prompts) > 0 {
+		a.Question = a.prompts[len(a.prompts)-1].Question
+		return []change{{}}
+	}
+	if e.Type == adapter.TurnEnd || e.Type == adapter.SessionEnd {
+		return a.become(Idle, EventIdle)
+	}
+	return a.become(Working, EventWorking)
+}
+
+func (a *Agent) become(next Activity, event store.EventType) []change {
 	if next == a.Activity {
 		return nil
 	}
-	a.Activity, a.Question, a.asker = next, "", ""
-	switch next {
-	case NeedsInput:
-		a.Question, a.asker = store.Text(text.Line(e.Text, taskLimit)), store.Text(e.SubagentID)
-		return []change{{EventNeedsInput, store.Data{"question": a.Question}}}
-	case Idle:
-		return []change{{event: EventIdle}}
-	default:
-		return []change{{event: EventWorking}}
-	}
-}
-
-// activityAfter follows the main agent. A subagent counts only while it has a question open.
-func (a *Agent) activityAfter(e adapter.Event) Activity {
-	asking := a.Activity == NeedsInput
-	switch {
-	case e.Type == adapter.NeedsInput:
-		return NeedsInput
-	case e.Type == adapter.SessionEnd:
-		return Idle
-	case e.Type == adapter.Prompt && e.SubagentID == "":
-		return Working
-	case asking && e.SubagentID != string(a.asker), !asking && e.SubagentID != "":
-		return a.Activity
-	case e.Type == adapter.TurnEnd:
-		return Idle
-	case e.Type == adapter.BeforeTool, e.Type == adapter.AfterTool, e.Type == adapter.SubagentEnd && asking:
-		return Working
-	}
-	return a.Activity
+	a.Activity, a.Question = next, ""
+	return []change{{event: event}}
 }
 
 func (a *Agent) trackSubagents(e adapter.Event, now store.Time) []change {
@@ -120,7 +130,7 @@ func (a *Agent) trackPlace(o Sighting) []change {
 	if checkout.Repo != string(a.Repo) || checkout.Root == string(a.Checkout) {
 		return nil
 	}
-	a.Checkout, a.head, a.changed = store.Text(checkout.Root), "", stamp()
+	a.Checkout, a.head, a.changed = store.Text(checkout.Root), "", Stamp()
 	return []change{{EventMoved, store.Data{"checkout": a.Checkout}}}
 }
 
@@ -132,7 +142,7 @@ func (a *Agent) trackTask(e adapter.Event) []change {
 	if task == "" {
 		return nil
 	}
-	a.Task, a.taskSource, a.changed = task, fromPrompt, stamp()
+	a.Task, a.taskSource, a.changed = task, fromPrompt, Stamp()
 	a.Lifecycle, a.BlockedReason = Active, ""
 	return []change{a.doing()}
 }
@@ -168,8 +178,7 @@ func GoesOn(s *store.Store, uuid string) error {
 		if err != nil || a.Activity != Idle {
 			return err
 		}
-		a.Activity = Working
-		return a.commit(tx, []change{{event: EventWorking}})
+		return a.commit(tx, a.become(Working, EventWorking))
 	})
 }
 

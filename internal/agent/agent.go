@@ -96,7 +96,7 @@ type Agent struct {
 	dormant     bool       // a plain job that has not taken part yet
 	lineageOpen bool       // a fork whose parent is still to be found
 	boundary    store.Text // the start or end that was its latest hook, if one was
-	asker       store.Text // the subagent that asked Question
+	prompts     []prompt   // those that are open, oldest first; Question is the newest
 	taskSource  store.Text
 	changed     int64      // when it last changed in a way that peers are told of
 	briefed     int64      // the latest such change that it has heard of; 0 while it is owed a whole briefing
@@ -116,6 +116,12 @@ type Subagent struct {
 	ID        string     `json:"id"`
 	Type      store.Text `json:"type"`
 	StartTime store.Time `json:"startTime"`
+}
+
+// prompt is a dialog in which a CLI waits for the person.
+type prompt struct {
+	Subagent string     `json:"subagent"` // "" for the main agent
+	Question store.Text `json:"question"`
 }
 
 // ThePerson is the caller that is no agent. It has no row and never ends.

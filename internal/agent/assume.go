@@ -37,7 +37,7 @@ func Assume(tx *store.Tx, heir Agent, name string) (Agent, error) {
 		return former, err
 	}
 	was := heir.Name
-	heir.Name, heir.changed, heir.briefed = former.Name, stamp(), 0
+	heir.Name, heir.changed, heir.briefed = former.Name, Stamp(), 0
 	return former, errors.Join(heir.save(tx), tx.Emit(EventAssumed, heir.Subject(), store.Data{"was": was, "from": former.UUID}))
 }
 

@@ -122,7 +122,7 @@ func (b *Briefing) AddFiles(tx *store.Tx) error {
 	held, err := heldPaths(tx, b.Peers())
 	for _, h := range held {
 		if p := &b.peers[slices.IndexFunc(b.peers, func(p peer) bool { return p.UUID == h.agent })]; p.alive {
-			p.files = append(p.files, h.from(string(p.Checkout)))
+			p.files = append(p.files, p.ListsAs(h.root, h.path))
 		}
 	}
 	return err

@@ -55,12 +55,7 @@ func Doing(s *store.Store, caller Agent, says Statement) error {
 		if task != "" {
 			a.Task, a.taskSource = store.Text(task), fromDoing
 		}
-		a.Lifecycle, a.BlockedReason, a.changed = lifecycle, store.Text(why), stamp()
-		if lifecycle == Done {
-			if err := tx.Do("DELETE FROM waits WHERE agent = ? AND process IS NULL", a.UUID); err != nil {
-				return err
-			}
-		}
+		a.Lifecycle, a.BlockedReason, a.changed = lifecycle, store.Text(why), Stamp()
 		return a.commit(tx, []change{a.doing()})
 	})
 }

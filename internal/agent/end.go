@@ -32,21 +32,13 @@ func (a *Agent) end(tx *store.Tx, reason EndReason) error {
 	if a.dormant {
 		return tx.Do("DELETE FROM agents WHERE uuid = ?", a.UUID)
 	}
-	// What it held stays on record as left, so that whoever takes up its uncommitted work is told.
-	return errors.Join(
-		a.save(tx),
-		tx.Do("DELETE FROM claims WHERE agent = ? AND (state = 'shared' OR form <> 'file')", a.UUID),
-		tx.Do("UPDATE claims SET state = 'left', explicit = 0, pending = NULL, version = random() WHERE agent = ?", a.UUID),
-		tx.Do("DELETE FROM waits WHERE holder = ?1 OR agent = ?1", a.UUID),
-		tx.Do("DELETE FROM calls WHERE agent = ?", a.UUID),
-		tx.Do("DELETE FROM stashes WHERE agent = ?", a.UUID),
-		tx.Emit(EventEnded, a.Subject(), store.Data{"reason": reason}),
-	)
+	// Saving the end frees its claims, by the trigger agent_ended.
+	return errors.Join(a.save(tx), tx.Emit(EventEnded, a.Subject(), store.Data{"reason": reason}))
 }
 
 func (a *Agent) markEnded(at store.Time) {
 	a.EndTime, a.Activity = at, Ended
-	a.Question, a.asker, a.Subagents = "", "", []Subagent{}
+	a.Question, a.prompts, a.Subagents = "", nil, []Subagent{}
 }
 
 // EndIfDead records the end of an agent whose processes are proven dead.

@@ -59,7 +59,7 @@ func (a *Agent) closeLineage(tx *store.Tx, conversation string) error {
 		return errors.Join(err, a.saveState(tx))
 	}
 	parent := cmp.Or(firstAlive(parents), &parents[0])
-	a.ForkOfUUID, a.ForkOf, a.changed = store.Text(parent.UUID), store.Text(parent.Name), stamp()
+	a.ForkOfUUID, a.ForkOf, a.changed = store.Text(parent.UUID), store.Text(parent.Name), Stamp()
 	if a.briefed != 0 {
 		a.tell(a.forkNotice(parent.Alive()))
 	}

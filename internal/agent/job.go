@@ -27,8 +27,17 @@ type Launch struct {
 	StartedBy string // the caller's uuid
 	// Agent is the uuid of an ended agent that this job brings back, if it does.
 	Agent string
+	// Unprompted means that the CLI opens with no prompt, and waits for the person's.
+	Unprompted bool
 	// The agent lives while either does. Shim is required.
 	Shim, Command proc.ID
+}
+
+func (l Launch) activity() Activity {
+	if l.Unprompted {
+		return Idle
+	}
+	return Working
 }
 
 // Launched makes a job's agent, or carries it into a new launch. Call it before the command runs,
@@ -52,7 +61,7 @@ func Launched(tx *store.Tx, l Launch) error {
 	resumed := !a.EndTime.IsZero()
 	if resumed || string(a.launch) != l.Token {
 		a.EndTime, a.Process, a.boundary, a.Subagents = store.Time{}, proc.ID{}, "", nil
-		a.Activity, a.Question, a.changed = Working, "", stamp()
+		a.Activity, a.Question, a.changed = l.activity(), "", Stamp()
 	}
 	a.runBy(l)
 	if err := a.save(tx); err != nil || !resumed {
@@ -76,7 +85,7 @@ func agentFor(tx *store.Tx, l Launch) (*Agent, error) {
 
 func startForJob(tx *store.Tx, l Launch) error {
 	a := newAgent(tx, cmp.Or(l.Kind, Script), l.Checkout)
-	a.Activity, a.dormant = Working, l.Kind == ""
+	a.Activity, a.dormant = l.activity(), l.Kind == ""
 	a.Task = store.Text(text.Line(l.Task, promptTaskLimit))
 	if l.Kind != "" && a.Task != "" {
 		a.taskSource = fromPrompt
@@ -98,7 +107,7 @@ func (a *Agent) runBy(l Launch) {
 func newAgent(tx *store.Tx, kind adapter.Kind, checkout git.Checkout) Agent {
 	return Agent{
 		UUID: uuid.NewString(), Kind: kind, Repo: store.Text(checkout.Repo), Checkout: store.Text(checkout.Root),
-		StartTime: tx.Now, Activity: Idle, Lifecycle: Active, changed: stamp(),
+		StartTime: tx.Now, Activity: Idle, Lifecycle: Active, changed: Stamp(),
 	}
 }
 
@@ -155,7 +164,7 @@ func TakePart(tx *store.Tx, a Agent) error {
 	if !a.dormant {
 		return nil
 	}
-	if woken, err := tx.Change("UPDATE agents SET dormant = 0, changed = ? WHERE uuid = ? AND dormant", stamp(), a.UUID); !woken {
+	if woken, err := tx.Change("UPDATE agents SET dormant = 0, changed = ? WHERE uuid = ? AND dormant", Stamp(), a.UUID); !woken {
 		return err
 	}
 	return a.emitStarted(tx)

@@ -146,7 +146,7 @@ func (a *Agent) runs(o Sighting) bool {
 func (a *Agent) takeUp(tx *store.Tx, o Sighting, twin *Agent) error {
 	first, dormant := a.ConversationID == "", a.dormant
 	a.enter(o)
-	a.dormant, a.changed = false, stamp()
+	a.dormant, a.changed = false, Stamp()
 	if first {
 		a.beginLineage(o, twin)
 	}
@@ -196,7 +196,7 @@ func (a *Agent) resume(tx *store.Tx, o Sighting) error {
 		return err
 	}
 	a.enter(o)
-	a.EndTime, a.Activity, a.changed = store.Time{}, Idle, stamp()
+	a.EndTime, a.Activity, a.changed = store.Time{}, Idle, Stamp()
 	a.launch, a.Shim, a.Command, a.Allow = "", proc.ID{}, proc.ID{}, ""
 	if checkout := o.checkout(); checkout.Repo != "" {
 		if string(a.Checkout) != checkout.Root {

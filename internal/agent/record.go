@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 
@@ -45,6 +44,11 @@ type Wait struct {
 	HolderIdle bool       `json:"holderIdle"`
 	Waiting    bool       `json:"waiting"` // in `claim --wait` right now
 	Since      store.Time `json:"since"`
+
+	// Listed is Claim as the holder's record lists it.
+	Listed string `json:"-"`
+	// Asked is when the agent last asked for the path.
+	Asked store.Time `json:"-"`
 
 	agentUUID string
 	process   proc.ID
@@ -129,7 +133,8 @@ func describeAll(tx *store.Tx, agents []Agent) ([]Record, error) {
 		return nil, err
 	}
 	for _, h := range held {
-		index[h.agent].Claims = append(index[h.agent].Claims, h.from(string(index[h.agent].Checkout)))
+		r := index[h.agent]
+		r.Claims = append(r.Claims, r.ListsAs(h.root, h.path))
 	}
 	return records, addWaits(tx, index, live)
 }
@@ -190,12 +195,12 @@ func addUnread(tx *store.Tx, index map[string]*Record, uuids []string) error {
 
 type heldPath struct{ agent, root, path string }
 
-// from writes the path for someone who works in the checkout at root.
-func (h heldPath) from(root string) string {
-	if h.root == root {
-		return h.path
+// ListsAs writes a path in the checkout at root as a's record has it: absolute, unless a works there.
+func (a Agent) ListsAs(root, path string) string {
+	if root == string(a.Checkout) {
+		return path
 	}
-	return h.root + string(filepath.Separator) + h.path
+	return root + "/" + path
 }
 
 func heldPaths(tx *store.Tx, uuids []string) ([]heldPath, error) {
@@ -206,9 +211,9 @@ func heldPaths(tx *store.Tx, uuids []string) ([]heldPath, error) {
 
 func addWaits(tx *store.Tx, index map[string]*Record, uuids []string) error {
 	waits, err := store.All(tx, func(w *Wait) []any {
-		return []any{&w.Path, &w.Checkout, &w.Claim, &w.agentUUID, &w.HolderUUID, &w.process, &w.Since}
+		return []any{&w.Path, &w.Checkout, &w.Claim, &w.agentUUID, &w.HolderUUID, &w.process, &w.Since, &w.Asked}
 	},
-		"SELECT path, root, held, agent, holder, process, time FROM waits WHERE agent"+inList+" OR holder"+inList+" ORDER BY time", store.JSON(uuids))
+		"SELECT path, root, held, agent, holder, process, time, asked FROM waits WHERE agent"+inList+" OR holder"+inList+" ORDER BY time", store.JSON(uuids))
 	if err != nil {
 		return err
 	}
@@ -222,6 +227,7 @@ func addWaits(tx *store.Tx, index map[string]*Record, uuids []string) error {
 			return err
 		}
 		w.Agent, w.Holder, w.HolderIdle, w.Waiting = waiter.Name, holder.Name, holder.Resting(), !w.process.Dead()
+		w.Listed = holder.ListsAs(w.Checkout, w.Claim)
 		if !waiter.Alive() || !holder.Alive() || waiter.IsPerson() && !w.Waiting {
 			continue
 		}

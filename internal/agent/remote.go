@@ -17,7 +17,7 @@ type Machine struct {
 	Time   store.Time `json:"time"`
 	Agents []Remote   `json:"agents"`
 
-	changed int64
+	changed int64 // as Agent.changed
 }
 
 // Remote is an agent on another machine.
@@ -41,21 +41,6 @@ func selectMachines(tx *store.Tx, where string, args ...any) ([]Machine, error) 
 	return store.All(tx, func(m *Machine) []any { return []any{&m.ID, &m.Name, &m.Time, &m.changed, store.JSON(&m.Agents)} },
 		"SELECT id, machine, time, changed, agents FROM presence WHERE NOT own AND time > ?1 AND "+where+" ORDER BY machine",
 		append([]any{store.At(tx.Now.Add(-machineAge))}, args...)...)
-}
-
-// SetMachines replaces what is known of a repository's other machines.
-func SetMachines(tx *store.Tx, repo string, machines []Machine) error {
-	ids := []string{}
-	for _, m := range machines {
-		ids = append(ids, m.ID)
-		err := tx.Do(`INSERT INTO presence (repo, id, own, changed, time, machine, agents) VALUES (?1, ?2, 0, ?3, ?4, ?5, ?6)
-			ON CONFLICT DO UPDATE SET changed = iif(agents = ?6, changed, ?3), time = ?4, machine = ?5, agents = ?6`,
-			repo, m.ID, stamp(), m.Time, m.Name, store.JSON(m.Agents))
-		if err != nil {
-			return err
-		}
-	}
-	return tx.Do("DELETE FROM presence WHERE repo = ?2 AND NOT own AND id NOT"+inList, store.JSON(ids), repo)
 }
 
 // Elsewhere lists the agents of other machines as records. They have no uuid here.

@@ -1,25 +1,27 @@
 package agent
 
 import (
+	"cmp"
 	"strings"
 	"time"
 
 	"oarlock/internal/problem"
 	"oarlock/internal/store"
+	"oarlock/internal/text"
 )
 
 // A hook mostly changes the state alone. Leaving the indexed columns out of that write saves their pages.
 const (
 	identityColumns = "uuid, name, repo, start_time, end_time, kind, conversation, process, borrowed, started_by, " +
 		"job, launch, shim, command, dormant"
-	stateColumns = "checkout, fork, fork_of, fork_of_name, lineage_open, boundary, activity, question, asker, task, task_source, " +
+	stateColumns = "checkout, fork, fork_of, fork_of_name, lineage_open, boundary, activity, question, prompts, task, task_source, " +
 		"lifecycle, blocked_reason, subagents, changed, briefed, known, notices, head, last_message, allow"
 	allColumns = identityColumns + ", " + stateColumns
 )
 
 func (a *Agent) stateFields() []any {
 	return []any{
-		&a.Checkout, &a.Fork, &a.ForkOfUUID, &a.ForkOf, &a.lineageOpen, &a.boundary, &a.Activity, &a.Question, &a.asker,
+		&a.Checkout, &a.Fork, &a.ForkOfUUID, &a.ForkOf, &a.lineageOpen, &a.boundary, &a.Activity, &a.Question, store.List(&a.prompts),
 		&a.Task, &a.taskSource, &a.Lifecycle, &a.BlockedReason, store.List(&a.Subagents), &a.changed, &a.briefed,
 		&a.known, &a.notices, &a.head, &a.LastMessage, (*store.Text)(&a.Allow),
 	}
@@ -62,19 +64,19 @@ func Get(tx *store.Tx, uuid string) (Agent, error) {
 		return ThePerson(""), nil
 	}
 	a, err := selectOne(tx, "uuid = ?", uuid)
-	if err != nil {
-		return Agent{}, err
-	}
 	if a == nil {
-		return Agent{}, problem.New(problem.UnknownName, "no agent has the uuid %s", uuid).WithHint("see the agents with: oarlock agents")
+		return Agent{}, cmp.Or[error](err, problem.New(problem.UnknownName, "no agent has the uuid %s", uuid).WithHint("see the agents with: oarlock agents"))
 	}
 	return *a, nil
 }
 
-// Named reads the agent that a user means by name, or the person for "you".
+// Named reads the agent that a user means by a name or by RUN/TASK, or the person for "you".
 func Named(tx *store.Tx, repo, name string) (Agent, error) {
 	if strings.EqualFold(name, You) {
 		return ThePerson(repo), nil
+	}
+	if run, task, ok := strings.Cut(name, "/"); ok {
+		return ofTask(tx, repo, run, task)
 	}
 	subject, err := tx.Resolve(repo, name, store.Agent)
 	if err != nil {
@@ -83,23 +85,35 @@ func Named(tx *store.Tx, repo, name string) (Agent, error) {
 	return Get(tx, subject.UUID)
 }
 
+// ofTask finds the agent of a task's latest attempt. A run names the job that does a task's work RUN:TASK.
+func ofTask(tx *store.Tx, repo, runName, task string) (Agent, error) {
+	run, err := tx.Resolve(repo, runName, store.Run)
+	if err != nil {
+		return Agent{}, err
+	}
+	a, err := selectOne(tx, "job <> '' AND job IN (SELECT uuid FROM jobs WHERE run = ? AND name = ?) ORDER BY end_time IS NULL DESC, rowid DESC",
+		run.UUID, run.Name+":"+task)
+	if a == nil {
+		return Agent{}, cmp.Or[error](err, problem.New(problem.UnknownName, "the run %s has started no agent here for a task %q", run.Name, text.Cap(task, 200)).
+			WithHint("see its tasks with: oarlock show %s", run.Name))
+	}
+	return *a, nil
+}
+
 // Unended lists a repository's agents that are not on record as ended, oldest first. Alive tells the dead among them.
 func Unended(tx *store.Tx, repo string) ([]Agent, error) {
 	return selectAll(tx, "repo = ? AND end_time IS NULL AND NOT dormant ORDER BY rowid", repo)
 }
 
-// stamp orders the changes that peers are told of. Writers take turns, so it is the order of their commits.
-func stamp() int64 { return time.Now().UnixNano() }
+// Stamp orders the changes that peers are told of. Writers take turns, so it is the order of their commits.
+func Stamp() int64 { return time.Now().UnixNano() }
 
 // Touch makes peers hear of the agent at their next prompt.
 func Touch(tx *store.Tx, uuid string) error {
-	return tx.Do("UPDATE agents SET changed = ? WHERE uuid = ?", stamp(), uuid)
+	return tx.Do("UPDATE agents SET changed = ? WHERE uuid = ?", Stamp(), uuid)
 }
 
-// Forget removes an ended agent's record, and reports whether there was one.
-func Forget(tx *store.Tx, uuid string) (bool, error) {
-	if gone, err := tx.Change("DELETE FROM agents WHERE uuid = ? AND end_time IS NOT NULL", uuid); !gone {
-		return false, err
-	}
-	return true, tx.Do("DELETE FROM claims WHERE agent = ?", uuid)
+// Forget removes an ended agent's record.
+func Forget(tx *store.Tx, uuid string) error {
+	return tx.Do("DELETE FROM agents WHERE uuid = ? AND end_time IS NOT NULL", uuid)
 }

@@ -1,6 +1,8 @@
 package claim
 
 import (
+	"errors"
+
 	"oarlock/internal/store"
 )
 
@@ -35,4 +37,21 @@ func Clashes(tx *store.Tx) ([][2]Holding, error) {
 		}
 	}
 	return clashes, nil
+}
+
+const ownerless = "state = 'held' AND agent <> 'you' AND agent NOT IN (SELECT uuid FROM agents WHERE end_time IS NULL)"
+
+// Ownerless lists the paths that are held by an agent that has ended or has no record. There should never be one.
+func Ownerless(tx *store.Tx) ([]string, error) {
+	return store.Column[string](tx, "SELECT path FROM claims WHERE "+ownerless)
+}
+
+// RemoveOwnerless removes those claims, and the waits in any checkout where nothing is claimed.
+func RemoveOwnerless(tx *store.Tx) error {
+	return errors.Join(tx.Do("DELETE FROM claims WHERE "+ownerless), tx.Do("DELETE FROM waits WHERE root NOT IN (SELECT root FROM claims)"))
+}
+
+// Forget removes the record of the files that an ended agent has left uncommitted.
+func Forget(tx *store.Tx, uuid string) error {
+	return tx.Do("DELETE FROM claims WHERE agent = ? AND state = 'left'", uuid)
 }

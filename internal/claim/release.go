@@ -1,13 +1,16 @@
 package claim
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
 	"oarlock/internal/agent"
 	"oarlock/internal/problem"
 	"oarlock/internal/store"
+	"oarlock/internal/text"
 )
 
 // Release lets go of the caller's claims in targets, or of all its claims if there are none, and lists them.
@@ -17,39 +20,54 @@ func Release(ctx context.Context, s *store.Store, by agent.Agent, targets []Targ
 		return nil, problem.New(problem.Usage, "--force needs a path").
 			WithHint("name the path, or release all that one agent holds with: oarlock release --as NAME")
 	}
-	settled := map[string]bool{}
+	refreshed := map[string]bool{}
 	for _, t := range targets {
-		if !settled[t.Repo] {
-			settled[t.Repo] = true
+		if !refreshed[t.Repo] {
+			refreshed[t.Repo] = true
 			if err := Refresh(ctx, s, &t.Repo); err != nil {
 				return nil, err
 			}
 		}
 	}
 	err = s.Write(func(tx *store.Tx) (err error) {
-		if released, err = toRelease(tx, by, targets, force); err != nil {
-			return err
-		}
-		for _, h := range released {
-			if err := h.release(tx, by); err != nil {
-				return err
-			}
-		}
-		return nil
+		released, err = toRelease(tx, by, targets, force)
+		return cmp.Or(err, releaseAll(tx, by, released))
 	})
 	return released, err
 }
 
-func toRelease(tx *store.Tx, by agent.Agent, targets []Target, force bool) ([]Holding, error) {
-	chosen := []Holding{}
-	if len(targets) == 0 {
-		claims, err := selectAll(tx, "agent = ?1 AND state = 'held' AND (?1 <> ?2 OR ?3 IN ('', repo))", by.UUID, agent.You, by.Repo)
-		for _, c := range claims {
-			chosen = append(chosen, Holding{c, by})
-		}
-		return chosen, err
+// ReleaseOf takes one claim from its holder, named as the holder's record lists it, or for "" all of them.
+// Unlike Release it frees nothing else that the path overlaps.
+func ReleaseOf(s *store.Store, by, holder agent.Agent, listed string) (released []Holding, err error) {
+	if err := by.CheckControl(holder, "release the claims of"); err != nil {
+		return nil, err
 	}
-	byRoot, taken := map[string][]Holding{}, map[int64]bool{}
+	err = s.Write(func(tx *store.Tx) (err error) {
+		released, err = heldBy(tx, holder)
+		released = slices.DeleteFunc(released, func(h Holding) bool { return listed != "" && listed != holder.ListsAs(h.Root, h.String()) })
+		if err == nil && len(released) == 0 {
+			err = problem.New(problem.InvalidInput, "%s no longer holds %s", holder.Name, cmp.Or(text.Cap(listed, 200), "anything"))
+		}
+		return cmp.Or(err, releaseAll(tx, by, released))
+	})
+	return released, err
+}
+
+// heldBy lists an agent's claims everywhere, and the person's in the repository where they are.
+func heldBy(tx *store.Tx, a agent.Agent) ([]Holding, error) {
+	claims, err := selectAll(tx, "agent = ?1 AND state = 'held' AND (?1 <> ?2 OR ?3 IN ('', repo))", a.UUID, agent.You, a.Repo)
+	holdings := make([]Holding, len(claims))
+	for i, c := range claims {
+		holdings[i] = Holding{c, a}
+	}
+	return holdings, err
+}
+
+func toRelease(tx *store.Tx, by agent.Agent, targets []Target, force bool) ([]Holding, error) {
+	if len(targets) == 0 {
+		return heldBy(tx, by)
+	}
+	chosen, byRoot, taken := []Holding{}, map[string][]Holding{}, map[int64]bool{}
 	for _, t := range targets {
 		if byRoot[t.Root] == nil {
 			var err error
@@ -104,20 +122,21 @@ func releasable(by agent.Agent, t Target, holdings []Holding, force bool) ([]Hol
 	return nil, nil
 }
 
-func (h Holding) release(tx *store.Tx, by agent.Agent) error {
-	if err := agent.Touch(tx, h.Agent); err != nil {
-		return err
+func releaseAll(tx *store.Tx, by agent.Agent, holdings []Holding) (err error) {
+	for _, h := range holdings {
+		err = errors.Join(err, agent.Touch(tx, h.Agent), h.release(tx, by))
 	}
+	return err
+}
+
+func (h Holding) release(tx *store.Tx, by agent.Agent) error {
 	if h.Agent == by.UUID {
 		return h.remove(tx, LetGo)
 	}
-	if err := h.remove(tx, Forced); err != nil {
-		return err
-	}
+	err := h.remove(tx, Forced)
 	if h.Form == File { // the holder's changes are still in it, and the next to edit it should know
-		if err := (Claim{Target: h.Target, Agent: h.Agent, State: Left}).insert(tx); err != nil {
-			return err
-		}
+		err = errors.Join(err, Claim{Target: h.Target, Agent: h.Agent, State: Left}.insert(tx))
 	}
-	return agent.Tell(tx, h.Agent, fmt.Sprintf("Your claim on %s was released by %s. Others may change it now.", quote(h.String()), describe(by)))
+	return errors.Join(err, agent.Tell(tx, h.Agent,
+		fmt.Sprintf("Your claim on %s was released by %s. Others may change it now.", quote(h.String()), describe(by))))
 }

@@ -53,7 +53,7 @@ func tryWaiting(ctx context.Context, s *store.Store, r request) ([]string, error
 	return take(ctx, s, r)
 }
 
-// recordRefusal notes who wants what from whom. Asking again for the same thing changes nothing.
+// recordRefusal notes who wants what from whom. Asking again for the same thing is no new event.
 func (v *verdict) recordRefusal(tx *store.Tx) (err error) {
 	if v.moment == afterEdit {
 		return nil
@@ -69,8 +69,11 @@ func (v *verdict) recordRefusal(tx *store.Tx) (err error) {
 	reported := map[string]bool{}
 	for _, c := range v.conflicts {
 		fresh, err := tx.Change(`INSERT INTO waits (holder, agent, root, path, held, process, time) VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7)
-			ON CONFLICT DO UPDATE SET process = ?6 WHERE ?6 IS NOT NULL AND process IS NOT ?6`,
+			ON CONFLICT DO UPDATE SET process = ?6, asked = ?7 WHERE ?6 IS NOT NULL AND process IS NOT ?6`,
 			c.Agent, v.by.UUID, c.Root, c.Wanted.String(), c.Target.String(), v.waiter, tx.Now)
+		if err == nil && !fresh && v.waiter.IsZero() {
+			err = tx.Do("UPDATE waits SET asked = ? WHERE (holder, agent, root, path) = (?, ?, ?, ?)", tx.Now, c.Agent, v.by.UUID, c.Root, c.Wanted.String())
+		}
 		if fresh && !reported[c.Agent] {
 			reported[c.Agent] = true
 			err = v.report(tx, c)

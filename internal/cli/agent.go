@@ -10,6 +10,7 @@ import (
 
 	"oarlock/internal/agent"
 	"oarlock/internal/claim"
+	"oarlock/internal/control"
 	"oarlock/internal/hook"
 	"oarlock/internal/problem"
 	"oarlock/internal/store"
@@ -42,46 +43,26 @@ func agentsCommand(app *App) *cobra.Command {
 		Short:   "List the agents in this repository, with their tasks and files",
 		Example: "  oarlock agents\n  oarlock agents --all --ended --json",
 		Args:    arguments(0, 0),
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			return listAgents(cmd.Context(), app, agent.Filter{Repo: app.scope(all), Ended: ended})
-		},
+		RunE: app.request(func(ctx context.Context, c *control.Control, _ []string) error {
+			records, err := c.Agents(ctx, agent.Filter{Repo: c.Scope(all), Ended: ended})
+			if err != nil {
+				return err
+			}
+			persons, err := claim.OfPerson(c.Store, c.Scope(all))
+			if err != nil {
+				return err
+			}
+			return app.print(records, func(w io.Writer) {
+				agentTable(w, records, c.Caller)
+				if len(persons) > 0 {
+					fmt.Fprintf(w, "The person holds %s.\n", text.Some(persons, 10))
+				}
+			})
+		}),
 	}
 	cmd.Flags().BoolVar(&all, "all", false, "cover every repository")
 	cmd.Flags().BoolVar(&ended, "ended", false, "list ended agents too")
 	return cmd
-}
-
-func listAgents(ctx context.Context, app *App, filter agent.Filter) error {
-	s, err := app.store()
-	if err != nil {
-		return err
-	}
-	if err := claim.Refresh(ctx, s, filter.Repo); err != nil {
-		return err
-	}
-	records, err := agent.List(s, filter)
-	if err != nil {
-		return err
-	}
-	elsewhere, err := agent.Elsewhere(s, filter.Repo)
-	if err != nil {
-		return err
-	}
-	records = append(records, elsewhere...)
-	caller, err := app.caller()
-	if err != nil {
-		return err
-	}
-	persons, err := claim.OfPerson(s, filter.Repo)
-	if err != nil {
-		return err
-	}
-	return app.print(records, func(w io.Writer) {
-		agentTable(w, records, caller)
-		if len(persons) > 0 {
-			fmt.Fprintf(w, "The person holds %s.\n", text.Some(persons, 10))
-		}
-	})
 }
 
 func agentTable(w io.Writer, records []agent.Record, caller agent.Agent) {
@@ -137,32 +118,17 @@ With --blocked or --done the text may be left out. Neither releases a claim.`,
 		Example: `  oarlock doing "add rate limits to the API"
   oarlock doing --blocked "need the staging key"
   oarlock doing --done`,
-		RunE: func(cmd *cobra.Command, args []string) error {
-			if cmd.Flags().Changed("blocked") && strings.TrimSpace(blocked) == "" {
-				return problem.New(problem.Usage, "--blocked needs a reason").WithHint("say what would let you go on")
-			}
-			return stateTask(cmd.Context(), app, agent.Statement{Task: prose(args...), Blocked: prose(blocked), Done: done})
-		},
 	}
+	cmd.RunE = app.request(func(ctx context.Context, c *control.Control, args []string) error {
+		if cmd.Flags().Changed("blocked") && strings.TrimSpace(blocked) == "" {
+			return problem.New(problem.Usage, "--blocked needs a reason").WithHint("say what would let you continue")
+		}
+		return app.printResult(c.Doing(ctx, agent.Statement{Task: prose(args...), Blocked: prose(blocked), Done: done}))
+	})
 	cmd.Flags().StringVar(&blocked, "blocked", "", "you cannot go on, and `WHY`")
 	cmd.Flags().BoolVar(&done, "done", false, "the task is finished")
 	cmd.MarkFlagsMutuallyExclusive("blocked", "done")
 	return cmd
-}
-
-func stateTask(ctx context.Context, app *App, says agent.Statement) error {
-	caller, err := app.caller()
-	if err != nil {
-		return err
-	}
-	if err := agent.Doing(app.opened, caller, says); err != nil {
-		return err
-	}
-	r, err := agentRecord(ctx, app, caller.UUID)
-	if err != nil {
-		return err
-	}
-	return app.say(r, "%s", strings.TrimSuffix(fmt.Sprintf("%s is %s: %s", r.Name, r.Lifecycle, r.Task), ": "))
 }
 
 func hookCommand() *cobra.Command {

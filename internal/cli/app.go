@@ -3,14 +3,19 @@ package cli
 
 import (
 	"bufio"
+	"context"
 	"errors"
 	"fmt"
 	"io"
 	"os"
+	"os/signal"
 	"strings"
+	"syscall"
 
+	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
+	"oarlock/internal/control"
 	"oarlock/internal/git"
 	"oarlock/internal/problem"
 	"oarlock/internal/store"
@@ -80,4 +85,29 @@ func (a *App) confirm(yes bool, question string) error {
 		return problem.New(problem.Failed, "nothing was done")
 	}
 	return nil
+}
+
+// control serves whoever runs the command.
+func (a *App) control() (*control.Control, error) {
+	caller, err := a.caller()
+	checkout, _ := a.checkout() // a verb that needs one says so
+	return &control.Control{
+		Store: a.opened, Caller: caller, Checkout: checkout, MirrorsFresh: a.cluster.discovered, Warn: func(warning string) { a.warn("%s", warning) },
+	}, err
+}
+
+// request is the RunE of a command that goes through control.
+func (a *App) request(do func(ctx context.Context, c *control.Control, args []string) error) func(*cobra.Command, []string) error {
+	return func(cmd *cobra.Command, args []string) error {
+		c, err := a.control()
+		if err != nil {
+			return err
+		}
+		return do(cmd.Context(), c, args)
+	}
+}
+
+// untilSignal lets a command that is interrupted undo what it has half done.
+func untilSignal(ctx context.Context) (context.Context, context.CancelFunc) {
+	return signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 }

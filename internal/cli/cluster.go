@@ -12,7 +12,7 @@ import (
 	"oarlock/internal/problem"
 	"oarlock/internal/remote"
 	"oarlock/internal/run"
-	"oarlock/internal/store"
+	"oarlock/internal/run/mirror"
 	"oarlock/internal/text"
 )
 
@@ -46,7 +46,7 @@ func addClusterFlags(app *App, root *cobra.Command) {
 }
 
 // chosenCluster is where new work goes; nil for this machine.
-func (a *App) chosenCluster(ctx context.Context) (*run.Cluster, error) {
+func (a *App) chosenCluster(ctx context.Context) (*mirror.Cluster, error) {
 	if a.cluster.address == "" {
 		return nil, nil
 	}
@@ -56,7 +56,7 @@ func (a *App) chosenCluster(ctx context.Context) (*run.Cluster, error) {
 		return nil, problem.New(problem.Usage, "a cluster needs a git remote, and there is no origin here").
 			WithHint("give one that every worker can push to, with --remote URL")
 	}
-	return &run.Cluster{Address: a.cluster.address, Remote: url}, nil
+	return &mirror.Cluster{Address: a.cluster.address, Remote: url}, nil
 }
 
 // rediscoverEvery is how often a command that stays looks for new runs.
@@ -64,7 +64,7 @@ const rediscoverEvery = 10 * time.Second
 
 // joinCluster mirrors the runs of the cluster that the command was given, so that it finds them as any others.
 func (a *App) joinCluster(cmd *cobra.Command) error {
-	ctx, c := cmd.Context(), run.Cluster{Address: a.cluster.address}
+	ctx, c := cmd.Context(), mirror.Cluster{Address: a.cluster.address}
 	if c.Address == "" && !cmd.Flags().Changed("cluster") {
 		if a.cluster.remote != "" {
 			return problem.New(problem.Usage, "--remote is for a cluster").WithHint("give --cluster HOST:PORT too")
@@ -93,16 +93,14 @@ func (a *App) joinCluster(cmd *cobra.Command) error {
 	if a.cluster.remote != "" {
 		c.Remote = remote.Locate(ctx, checkout, a.cluster.remote)
 	}
-	warnings, err := run.Discover(ctx, s, c, checkout)
-	for _, warning := range warnings {
-		a.warn("%s", warning)
-	}
+	warnings, err := mirror.Discover(ctx, s, c, checkout)
+	a.warnAll(warnings)
 	a.cluster.discovered = err == nil
 	if err == nil && (cmd.Name() == "web" || cmd.Flags().Changed("watch")) {
 		go func() {
 			for range time.Tick(rediscoverEvery) {
 				// A run that is known says by itself when its cluster does not answer.
-				_, _ = run.Discover(ctx, s, c, checkout)
+				_, _ = mirror.Discover(ctx, s, c, checkout)
 			}
 		}()
 	}
@@ -119,27 +117,12 @@ func (a *App) refreshLiveRuns(cmd *cobra.Command) error {
 		return err
 	}
 	warnings, err := run.RefreshUnfollowed(cmd.Context(), s)
-	for _, warning := range warnings {
-		a.warn("%s", warning)
-	}
-	return err
-}
-
-// refreshRun brings the mirror of a run on a cluster up to date. What has ended can be read without the cluster.
-func (a *App) refreshRun(s *store.Store, uuid string) error {
-	r, err := run.Stored(s, uuid)
-	if err != nil || a.cluster.discovered {
-		return err
-	}
-	if err = run.Refresh(context.Background(), s, r); err != nil && !r.Status.Live() {
-		a.warn("run %s may have been resumed elsewhere: %s", r.Name, problem.Of(err).Message)
-		return nil
-	}
+	a.warnAll(warnings)
 	return err
 }
 
 func workerCommand(app *App) *cobra.Command {
-	spec := run.WorkerSpec{Checkpoint: text.Duration(10 * time.Second)}
+	spec := mirror.WorkerSpec{Checkpoint: text.Duration(10 * time.Second)}
 	cmd := &cobra.Command{
 		Use:   "worker --cluster HOST:PORT --remote URL",
 		Short: "Do the tasks of plans that run on a cluster",
@@ -165,7 +148,7 @@ On TERM or Ctrl-C it takes nothing new and exits when its tasks have ended. A se
 				return err
 			}
 			spec.JSON = app.JSON
-			return run.BecomeWorker(s, *c, spec)
+			return mirror.BecomeWorker(s, *c, spec)
 		},
 	}
 	flags := cmd.Flags()
@@ -180,35 +163,4 @@ On TERM or Ctrl-C it takes nothing new and exits when its tasks have ended. A se
 		return nil
 	}
 	return cmd
-}
-
-// printWorkerLog prints the log if name, which resolved to t or failed to, means a job on a cluster.
-func printWorkerLog(ctx context.Context, app *App, name string, t target, unresolved error, opts logsOptions) (handled bool, err error) {
-	s, err := app.store()
-	if err != nil {
-		return true, err
-	}
-	if unresolved == nil && t.Type == store.Run {
-		if r, err := run.Stored(s, t.UUID); err != nil || r.Cluster == nil {
-			return false, nil //nolint:nilerr // the caller meets it too
-		}
-		if name, err = taskJob(app, t); err != nil {
-			return true, err
-		}
-	} else if !problem.Is(unresolved, problem.UnknownName) {
-		return false, nil
-	}
-	j, err := run.FindWorkerJob(s, name)
-	if j == nil {
-		return err != nil, err
-	}
-	if opts.ranged || opts.Raw {
-		return true, problem.New(problem.Usage, "only the end of a log comes from a worker, as text").
-			WithHint("for its bytes, run this on the worker: oarlock logs %s --raw", j.UUID[:8])
-	}
-	if app.JSON {
-		document := &logDocument{out: app.Out, Name: j.Task, UUID: j.UUID}
-		return true, document.finish(j.Print(ctx, s, document, opts.PrintOptions))
-	}
-	return true, j.Print(ctx, s, app.Out, opts.PrintOptions)
 }

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"context"
 	"fmt"
 	"io"
 	"slices"
@@ -55,19 +56,19 @@ func (a *App) names(cmd *cobra.Command, also []string, types ...store.SubjectTyp
 
 // namesLike offers nothing on an error, which a shell has no way to show.
 func (a *App) namesLike(typed string, names []string, types ...store.SubjectType) []string {
-	s, err := a.store()
+	c, err := a.control()
 	if err != nil {
 		return nil
 	}
 	if head, _, ok := strings.Cut(typed, "/"); ok && slices.Contains(types, store.Run) {
-		t, _ := a.resolve(head, store.Run)
-		if r, err := run.Get(s, t.UUID); err == nil {
+		t, _ := c.Resolve(context.Background(), head, store.Run)
+		if r, err := run.Get(c.Store, t.UUID); err == nil {
 			for _, task := range r.Tasks {
 				names = append(names, head+"/"+task.ID)
 			}
 		}
 	} else {
-		recent, _ := store.Get(s, func(tx *store.Tx) ([]string, error) { return tx.RecentNames(a.repo(), types...) })
+		recent, _ := store.Get(c.Store, func(tx *store.Tx) ([]string, error) { return tx.RecentNames(a.repo(), types...) })
 		names = slices.Concat(names, recent)
 	}
 	slices.Sort(names)

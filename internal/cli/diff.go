@@ -10,7 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"oarlock/internal/store"
+	"oarlock/internal/control"
 	"oarlock/internal/text"
 	"oarlock/internal/work"
 )
@@ -25,32 +25,20 @@ It is what land would take: for a worktree that is in use or has been edited, it
 In a pipe the output is a patch for git apply.`,
 		Example: "  oarlock diff rate-limits\n  oarlock diff rate-limits/limiter --stat\n  oarlock diff fix-login | less",
 		Args:    arguments(1, 1),
-		RunE:    func(cmd *cobra.Command, args []string) error { return showDiff(cmd.Context(), app, args[0], stat) },
+		RunE: app.request(func(ctx context.Context, c *control.Control, args []string) error {
+			return showDiff(ctx, app, c, args[0], stat)
+		}),
 	}
 	cmd.Flags().BoolVar(&stat, "stat", false, "list the files and their changed lines, without the patch")
 	return cmd
 }
 
-func showDiff(ctx context.Context, app *App, name string, stat bool) error {
-	t, err := app.resolve(name, store.Run, store.Job)
+func showDiff(ctx context.Context, app *App, c *control.Control, name string, stat bool) error {
+	change, err := c.Diff(ctx, name)
 	if err != nil {
 		return err
 	}
-	s, err := app.store()
-	if err != nil {
-		return err
-	}
-	w, err := work.Find(ctx, s, t.Subject, t.Task)
-	if err != nil {
-		return err
-	}
-	change, err := w.Diff(ctx, s)
-	if err != nil {
-		return err
-	}
-	for _, warning := range change.Warnings {
-		app.warn("%s", warning)
-	}
+	app.warnAll(change.Warnings)
 	switch {
 	case len(change.Files) == 0 && len(change.Warnings) > 0 && !app.JSON:
 		return nil
@@ -69,10 +57,7 @@ func showDiff(ctx context.Context, app *App, name string, stat bool) error {
 	if !app.JSON {
 		return showPatch(app.Out, patch.String())
 	}
-	return app.printJSON(struct {
-		*work.Diff
-		Patch string `json:"patch"`
-	}{change, patch.String()})
+	return app.printJSON(work.Patched{Diff: change, Patch: patch.String()})
 }
 
 func describeFiles(w io.Writer, files []work.File) {

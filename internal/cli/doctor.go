@@ -20,7 +20,7 @@ func doctorCommand(app *App) *cobra.Command {
 		Long: `Check git, the store and each installed hook, list the faults that hooks have logged, and check the records
 against git and the running processes. It exits 1 if something is wrong.
 
---fix mends what is safe to mend. It starts no work, deletes no work and leaves your settings alone.
+--fix repairs what is safe to repair. It starts no work, deletes no work and leaves your settings alone.
 A corrupt store is set aside, never deleted.`,
 		Example: `  oarlock doctor
   oarlock doctor --fix`,
@@ -40,7 +40,7 @@ A corrupt store is set aside, never deleted.`,
 			return errWorkFailed
 		},
 	}
-	cmd.Flags().BoolVar(&opts.Fix, "fix", false, "mend what is safe to mend")
+	cmd.Flags().BoolVar(&opts.Fix, "fix", false, "repair what is safe to repair")
 	return cmd
 }
 

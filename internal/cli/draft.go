@@ -4,15 +4,13 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"os"
-	"os/signal"
 	"slices"
 	"strings"
-	"syscall"
 	"time"
 
 	"github.com/spf13/cobra"
 
+	"oarlock/internal/control"
 	"oarlock/internal/draft"
 	"oarlock/internal/plan"
 	"oarlock/internal/problem"
@@ -34,7 +32,9 @@ func draftCommand(app *App) *cobra.Command {
 Errors in the plan go back to the agent up to three times. The plan is saved and its graph shown. It is never run.`,
 		Example: "  oarlock draft \"Add rate limits to the API\"\n  oarlock draft --issue 12 --agent codex -o limits.yaml",
 		Args:    arguments(0, 1),
-		RunE:    func(cmd *cobra.Command, args []string) error { return draftPlan(cmd.Context(), app, args, opts) },
+		RunE: app.request(func(ctx context.Context, c *control.Control, args []string) error {
+			return draftPlan(ctx, app, c, args, opts)
+		}),
 	}
 	flags := cmd.Flags()
 	flags.SortFlags = false
@@ -47,26 +47,18 @@ Errors in the plan go back to the agent up to three times. The plan is saved and
 	return cmd
 }
 
-func draftPlan(ctx context.Context, app *App, args []string, opts draftOptions) (err error) {
+func draftPlan(ctx context.Context, app *App, c *control.Control, args []string, opts draftOptions) (err error) {
 	if opts.Checkout, err = app.checkout(); err != nil {
 		return err
 	}
-	if opts.Goal, err = draftGoal(ctx, app, strings.Join(args, ""), opts.issue); err != nil {
+	if opts.Goal, err = draftGoal(ctx, app, c, strings.Join(args, ""), opts.issue); err != nil {
 		return err
 	}
-	s, err := app.store()
-	if err != nil {
-		return err
-	}
-	caller, err := app.caller()
-	if err != nil {
-		return err
-	}
-	opts.StartedBy, opts.Timeout = caller.UUID, time.Duration(opts.timeout)
+	opts.StartedBy, opts.Timeout = c.Caller.UUID, time.Duration(opts.timeout)
 	opts.Progress = func(line string) { app.remark("%s", line) }
-	ctx, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+	ctx, stop := untilSignal(ctx)
 	defer stop()
-	result, err := draft.Draft(ctx, s, opts.Options)
+	result, err := draft.Draft(ctx, c.Store, opts.Options)
 	if err != nil {
 		return err
 	}
@@ -77,13 +69,13 @@ func draftPlan(ctx context.Context, app *App, args []string, opts draftOptions) 
 	return app.print(result, func(w io.Writer) { describeDraft(w, result) })
 }
 
-func draftGoal(ctx context.Context, app *App, goal, issueRef string) (_ string, err error) {
+func draftGoal(ctx context.Context, app *App, c *control.Control, goal, issueRef string) (_ string, err error) {
 	if goal == "-" {
 		if goal, err = readPrompt(goal, app.In); err != nil {
 			return "", err
 		}
 	}
-	switch issue, err := readIssue(ctx, app, issueRef); {
+	switch issue, err := c.Issue(ctx, issueRef); {
 	case err != nil:
 		return "", err
 	case issue != nil:

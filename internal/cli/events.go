@@ -2,14 +2,15 @@ package cli
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
-	"io"
 	"time"
 
 	"github.com/spf13/cobra"
 
+	"oarlock/internal/control"
 	"oarlock/internal/problem"
 	"oarlock/internal/store"
 	"oarlock/internal/text"
@@ -28,13 +29,13 @@ func eventsCommand(app *App) *cobra.Command {
 		Short:   "List what has happened, oldest first",
 		Long:    "List what has happened, oldest first. With --json each event is one line.",
 		Example: "  oarlock events --follow\n  oarlock events maya --type claim --since 2h --json",
-		RunE: func(cmd *cobra.Command, args []string) error {
+		RunE: app.request(func(ctx context.Context, c *control.Control, args []string) error {
 			opts.names = append(opts.names, args...)
-			return listEvents(cmd.Context(), app, opts)
-		},
+			return listEvents(ctx, app, c, opts)
+		}),
 	}
 	flags := cmd.Flags()
-	flags.BoolVarP(&opts.follow, "follow", "f", false, "go on printing new events")
+	flags.BoolVarP(&opts.follow, "follow", "f", false, "keep printing new events")
 	flags.BoolVar(&opts.all, "all", false, "cover every repository")
 	flags.StringSliceVar(&opts.names, "name", nil, "only those about this agent, job or run")
 	flags.StringSliceVar(&opts.types, "type", nil, "only this type (job.ended), or all of a noun's (job)")
@@ -43,16 +44,15 @@ func eventsCommand(app *App) *cobra.Command {
 	return cmd
 }
 
-func (opts eventsOptions) filter(app *App) (filter store.EventFilter, err error) {
-	// A page at a time, so that a slow reader keeps no transaction open.
-	filter = store.EventFilter{Repo: app.scope(opts.all || len(opts.names) > 0), Types: opts.types, Limit: 1000}
+func (opts eventsOptions) filter(ctx context.Context, c *control.Control) (filter store.EventFilter, err error) {
+	filter = store.EventFilter{Repo: c.Scope(opts.all || len(opts.names) > 0), Types: opts.types}
 	for _, name := range opts.names {
-		t, err := app.resolve(name)
+		t, err := c.Resolve(ctx, name)
 		if err != nil {
 			return filter, err
 		}
 		// A job and the agent that it runs share a name.
-		if agent, err := app.resolve(t.Name, store.Agent); err == nil && t.Type == store.Job && agent.Repo == t.Repo {
+		if agent, err := c.Resolve(ctx, t.Name, store.Agent); err == nil && t.Type == store.Job && agent.Repo == t.Repo {
 			filter.UUIDs = append(filter.UUIDs, agent.UUID)
 		}
 		filter.UUIDs = append(filter.UUIDs, t.UUID)
@@ -81,40 +81,22 @@ func parseTime(s string) (store.Time, error) {
 	return store.Time{}, problem.New(problem.Usage, "%q is not a time", s).WithHint("write 2h, 2026-01-31 or 2026-01-31T09:00:00Z")
 }
 
-func listEvents(ctx context.Context, app *App, opts eventsOptions) error {
-	s, err := app.store()
-	if err != nil {
-		return err
-	}
-	filter, err := opts.filter(app)
+func listEvents(ctx context.Context, app *App, c *control.Control, opts eventsOptions) error {
+	filter, err := opts.filter(ctx, c)
 	if err != nil {
 		return err
 	}
 	out := bufio.NewWriter(app.Out)
-	return s.Until(ctx, func() (bool, error) {
-		for {
-			events, err := store.Get(s, func(tx *store.Tx) ([]store.Event, error) { return tx.Events(filter) })
-			if err != nil {
-				return false, err
+	return c.Store.Until(ctx, func() (bool, error) {
+		err := c.Store.EachEvent(filter, func(event store.Event) (err error) {
+			filter.After = event.ID
+			if app.JSON {
+				return json.NewEncoder(out).Encode(event)
 			}
-			for _, event := range events {
-				if err := writeEvent(out, event, app.JSON); err != nil {
-					return false, err
-				}
-				filter.After = event.ID
-			}
-			if len(events) < filter.Limit {
-				return !opts.follow, out.Flush()
-			}
-		}
+			_, err = fmt.Fprintf(out, "%s  %-20s %-14s %s\n", clock(event.Time), event.Type,
+				text.Line(string(event.Name), maxCell), text.Line(string(event.Data), 3*maxCell))
+			return err
+		})
+		return !opts.follow, cmp.Or(err, out.Flush())
 	})
-}
-
-func writeEvent(w io.Writer, event store.Event, asJSON bool) error {
-	if asJSON {
-		return json.NewEncoder(w).Encode(event)
-	}
-	_, err := fmt.Fprintf(w, "%s  %-20s %-14s %s\n", clock(event.Time), event.Type,
-		text.Line(string(event.Name), maxCell), text.Line(string(event.Data), 3*maxCell))
-	return err
 }

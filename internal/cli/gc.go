@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -12,8 +13,8 @@ import (
 	"github.com/docker/go-units"
 	"github.com/spf13/cobra"
 
-	"oarlock/internal/agent"
 	"oarlock/internal/config"
+	"oarlock/internal/control"
 	"oarlock/internal/gc"
 	"oarlock/internal/problem"
 	"oarlock/internal/store"
@@ -24,7 +25,7 @@ func gcCommand(app *App) *cobra.Command {
 	var (
 		opts      gc.Options
 		olderThan text.Duration
-		discard   string
+		discard   []string
 		yes       bool
 	)
 	cmd := &cobra.Command{
@@ -39,41 +40,37 @@ What is alive, interrupted or kept stays. It exits 1 if something could not be r
   oarlock gc --older-than 7d --min-free 10GiB
   oarlock gc --discard old-experiment    # give up one job or run, with its unlanded work`,
 		Args: arguments(0, 0),
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			s, err := app.store()
-			if err != nil {
-				return err
-			}
-			if cmd.Flags().Changed("discard") {
-				return runDiscard(cmd.Context(), app, s, discard, yes)
-			}
-			settings, err := config.Load()
-			if err != nil {
-				return err
-			}
-			if !cmd.Flags().Changed("min-free") {
-				opts.MinFree = settings.MinFree
-			}
-			if !cmd.Flags().Changed("older-than") {
-				olderThan = settings.OlderThan
-			}
-			opts.OlderThan = time.Duration(olderThan)
-			report, err := gc.Collect(cmd.Context(), s, opts)
-			if err != nil {
-				return err
-			}
-			if !app.JSON && text.Size(report.Free) < opts.MinFree {
-				defer app.warn("that is less than %s, and gc has nothing more that it may take", opts.MinFree)
-			}
-			return printCollection(app, report)
-		},
 	}
+	cmd.RunE = app.request(func(ctx context.Context, c *control.Control, _ []string) error {
+		if cmd.Flags().Changed("discard") {
+			return runDiscard(ctx, app, c, discard, yes)
+		}
+		settings, err := config.Load()
+		if err != nil {
+			return err
+		}
+		if !cmd.Flags().Changed("min-free") {
+			opts.MinFree = settings.MinFree
+		}
+		if !cmd.Flags().Changed("older-than") {
+			olderThan = settings.OlderThan
+		}
+		opts.OlderThan = time.Duration(olderThan)
+		report, err := gc.Collect(ctx, c.Store, opts)
+		if err != nil {
+			return err
+		}
+		if !app.JSON && text.Size(report.Free) < opts.MinFree {
+			defer app.warn("that is less than %s, and gc has nothing more that it may take", opts.MinFree)
+		}
+		return printCollection(app, report)
+	})
 	flags := cmd.Flags()
 	flags.BoolVar(&opts.DryRun, "dry-run", false, "list what would go, and remove nothing")
 	flags.Var(&opts.MinFree, "min-free", "remove until this much space is free (default 2GiB, or minFree in the settings)")
 	flags.Var(&olderThan, "older-than", "remove what ended longer ago than this (default 30d, or olderThan in the settings)")
 	flags.BoolVar(&opts.Auto, "auto", false, "take only what gc takes when it runs by itself")
-	flags.StringVar(&discard, "discard", "", "remove the job or run `NAME`, even with work that has not landed")
+	flags.StringArrayVar(&discard, "discard", nil, "remove the job or run `NAME`, even with work that has not landed; may be repeated")
 	flags.BoolVarP(&yes, "yes", "y", false, "discard without asking")
 	for _, other := range []string{"dry-run", "min-free", "older-than", "auto"} {
 		cmd.MarkFlagsMutuallyExclusive("discard", other)
@@ -81,37 +78,22 @@ What is alive, interrupted or kept stays. It exits 1 if something could not be r
 	return cmd
 }
 
-func runDiscard(ctx context.Context, app *App, s *store.Store, name string, yes bool) error {
-	target, err := app.resolve(name, store.Run, store.Job)
+func runDiscard(ctx context.Context, app *App, c *control.Control, names []string, yes bool) error {
+	d, err := c.Discarding(ctx, names...)
 	if err != nil {
 		return err
 	}
-	if target.Task != "" {
-		return problem.New(problem.Usage, "%s is a part of run %s", name, target.Name).WithHint("discard the run as a whole")
-	}
-	d, err := gc.Discarding(ctx, s, target.Subject)
-	if err != nil {
-		return err
-	}
-	if err := confirmDiscard(app, d, yes, fmt.Sprintf("Remove the %s %s for good?", target.Type, target.Name)); err != nil {
+	if err := confirmDiscard(app, d, yes, "Remove "+strings.Join(names, " and ")+" for good?"); err != nil {
 		return err
 	}
 	report, err := d.Do(ctx)
-	if err == nil {
-		err = printCollection(app, report)
+	if err != nil {
+		return err
 	}
-	if err == nil && len(report.Kept) > 0 {
-		return errWorkFailed
-	}
-	return err
+	return cmp.Or(printCollection(app, report), failedIf(len(report.Kept) > 0))
 }
 
 func confirmDiscard(app *App, d *gc.Discard, yes bool, question string) error {
-	if caller, err := app.caller(); err != nil {
-		return err
-	} else if !caller.IsPerson() {
-		return problem.New(agent.NotYours, "only the person may discard work").WithHint("ask with: oarlock ask you TEXT")
-	}
 	if len(d.Losses) > 0 {
 		app.remark("This would be lost:")
 	}
@@ -122,11 +104,7 @@ func confirmDiscard(app *App, d *gc.Discard, yes bool, question string) error {
 }
 
 func printCollection(app *App, report gc.Report) error {
-	err := app.print(report, func(w io.Writer) { describeCollection(w, report) })
-	if err == nil && report.Failed() {
-		return errWorkFailed
-	}
-	return err
+	return cmp.Or(app.print(report, func(w io.Writer) { describeCollection(w, report) }), failedIf(report.Failed()))
 }
 
 func describeCollection(w io.Writer, report gc.Report) {
@@ -197,21 +175,18 @@ func keepCommand(app *App) *cobra.Command {
   oarlock keep nightly --undo
   oarlock keep                  # list what is kept`,
 		Args: arguments(0, 1),
-		RunE: func(_ *cobra.Command, args []string) error {
-			s, err := app.store()
+		RunE: app.request(func(ctx context.Context, c *control.Control, args []string) error {
 			switch {
-			case err != nil:
-				return err
 			case len(args) == 0 && undo:
 				return problem.New(problem.Usage, "--undo needs a name").WithHint("see what is kept with: oarlock keep")
 			case len(args) == 0:
-				return listKeeps(app, s, all)
+				return listKeeps(app, c.Store, all)
 			}
-			target, err := app.resolve(args[0])
+			target, err := c.Resolve(ctx, args[0])
 			if err != nil {
 				return err
 			}
-			k, err := gc.Keep(s, target.Subject, !undo)
+			k, err := gc.Keep(c.Store, target.Subject, !undo)
 			if err != nil {
 				return err
 			}
@@ -219,7 +194,7 @@ func keepCommand(app *App) *cobra.Command {
 				return app.say(k, "gc may take the %s %s", k.Type, k.Name)
 			}
 			return app.say(k, "gc will leave the %s %[2]s, until: oarlock keep %[2]s --undo", k.Type, k.Name)
-		},
+		}),
 	}
 	cmd.Flags().BoolVar(&undo, "undo", false, "let gc take it again")
 	cmd.Flags().BoolVar(&all, "all", false, "list what is kept in every repository")

@@ -2,7 +2,6 @@ package cli
 
 import (
 	"cmp"
-	"context"
 	"fmt"
 	"io"
 	"strconv"
@@ -10,7 +9,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"oarlock/internal/claim"
 	"oarlock/internal/job"
 	"oarlock/internal/job/reason"
 	"oarlock/internal/problem"
@@ -20,21 +18,6 @@ import (
 
 func jobCommands(app *App) []*cobra.Command {
 	return []*cobra.Command{startCommand(app), jobsCommand(app), logsCommand(app), attachCommand(app)}
-}
-
-func (a *App) jobs() (*job.Jobs, error) {
-	s, err := a.store()
-	return job.New(s), err
-}
-
-// getJob reads a job, and notices its death.
-func (a *App) getJob(ctx context.Context, uuid string) (*job.Jobs, *job.Job, error) {
-	jobs, err := a.jobs()
-	if err != nil {
-		return nil, nil, err
-	}
-	j, err := jobs.Get(ctx, uuid)
-	return jobs, j, err
 }
 
 // tableJobs is how many ended jobs a table shows unless asked.
@@ -54,14 +37,15 @@ and leaves out the ended jobs of plans, which "oarlock show RUN" accounts for. W
 			if filter.Limit < 0 {
 				return problem.New(problem.Usage, "%d is not a number of jobs", filter.Limit).WithHint("give --limit 1 or more, or 0 for all")
 			}
-			jobs, err := app.jobs()
+			s, err := app.store()
 			if err != nil {
 				return err
 			}
-			if filter.Repo, filter.Current = app.scope(all), !app.JSON; !app.JSON && !cmd.Flags().Changed("limit") {
+			filter.Repo, filter.Current = app.scope(all), !app.JSON
+			if !app.JSON && !cmd.Flags().Changed("limit") {
 				filter.Limit = tableJobs
 			}
-			list, err := jobs.List(cmd.Context(), filter)
+			list, err := job.New(s).List(cmd.Context(), filter)
 			if err != nil {
 				return err
 			}
@@ -88,23 +72,6 @@ func writeJobs(w io.Writer, jobs []*job.Job) {
 		rows[i] = []string{j.Name, j.Summary(), elapsed(j.StartTime, j.EndTime), text.Dollars(j.Usage().CostUSD), text.Line(kind+j.What(), 60)}
 	}
 	table(w, []string{"NAME", "STATUS", "TIME", "COST", "COMMAND"}, rows)
-}
-
-func showJob(ctx context.Context, app *App, t target) error {
-	jobs, j, err := app.getJob(ctx, t.UUID)
-	if err == nil && j.Agent != nil && len(j.Agent.Claims) > 0 {
-		// A file that it has committed is its claim no longer.
-		if err = claim.RefreshFor(ctx, jobs.Store, j.Agent.UUID); err == nil {
-			j, err = jobs.Get(ctx, t.UUID)
-		}
-	}
-	if err == nil {
-		err = work.Complete(ctx, jobs.Store, j)
-	}
-	if err != nil {
-		return err
-	}
-	return app.print(j, func(w io.Writer) { writeJob(w, j) })
 }
 
 func writeJob(w io.Writer, j *job.Job) {
@@ -134,7 +101,7 @@ func writeJob(w io.Writer, j *job.Job) {
 		"log", r.LogPath, "pid", livePID(j, r),
 		"started", clock(j.StartTime), "ended", clock(j.EndTime), "time", elapsed(j.StartTime, j.EndTime),
 		"launches", launchLines(j), "used", usageLine(j), "result", text.HeadTail(j.Last().Text, 4000),
-		"refused", refusalLines(j), "warning", strings.Join(jobWarnings(j), "\n"), "go on with", j.NextStep())
+		"refused", refusalLines(j), "warning", strings.Join(jobWarnings(j), "\n"), "go on with", j.NextStep().String())
 }
 
 func livePID(j *job.Job, r job.Record) string {
@@ -171,10 +138,15 @@ func usageLine(j *job.Job) string {
 	return strings.Join(parts, ", ")
 }
 
+// refusalLines lists the calls that an agent was refused. A plan spells the flag that would allow one as a key.
 func refusalLines(j *job.Job) string {
 	var lines strings.Builder
 	for _, r := range j.Last().Refusals {
-		fmt.Fprintf(&lines, "%s: %s (needs %s)\n", r.Tool, text.Line(r.Input, maxCell), r.Flag)
+		needs := r.Flag
+		if level, ok := strings.CutPrefix(needs, "--allow "); ok && j.Spec.Owner.Run != "" {
+			needs = "allow: " + level
+		}
+		fmt.Fprintf(&lines, "%s: %s (needs %s)\n", r.Tool, text.Line(r.Input, maxCell), needs)
 	}
 	return lines.String()
 }
@@ -199,46 +171,5 @@ func writeJobEnd(w io.Writer, j *job.Job) {
 	}
 	fields(w, "  evidence", j.Evidence, "  fix", j.Fix, "  last lines", lastLines, "  time", elapsed(j.StartTime, j.EndTime), "  used", usageLine(j),
 		"  result", text.HeadTail(j.Last().Text, 4000), "  refused", refusalLines(j), "  work", made,
-		"  warning", strings.Join(jobWarnings(j), "\n"), "  go on with", j.NextStep())
-}
-
-func waitForJob(ctx context.Context, app *App, t target) (ended, error) {
-	jobs, err := app.jobs()
-	if err != nil {
-		return ended{}, err
-	}
-	j, err := jobs.Wait(ctx, t.UUID)
-	if err != nil {
-		return ended{}, err
-	}
-	return ended{record: j, succeeded: j.Status == job.Succeeded, describe: func(w io.Writer) { writeJobEnd(w, j) }}, nil
-}
-
-func stopJob(ctx context.Context, app *App, t target) error {
-	jobs, j, err := app.getJob(ctx, t.UUID)
-	if err != nil {
-		return err
-	}
-	caller, err := app.caller()
-	if err != nil {
-		return err
-	}
-	if err := j.CheckControl(caller, "stop"); err != nil {
-		return err
-	}
-	wasOver := j.Status.Ended()
-	if j, err = jobs.Stop(ctx, t.UUID); err != nil {
-		return err
-	}
-	err = app.print(j, func(w io.Writer) {
-		if wasOver {
-			fmt.Fprintf(w, "%s had already ended: %s\n", j.Name, j.Summary())
-			return
-		}
-		writeJobEnd(w, j)
-	})
-	if !wasOver && j.CleanupIncomplete {
-		return cmp.Or[error](err, errWorkFailed) // some of its processes may be left
-	}
-	return err
+		"  warning", strings.Join(jobWarnings(j), "\n"), "  go on with", j.NextStep().String())
 }

@@ -15,10 +15,11 @@ import (
 	"golang.org/x/text/runes"
 	"golang.org/x/text/transform"
 
+	"oarlock/internal/control"
 	"oarlock/internal/job"
 	"oarlock/internal/job/log"
 	"oarlock/internal/problem"
-	"oarlock/internal/store"
+	"oarlock/internal/run"
 	"oarlock/internal/text"
 )
 
@@ -38,21 +39,22 @@ func logsCommand(app *App) *cobra.Command {
 --raw and --range give the bytes as they are. With --json the output is in "text", and with --raw too in "base64".`,
 		Example: "  oarlock logs -f build\n  oarlock logs rate-limits/limiter --tail 20\n  oarlock logs build --range 4096:8192",
 		Args:    arguments(1, 1),
-		RunE: func(cmd *cobra.Command, args []string) (err error) {
-			switch {
-			case !cmd.Flags().Changed("tail"):
-				opts.Tail = -1
-			case opts.Tail < 0:
-				return problem.New(problem.Usage, "%d is not a number of lines", opts.Tail).WithHint("give --tail 0 or more")
-			}
-			if opts.ranged = cmd.Flags().Changed("range"); opts.ranged {
-				if opts.from, opts.to, err = parseRange(byteRange); err != nil {
-					return err
-				}
-			}
-			return printLogs(cmd.Context(), app, args[0], opts)
-		},
 	}
+	cmd.RunE = app.request(func(ctx context.Context, c *control.Control, args []string) (err error) {
+		switch {
+		case !cmd.Flags().Changed("tail"):
+			opts.Tail = -1
+		case opts.Tail < 0:
+			return problem.New(problem.Usage, "%d is not a number of lines", opts.Tail).WithHint("give --tail 0 or more")
+		}
+		opts.ranged = cmd.Flags().Changed("range")
+		if opts.ranged {
+			if opts.from, opts.to, err = parseRange(byteRange); err != nil {
+				return err
+			}
+		}
+		return printLogs(ctx, app, c, args[0], opts)
+	})
 	cmd.Flags().BoolVarP(&opts.Follow, "follow", "f", false, "go on until the job ends")
 	cmd.Flags().IntVarP(&opts.Tail, "tail", "n", 0, "only the last `N` lines")
 	cmd.Flags().BoolVar(&opts.Raw, "raw", false, "the log's very bytes")
@@ -76,20 +78,13 @@ func parseRange(s string) (from, to int64, err error) {
 	return int64(start), int64(end), nil
 }
 
-func printLogs(ctx context.Context, app *App, name string, opts logsOptions) error {
-	t, err := app.resolve(name, store.Job, store.Run)
-	if handled, err := printWorkerLog(ctx, app, name, t, err, opts); handled {
-		return err
-	}
-	if err == nil && t.Type == store.Run {
-		t.UUID, err = taskJob(app, t)
-	}
+func printLogs(ctx context.Context, app *App, c *control.Control, name string, opts logsOptions) error {
+	j, remote, err := c.Output(ctx, name)
 	if err != nil {
 		return err
 	}
-	jobs, j, err := app.getJob(ctx, t.UUID)
-	if err != nil {
-		return err
+	if remote != nil {
+		return printWorkerLog(ctx, app, remote, opts)
 	}
 	if slices.Contains(j.Last().Warnings, job.LogRemoved) {
 		app.remark("[%s]", job.LogRemoved)
@@ -105,12 +100,24 @@ func printLogs(ctx context.Context, app *App, name string, opts logsOptions) err
 			document.DroppedBytes += to - from
 			app.remark("[%s of output (bytes %d:%d) were dropped to keep the log under %s]", text.Size(to-from), from, to, j.Spec.MaxLog)
 		}
-		err = jobs.Print(ctx, j, out, opts.PrintOptions)
+		err = job.New(c.Store).Print(ctx, j, out, opts.PrintOptions)
 	}
 	if app.JSON {
 		return document.finish(err)
 	}
 	return err
+}
+
+func printWorkerLog(ctx context.Context, app *App, j *run.WorkerJob, opts logsOptions) error {
+	if opts.ranged || opts.Raw {
+		return problem.New(problem.Usage, "only the end of a log comes from a worker, as text").
+			WithHint("for its bytes, run this on the worker: oarlock logs %s --raw", j.UUID[:8])
+	}
+	if !app.JSON {
+		return j.Print(ctx, app.opened, app.Out, opts.PrintOptions)
+	}
+	document := &logDocument{out: app.Out, Name: j.Task, UUID: j.UUID}
+	return document.finish(j.Print(ctx, app.opened, document, opts.PrintOptions))
 }
 
 func printRange(app *App, j *job.Job, out io.Writer, document *logDocument, opts logsOptions) error {
@@ -139,7 +146,8 @@ type logDocument struct {
 func (d *logDocument) Write(p []byte) (int, error) {
 	if d.content == nil {
 		field := "text"
-		if d.content = transform.NewWriter(jsonEscaper{d.out}, runes.ReplaceIllFormed()); d.binary {
+		d.content = transform.NewWriter(jsonEscaper{d.out}, runes.ReplaceIllFormed())
+		if d.binary {
 			field, d.content = "base64", base64.NewEncoder(base64.StdEncoding, d.out)
 		}
 		if _, err := fmt.Fprintf(d.out, `{%q:"`, field); err != nil {

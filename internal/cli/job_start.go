@@ -1,32 +1,28 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
+	"os"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
 	"oarlock/internal/backend"
+	"oarlock/internal/control"
 	"oarlock/internal/job"
 	"oarlock/internal/problem"
-	"oarlock/internal/run"
 	"oarlock/internal/text"
 )
 
-type startOptions struct {
-	spec           job.Spec
-	agent          job.AgentSpec
-	timeout, stall text.Duration
-	task           taskOptions
-}
-
 func startCommand(app *App) *cobra.Command {
-	var opts startOptions
+	var req control.StartRequest
+	var agentSpec job.AgentSpec
+	var promptFile string
 	cmd := &cobra.Command{
 		Use:   "start [flags] (-- CMD... | --agent KIND [PROMPT] [-- CLI-FLAGS...])",
 		Short: "Run a command or a coding agent as a detached job",
@@ -40,15 +36,35 @@ Wait for it with oarlock wait, and take its work with oarlock land.`,
   oarlock start --timeout 2h -- 'make && make check'
   oarlock start --agent claude --allow shell --budget 5 --worktree "Fix the flaky login test"
   oarlock start --agent claude --issue 12 --proof "npm test"`,
-		RunE: func(cmd *cobra.Command, args []string) error { return opts.start(cmd, app, args) },
 	}
-	flags, spec, a := cmd.Flags(), &opts.spec, &opts.agent
+	cmd.RunE = app.request(func(ctx context.Context, c *control.Control, args []string) error {
+		if err := checkStartFlags(cmd); err != nil {
+			return err
+		}
+		own, rest := args, []string(nil)
+		if dash := cmd.ArgsLenAtDash(); dash >= 0 {
+			own, rest = args[:dash], args[dash:]
+		}
+		switch {
+		case cmd.Flags().Changed("agent"):
+			req.Agent, agentSpec.Flags = &agentSpec, rest
+			if err := takePrompt(&req, own, promptFile, app.In); err != nil {
+				return err
+			}
+		case len(own) > 0 && len(rest) > 0:
+			return problem.New(problem.Usage, "%q comes before --, where only flags belong", own[0]).WithHint("name the job with --name")
+		default:
+			req.Command = args
+		}
+		return app.printResult(c.Start(ctx, req))
+	})
+	flags, spec, a := cmd.Flags(), &req.Spec, &agentSpec
 	flags.SortFlags = false
 	flags.StringVar(&spec.Name, "name", "", "the job's `NAME`; made up by default")
 	flags.StringVar((*string)(&spec.Backend.Kind), "in", "", "`WHERE` it runs: process (the default), tmux or docker")
 	flags.BoolVar(&spec.Worktree, "worktree", false, "work on a branch and in a worktree of its own")
-	flags.Var(&opts.timeout, "timeout", "end it after it has run this long")
-	flags.Var(&opts.stall, "stall", "end it after this long a silence, outside a tool call or a wait for input")
+	flags.Var((*text.Duration)(&spec.Timeout), "timeout", "end it after it has run this long")
+	flags.Var((*text.Duration)(&spec.Stall), "stall", "end it after this long a silence, outside a tool call or a wait for input")
 	flags.Var(&spec.MaxLog, "max-log", "keep only this much of its log's end (default 1GiB)")
 	flags.StringVar(&spec.Backend.Image, "image", "", "a container's `IMAGE`")
 	flags.Var(&spec.Backend.Memory, "memory", "a container's memory limit")
@@ -58,7 +74,10 @@ Wait for it with oarlock wait, and take its work with oarlock land.`,
 	flags.StringVar((*string)(&a.Allow), "allow", "", "the agent's `LEVEL`: read, edit (the default) or shell")
 	flags.Float64Var(&a.BudgetUSD, "budget", 0, "the most that the agent may spend, in `USD`")
 	flags.StringVar((*string)(&a.OnLimit), "on-limit", "", "`WHAT` to do at a usage limit or an overload: wait (the default) or fail")
-	opts.addTaskFlags(flags)
+	flags.StringVar(&promptFile, "prompt-file", "", "read the prompt from `FILE`; - is stdin")
+	flags.StringVar(&req.Issue, "issue", "", "give the agent the GitHub issue with this `NUMBER` or URL, read with gh")
+	flags.StringVar(&req.Proof, "proof", "", "make it a run of one task, which is tried again until `CMD` passes")
+	flags.StringVar(&spec.Base, "base", "", "start from `BRANCH` and land on it; implies --worktree")
 	cmd.SetFlagErrorFunc(func(_ *cobra.Command, err error) error {
 		if _, unknown := errors.AsType[*pflag.NotExistError](err); unknown {
 			return problem.New(problem.Usage, "%w", err).WithHint("a command and its own flags go after --; see: oarlock start --help")
@@ -68,38 +87,22 @@ Wait for it with oarlock wait, and take its work with oarlock land.`,
 	return cmd
 }
 
-// take completes the spec from the arguments.
-func (o *startOptions) take(cmd *cobra.Command, args []string, in io.Reader) error {
-	o.spec.Timeout, o.spec.Stall = time.Duration(o.timeout), time.Duration(o.stall)
-	own, rest := args, []string(nil)
-	if dash := cmd.ArgsLenAtDash(); dash >= 0 {
-		own, rest = args[:dash], args[dash:]
-	}
-	if cmd.Flags().Changed("agent") {
-		if err := refuseZeroBudget(cmd, o.agent.BudgetUSD); err != nil {
-			return err
+// checkStartFlags refuses a flag that was given, and that the request would not show.
+func checkStartFlags(cmd *cobra.Command) error {
+	flags := cmd.Flags()
+	for _, name := range []string{"proof", "prompt-file", "issue", "base"} {
+		if flags.Changed(name) && strings.TrimSpace(flags.Lookup(name).Value.String()) == "" {
+			return problem.New(problem.Usage, "--%s is empty", name).WithHint("give it a value, or leave it out")
 		}
-		if len(rest) > 0 && !strings.HasPrefix(rest[0], "-") {
-			return problem.New(problem.Usage, "%q comes after --, where only the coding CLI's own flags belong", text.Line(rest[0], maxCell)).
-				WithHint("put the prompt before --, as in: oarlock start --agent %s PROMPT", o.agent.Kind)
-		}
-		o.agent.Flags = rest
-		return o.takePrompt(own, in)
 	}
-	if flag := firstGiven(cmd, "model", "allow", "budget", "on-limit"); flag != "" {
+	if flag := firstGiven(cmd, "proof", "prompt-file", "issue", "model", "allow", "budget", "on-limit"); flag != "" && !flags.Changed("agent") {
 		return problem.New(problem.Usage, "--%s is for agents", flag).WithHint("add --agent KIND, or leave it out")
 	}
-	if len(own) > 0 && len(rest) > 0 {
-		return problem.New(problem.Usage, "%q comes before --, where only flags belong", own[0]).WithHint("name the job with --name")
+	if flag := firstGiven(cmd, "in", "image", "memory", "env", "stall", "max-log", "on-limit"); flag != "" && flags.Changed("proof") {
+		return problem.New(problem.Usage, "--%s is for a job, and --proof makes a run", flag).WithHint("leave one of them out")
 	}
-	o.spec.Command = args
-	return nil
-}
-
-// refuseZeroBudget keeps --budget 0 from being taken for no budget at all.
-func refuseZeroBudget(cmd *cobra.Command, usd float64) error {
-	if cmd.Flags().Changed("budget") && usd == 0 {
-		return problem.New(problem.Usage, "a budget of 0 would let the agent do nothing").WithHint("give more, or leave out --budget")
+	if budget, _ := flags.GetFloat64("budget"); flags.Changed("budget") {
+		return control.CheckBudget(&budget)
 	}
 	return nil
 }
@@ -107,66 +110,41 @@ func refuseZeroBudget(cmd *cobra.Command, usd float64) error {
 // maxPrompt is far more than any model takes.
 const maxPrompt text.Size = 16 << 20
 
-func (o *startOptions) takePrompt(args []string, in io.Reader) error {
-	o.spec.Agent = &o.agent
-	if taken, err := o.takeTaskPrompt(args, in); taken {
-		return err
-	}
-	switch {
+// takePrompt completes an agent's request from the arguments before --. With no prompt at all it is interactive.
+func takePrompt(req *control.StartRequest, args []string, file string, in io.Reader) (err error) {
+	switch a := req.Agent; {
+	case len(a.Flags) > 0 && !strings.HasPrefix(a.Flags[0], "-"):
+		return problem.New(problem.Usage, "%q comes after --, where only the coding CLI's own flags belong", text.Line(a.Flags[0], maxCell)).
+			WithHint("put the prompt before --, as in: oarlock start --agent %s PROMPT", a.Kind)
+	case file != "" && len(args) > 0:
+		return problem.New(problem.Usage, "there is both a prompt and --prompt-file").WithHint("give one of them")
 	case len(args) > 1:
 		return problem.New(problem.Usage, "%q is one argument too many", args[1]).WithHint("put the whole prompt in quotes")
-	case len(args) == 0 && o.spec.Backend.Kind != "" && !strings.EqualFold(string(o.spec.Backend.Kind), string(backend.Tmux)):
+	case file != "" || len(args) == 1 && args[0] == "-":
+		a.Prompt, err = readPrompt(cmp.Or(file, "-"), in)
+	case len(args) == 1:
+		a.Prompt = args[0]
+	case req.Issue != "":
+	case req.Backend.Kind != "" && !strings.EqualFold(string(req.Backend.Kind), string(backend.Tmux)):
 		return problem.New(problem.Usage, "an agent without a prompt is interactive, which takes tmux").WithHint("give a prompt, or leave out --in")
-	case len(args) == 0:
-		o.agent.Interactive, o.spec.Backend.Kind = true, backend.Tmux
-		return nil
+	default:
+		a.Interactive, req.Backend.Kind = true, backend.Tmux
 	}
-	if o.agent.Prompt = args[0]; args[0] == "-" {
-		prompt, err := text.Read(in, "the prompt", maxPrompt)
+	return err
+}
+
+// readPrompt reads a file, or in for "-".
+func readPrompt(file string, in io.Reader) (string, error) {
+	if file != "-" {
+		f, err := os.Open(file)
 		if err != nil {
-			return err
+			return "", problem.New(problem.InvalidInput, "cannot read the prompt: %w", err)
 		}
-		o.agent.Prompt = string(prompt)
+		defer f.Close()
+		in = f
 	}
-	if strings.TrimSpace(o.agent.Prompt) == "" {
-		return problem.New(problem.Usage, "the prompt is empty").WithHint("say what the agent should do, or give none for an interactive one")
-	}
-	return nil
-}
-
-func startJob(ctx context.Context, app *App, spec job.Spec) error {
-	jobs, err := app.jobs()
-	if err != nil {
-		return err
-	}
-	spec.Dir, spec.Repo = ".", app.repo()
-	if spec.Worktree {
-		if err := takeWorktreeSettings(app, &spec); err != nil {
-			return err
-		}
-	}
-	caller, err := app.caller()
-	if err != nil {
-		return err
-	}
-	spec.StartedBy = caller.UUID
-	j, err := jobs.Start(ctx, spec)
-	if err != nil {
-		return err
-	}
-	for _, warning := range j.Warnings() {
-		app.warn("%s", warning)
-	}
-	return app.print(j, func(w io.Writer) { writeStarted(w, j) })
-}
-
-// takeWorktreeSettings gives a job what the repository's .oarlock.yaml says of worktrees.
-func takeWorktreeSettings(app *App, spec *job.Spec) error {
-	checkout, err := app.checkout()
-	if err != nil {
-		return err
-	}
-	return run.ApplyConfig(checkout.Root, spec)
+	prompt, err := text.Read(in, "the prompt", maxPrompt)
+	return string(prompt), err
 }
 
 func writeStarted(w io.Writer, j *job.Job) {

@@ -2,20 +2,11 @@ package cli
 
 import (
 	"context"
-	"fmt"
-	"io"
-	"os"
-	"os/signal"
-	"strings"
-	"syscall"
 
 	"github.com/spf13/cobra"
 
+	"oarlock/internal/control"
 	"oarlock/internal/land"
-	"oarlock/internal/problem"
-	"oarlock/internal/store"
-	"oarlock/internal/text"
-	"oarlock/internal/work"
 )
 
 func landCommands(app *App) []*cobra.Command {
@@ -34,7 +25,12 @@ With --pr or --push the local base stays as it is: the work goes on top of the r
 A second call updates that branch and its pull request, and never overwrites what someone else pushed.`,
 		Example: "  oarlock land rate-limits\n  oarlock land rate-limits --pr --draft\n  oarlock land rate-limits --push --branch feature/limits",
 		Args:    arguments(1, 1),
-		RunE:    func(cmd *cobra.Command, args []string) error { return landWork(cmd.Context(), app, args[0], opts) },
+		RunE: app.request(func(ctx context.Context, c *control.Control, args []string) error {
+			opts.Progress = func(line string) { app.remark("%s", line) }
+			ctx, stop := untilSignal(ctx)
+			defer stop()
+			return app.printResult(c.Land(ctx, args[0], opts))
+		}),
 	}
 	flags := cmd.Flags()
 	flags.SortFlags = false
@@ -47,66 +43,4 @@ A second call updates that branch and its pull request, and never overwrites wha
 	flags.StringVar(&opts.Branch, "branch", "", "the remote's `BRANCH` to push to (default oarlock/NAME)")
 	flags.StringVar(&opts.Remote, "remote", "", "the `REMOTE` to fetch from and push to (default: the base's)")
 	return cmd
-}
-
-func landWork(ctx context.Context, app *App, name string, opts land.Options) error {
-	t, err := app.resolve(name, store.Run, store.Job)
-	if err != nil {
-		return err
-	}
-	if t.Task != "" {
-		return problem.New(problem.Usage, "a task lands with its run").WithHint("run: oarlock land %s", t.Name)
-	}
-	s, err := app.store()
-	if err != nil {
-		return err
-	}
-	caller, err := app.caller()
-	if err != nil {
-		return err
-	}
-	opts.By, opts.Progress = caller.UUID, func(line string) { app.remark("%s", line) }
-	ctx, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
-	defer stop()
-	result, err := land.Land(ctx, s, t.Subject, opts)
-	if err != nil {
-		return err
-	}
-	for _, warning := range result.Warnings {
-		app.warn("%s", warning)
-	}
-	return app.print(result, func(w io.Writer) { describeLanding(w, result) })
-}
-
-func describeLanding(w io.Writer, r *land.Result) {
-	facts := []string{text.Count(r.Commits, "commit")}
-	for _, fact := range []struct {
-		holds bool
-		text  string
-	}{
-		{r.Replayed, "replayed"}, {r.Verified, "verified"}, {r.Replayed && !r.Verified, "with no verify to run"}, {r.Signed, "signed"},
-	} {
-		if fact.holds {
-			facts = append(facts, fact.text)
-		}
-	}
-	switch what := strings.Join(facts, ", "); {
-	case r.Empty:
-		fmt.Fprintf(w, "%s changed nothing, so there is nothing to land\n", r.Name)
-	case r.Already && r.How == work.Merged && r.Remote != "":
-		fmt.Fprintf(w, "%s is already merged into the remote's %s\n", r.Name, r.Base)
-	case r.Already && r.How == work.Merged:
-		fmt.Fprintf(w, "%s has already landed on %s\n", r.Name, r.Base)
-	case r.Already:
-		fmt.Fprintf(w, "%s/%s is up to date, at %.12s\n", r.Remote, r.Branch, r.Commit)
-	case r.How == work.Merged:
-		fmt.Fprintf(w, "landed %s on %s, now at %.12s: %s\n", r.Name, r.Base, r.Commit, what)
-	default:
-		fmt.Fprintf(w, "pushed %s to %s/%s, now at %.12s: %s\n", r.Name, r.Remote, r.Branch, r.Commit, what)
-	}
-	if r.Opened {
-		fmt.Fprintf(w, "opened %s\n", r.URL)
-	} else if r.URL != "" {
-		fmt.Fprintf(w, "its pull request is %s\n", r.URL)
-	}
 }

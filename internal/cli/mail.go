@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"oarlock/internal/agent"
+	"oarlock/internal/control"
 	"oarlock/internal/mail"
 	"oarlock/internal/problem"
 	"oarlock/internal/store"
@@ -50,24 +51,17 @@ An agent gets its mail at its next tool call or prompt.`,
 			if err != nil {
 				return err
 			}
-			receipt, err := mail.Send(cmd.Context(), app.opened, mail.Draft{From: from, To: args[0], Text: words, Wake: wake})
-			if err != nil {
-				return err
-			}
-			return app.printReceipt(receipt)
+			return app.printReceipt(mail.Send(cmd.Context(), app.opened, mail.Draft{From: from, To: args[0], Text: words, Wake: wake}))
 		},
 	}
 	cmd.Flags().BoolVar(&wake, "wake", false, wakeUsage)
 	return cmd
 }
 
-func (a *App) warnAll(warnings []string) {
-	for _, warning := range warnings {
-		a.warn("%s", warning)
+func (a *App) printReceipt(r mail.Receipt, err error) error {
+	if err != nil {
+		return err
 	}
-}
-
-func (a *App) printReceipt(r mail.Receipt) error {
 	a.warnAll(r.Warnings)
 	woken := ""
 	if len(r.Woken) > 0 {
@@ -83,20 +77,16 @@ func inboxCommand(app *App) *cobra.Command {
 		Short:   "Read your unread mail and open questions, or one message",
 		Example: "  oarlock inbox\n  oarlock inbox --as maya --peek",
 		Args:    arguments(0, 1),
-		RunE: func(_ *cobra.Command, args []string) error {
-			caller, err := app.caller()
-			if err != nil {
-				return err
-			}
-			letters, err := store.Get(app.opened, func(tx *store.Tx) ([]mail.Letter, error) {
+		RunE: app.request(func(_ context.Context, c *control.Control, args []string) error {
+			letters, err := store.Get(c.Store, func(tx *store.Tx) ([]mail.Letter, error) {
 				if len(args) == 0 {
-					return mail.Inbox(tx, caller.UUID, app.scope(all), withRead)
+					return mail.Inbox(tx, c.Caller.UUID, c.Scope(all), withRead)
 				}
 				id, err := messageID(args[0])
 				if err != nil {
 					return nil, err
 				}
-				return mail.Find(tx, caller, id)
+				return mail.Find(tx, c.Caller, id)
 			})
 			if err != nil {
 				return err
@@ -104,8 +94,8 @@ func inboxCommand(app *App) *cobra.Command {
 			if err := app.print(letters, func(w io.Writer) { writeLetters(w, letters) }); err != nil || peek {
 				return err
 			}
-			return mail.MarkRead(app.opened, caller, mail.IDs(letters))
-		},
+			return mail.MarkRead(c.Store, c.Caller, mail.IDs(letters))
+		}),
 	}
 	cmd.Flags().BoolVar(&all, "all", false, "cover every repository")
 	cmd.Flags().BoolVar(&withRead, "read", false, "list what was read before too")
@@ -134,7 +124,8 @@ func writeLetters(w io.Writer, letters []mail.Letter) {
 		fmt.Fprintln(w, "No unread mail.")
 	}
 	for _, l := range letters {
-		if writeMessage(w, l.Message); l.Open {
+		writeMessage(w, l.Message)
+		if l.Open {
 			fmt.Fprintf(w, "Reply with: oarlock answer %d TEXT\n", l.ID)
 		}
 	}
@@ -171,11 +162,8 @@ func ask(ctx context.Context, app *App, args []string, opts askOptions) error {
 		return err
 	}
 	receipt, err := mail.Ask(ctx, app.opened, mail.Draft{From: from, To: args[0], Text: words, Wake: opts.wake}, opts.wait)
-	if err != nil {
-		return err
-	}
-	if !opts.wait {
-		return app.printReceipt(receipt)
+	if err != nil || !opts.wait {
+		return app.printReceipt(receipt, err)
 	}
 	app.warnAll(receipt.Warnings)
 	app.remark("waiting for %s to answer question %d", strings.Join(receipt.To, ", "), receipt.ID)
@@ -188,10 +176,7 @@ func ask(ctx context.Context, app *App, args []string, opts askOptions) error {
 	if err := app.print(result, func(w io.Writer) { writeAnswers(w, result.Answers) }); err != nil {
 		return err
 	}
-	if err = mail.MarkRead(app.opened, from, result.IDs()); !result.Complete() {
-		return cmp.Or(err, error(errWorkFailed))
-	}
-	return err
+	return cmp.Or(mail.MarkRead(app.opened, from, result.IDs()), failedIf(!result.Complete()))
 }
 
 func writeAnswers(w io.Writer, answers []mail.Response) {
@@ -220,11 +205,7 @@ func answerCommand(app *App) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			receipt, err := mail.Reply(cmd.Context(), app.opened, from, id, words, wake)
-			if err != nil {
-				return err
-			}
-			return app.printReceipt(receipt)
+			return app.printReceipt(mail.Reply(cmd.Context(), app.opened, from, id, words, wake))
 		},
 	}
 	cmd.Flags().BoolVar(&wake, "wake", false, wakeUsage)

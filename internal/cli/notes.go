@@ -1,12 +1,14 @@
 package cli
 
 import (
+	"context"
 	"fmt"
 	"io"
 	"strings"
 
 	"github.com/spf13/cobra"
 
+	"oarlock/internal/control"
 	"oarlock/internal/mail"
 	"oarlock/internal/store"
 )
@@ -39,13 +41,9 @@ func notesCommand(app *App) *cobra.Command {
 		Long:    "Read an agent's journal. With no name an agent gets its own, and the person gets everyone's.",
 		Example: "  oarlock notes maya",
 		Args:    arguments(0, 1),
-		RunE: func(_ *cobra.Command, args []string) error {
-			caller, err := app.caller()
-			if err != nil {
-				return err
-			}
-			notes, err := store.Get(app.opened, func(tx *store.Tx) ([]mail.Message, error) {
-				return mail.Journal(tx, caller, strings.Join(args, ""), app.scope(all))
+		RunE: app.request(func(_ context.Context, c *control.Control, args []string) error {
+			notes, err := store.Get(c.Store, func(tx *store.Tx) ([]mail.Message, error) {
+				return mail.Journal(tx, c.Caller, strings.Join(args, ""), c.Scope(all))
 			})
 			if err != nil {
 				return err
@@ -58,7 +56,7 @@ func notesCommand(app *App) *cobra.Command {
 					writeMessage(w, note)
 				}
 			})
-		},
+		}),
 	}
 	cmd.Flags().BoolVar(&all, "all", false, "cover every repository")
 	return cmd
@@ -70,19 +68,15 @@ func assumeCommand(app *App) *cobra.Command {
 		Short:   "Take over an ended agent's name, notes and unread mail",
 		Example: "  oarlock assume maya",
 		Args:    arguments(1, 1),
-		RunE: func(cmd *cobra.Command, args []string) error {
-			heir, err := app.caller()
-			if err == nil {
-				err = mail.Assume(app.opened, heir, args[0])
+		RunE: app.request(func(ctx context.Context, c *control.Control, args []string) error {
+			if err := mail.Assume(c.Store, c.Caller, args[0]); err != nil {
+				return err
 			}
+			r, err := c.Agent(ctx, c.Caller.UUID)
 			if err != nil {
 				return err
 			}
-			r, err := agentRecord(cmd.Context(), app, heir.UUID)
-			if err != nil {
-				return err
-			}
-			return app.say(r, "%s is now %s, with its notes and unread mail", heir.Name, r.Name)
-		},
+			return app.say(r, "%s is now %s, with its notes and unread mail", c.Caller.Name, r.Name)
+		}),
 	}
 }

@@ -2,14 +2,13 @@ package cli
 
 import (
 	"context"
-	"os"
-	"os/signal"
-	"syscall"
 
 	"github.com/spf13/cobra"
 
+	"oarlock/internal/control"
 	"oarlock/internal/pack"
 	"oarlock/internal/problem"
+	"oarlock/internal/store"
 	"oarlock/internal/text"
 )
 
@@ -34,17 +33,8 @@ type packResult struct {
 	Masked *int   `json:"masked,omitzero"`
 }
 
-func newPackResult(file string, m *pack.Manifest) packResult {
-	return packResult{Path: file, Manifest: m, Bytes: m.Size()}
-}
-
 func (r packResult) contents() string {
 	return text.Count(len(r.Files), "file") + ", " + text.Size(r.Bytes).String()
-}
-
-// tidily lets a command that is interrupted remove what it has half written.
-func tidily(cmd *cobra.Command) (context.Context, context.CancelFunc) {
-	return signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 }
 
 func packCreateCommand(app *App) *cobra.Command {
@@ -57,22 +47,22 @@ func packCreateCommand(app *App) *cobra.Command {
 			"Tokens of known shapes are masked, and so are the secrets in copied files, under env and in your variables.\n" + maskingCaveat,
 		Example: "  oarlock pack create rate-limits -o report.tar.gz\n  oarlock pack create -o all.tar.gz",
 		Args:    arguments(0, 1),
-		RunE: func(cmd *cobra.Command, args []string) error {
+		RunE: app.request(func(ctx context.Context, c *control.Control, args []string) error {
 			if file == "" || file == "-" {
 				return problem.New(problem.Usage, "a pack needs a file to go to").WithHint("add: -o report.tar.gz")
 			}
-			selection := pack.Selection{Repo: app.scope(all)}
+			selection := pack.Selection{Repo: c.Scope(all)}
 			if len(args) > 0 {
-				t, err := app.resolve(args[0])
+				t, err := c.Resolve(ctx, args[0])
 				if err != nil {
 					return err
 				}
 				selection.Subject, selection.Task = &t.Subject, t.Task
 			}
-			ctx, stop := tidily(cmd)
+			ctx, stop := untilSignal(ctx)
 			defer stop()
-			return createPack(ctx, app, selection, file)
-		},
+			return createPack(ctx, app, c.Store, selection, file)
+		}),
 	}
 	cmd.Flags().StringVarP(&file, "output", "o", "", "write the pack to `FILE`")
 	cmd.Flags().BoolVar(&all, "all", false, "with no NAME, cover every repository")
@@ -81,23 +71,18 @@ func packCreateCommand(app *App) *cobra.Command {
 
 const maskingCaveat = "Masking is best effort: read the pack before you share it."
 
-func createPack(ctx context.Context, app *App, selection pack.Selection, file string) error {
-	s, err := app.store()
-	if err != nil {
-		return err
-	}
+func createPack(ctx context.Context, app *App, s *store.Store, selection pack.Selection, file string) error {
 	entries, secrets, err := pack.Gather(ctx, s, selection)
 	if err != nil {
 		return err
 	}
-	summary, err := pack.Write(ctx, file, entries, secrets)
+	m, masked, err := pack.Write(ctx, file, entries, secrets)
 	if err != nil {
 		return err
 	}
-	result := newPackResult(file, &summary.Manifest)
-	result.Masked = &summary.Masked
+	result := packResult{Path: file, Manifest: m, Bytes: m.Size(), Masked: &masked}
 	defer app.remark(maskingCaveat)
-	return app.say(result, "wrote %s: %s unpacked, %s masked", file, result.contents(), text.Count(summary.Masked, "secret"))
+	return app.say(result, "wrote %s: %s unpacked, %s masked", file, result.contents(), text.Count(masked, "secret"))
 }
 
 func packVerifyCommand(app *App) *cobra.Command {
@@ -111,7 +96,7 @@ func packVerifyCommand(app *App) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			result := newPackResult(args[0], m)
+			result := packResult{Path: args[0], Manifest: m, Bytes: m.Size()}
 			return app.say(result, "%s is whole: %s", args[0], result.contents())
 		},
 	}
@@ -124,14 +109,13 @@ func packExtractCommand(app *App) *cobra.Command {
 		Example: "  oarlock pack extract report.tar.gz report",
 		Args:    arguments(2, 2),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			ctx, stop := tidily(cmd)
+			ctx, stop := untilSignal(cmd.Context())
 			defer stop()
 			m, err := pack.Extract(ctx, args[0], args[1])
 			if err != nil {
 				return err
 			}
-			result := newPackResult(args[0], m)
-			result.Dir = args[1]
+			result := packResult{Path: args[0], Manifest: m, Bytes: m.Size(), Dir: args[1]}
 			return app.say(result, "extracted into %s: %s", args[1], result.contents())
 		},
 	}

@@ -2,12 +2,12 @@ package cli
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
 	"io"
 	"strings"
-	"text/tabwriter"
 	"time"
 
 	"oarlock/internal/store"
@@ -52,22 +52,22 @@ func (a *App) warn(format string, args ...any) { a.remark("warning: "+format, ar
 // maxCell keeps one long value from pushing a table's other columns off the screen.
 const maxCell = 100
 
-// table writes aligned columns, each cell on one line and "-" for an empty one.
+// table is screen.table for a list, which is the same on any screen. An empty value shows as "-".
 func table(w io.Writer, header []string, rows [][]string) {
-	columns := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
+	var all [][]cell
 	if len(header) > 0 {
-		fmt.Fprintln(columns, strings.Join(header, "\t"))
+		all = append(all, cells(header, plain))
 	}
-	for _, row := range rows {
-		cells := make([]string, len(row))
-		for i, cell := range row {
-			if cells[i] = text.Line(cell, maxCell); cells[i] == "" {
-				cells[i] = "-"
-			}
+	for _, words := range rows {
+		row := cells(words, plain)
+		for i := range row {
+			row[i].text = cmp.Or(text.Line(row[i].text, maxCell), "-")
 		}
-		fmt.Fprintln(columns, strings.Join(cells, "\t"))
+		all = append(all, row)
 	}
-	_ = columns.Flush()
+	for _, line := range (screen{}).table(all) {
+		fmt.Fprintln(w, line)
+	}
 }
 
 // fields writes a record as labels and values, given in pairs. It leaves out empty values.
@@ -102,4 +102,10 @@ func elapsed(start, end store.Time) string {
 		return text.Span(time.Since(start.Time))
 	}
 	return text.Span(end.Sub(start.Time))
+}
+
+func (a *App) warnAll(warnings []string) {
+	for _, warning := range warnings {
+		a.warn("%s", warning)
+	}
 }

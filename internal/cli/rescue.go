@@ -74,7 +74,8 @@ func listCopies(app *App, path, typed, dir string) error {
 		if _, ok := present[c.Path]; !ok {
 			present[c.Path] = string(rescue.Present(c.Path))
 		}
-		if listed[i] = (listedCopy{Copy: c, Saved: c.Saved()}); c.Saved() {
+		listed[i] = listedCopy{Copy: c, Saved: c.Saved()}
+		if c.Saved() {
 			listed[i].Current, listed[i].File = present[c.Path] == string(c.Sum), new(c.File(s))
 		}
 	}
@@ -120,11 +121,11 @@ func (c listedCopy) row(dir string) []string {
 }
 
 func restoreCopy(app *App, path, typed string, id int64) error {
-	c, err := app.claimant(nil)
+	c, err := app.control()
 	if err != nil {
 		return err
 	}
-	done, err := claim.Restore(c.store, c.caller, path, id)
+	done, err := claim.Restore(c.Store, c.Caller, path, id)
 	if err != nil {
 		return err
 	}

@@ -1,25 +1,23 @@
 package cli
 
 import (
+	"cmp"
+	"context"
+	"io"
+	"strings"
+
 	"github.com/spf13/cobra"
 
+	"oarlock/internal/control"
+	"oarlock/internal/job"
 	"oarlock/internal/problem"
-	"oarlock/internal/store"
+	"oarlock/internal/text"
 )
 
-type resumeOptions struct {
-	prompt  string
-	command []string
-	job     jobResumeOptions
-
-	all, interrupted, yes bool
-
-	plan                  string
-	recheck, skip, detach bool
-}
-
 func resumeCommand(app *App) *cobra.Command {
-	var opts resumeOptions
+	req := control.ResumeRequest{Stdin: app.In}
+	var all, interrupted, yes, detach bool
+	var budget float64
 	cmd := &cobra.Command{
 		Use:   "resume [NAME] [-- CMD...]",
 		Short: "Go on with a job, an agent, a run or a failed task",
@@ -29,61 +27,90 @@ An agent continues its conversation. A run keeps its finished tasks and gives th
   oarlock resume maya --prompt "Also update the changelog"
   oarlock resume rate-limits/limiter --recheck
   oarlock resume --interrupted`,
-		RunE: func(cmd *cobra.Command, args []string) error {
-			if dash := cmd.ArgsLenAtDash(); dash >= 0 {
-				args, opts.command = args[:dash], args[dash:]
-			}
-			if opts.all || opts.interrupted {
-				if err := arguments(0, 0)(cmd, append(args, opts.command...)); err != nil {
-					return err
-				}
-				if flag := firstGiven(cmd, "budget", "fresh", "on-limit", "plan", "timeout"); flag != "" {
-					return problem.New(problem.Usage, "--%s changes one job or run, so it needs a name", flag).WithHint("use: oarlock resume NAME --%s", flag)
-				}
-				if opts.all {
-					return resumeAll(cmd.Context(), app)
-				}
-				return resumeInterrupted(cmd.Context(), app, opts)
-			}
+	}
+	cmd.RunE = app.request(func(ctx context.Context, c *control.Control, args []string) error {
+		if dash := cmd.ArgsLenAtDash(); dash >= 0 && !all && !interrupted {
+			args, req.Command = args[:dash], args[dash:]
+		}
+		if cmd.Flags().Changed("budget") {
+			req.Budget = &budget
+		}
+		if !all && !interrupted {
 			if err := arguments(1, 1)(cmd, args); err != nil {
 				return err
 			}
-			return resumeOne(cmd, app, args[0], opts)
-		},
-	}
+			return driveRun(ctx, app, c, detach, func() (control.Result, error) { return c.Resume(ctx, args[0], req) })
+		}
+		if err := arguments(0, 0)(cmd, args); err != nil {
+			return err
+		}
+		if flag := firstGiven(cmd, "budget", "fresh", "on-limit", "plan", "timeout"); flag != "" {
+			return problem.New(problem.Usage, "--%s changes one job or run, so it needs a name", flag).WithHint("use: oarlock resume NAME --%s", flag)
+		}
+		if all {
+			return resumeAll(ctx, app, c)
+		}
+		return resumeInterrupted(ctx, app, c, yes)
+	})
 	flags := cmd.Flags()
-	flags.StringVar(&opts.prompt, "prompt", "", "what to tell the agent")
-	flags.BoolVar(&opts.all, "all", false, "check every job that is on record as running; start no work")
-	flags.BoolVar(&opts.interrupted, "interrupted", false, "resume what a reboot or a crash cut off")
-	flags.BoolVarP(&opts.yes, "yes", "y", false, "with --interrupted: do not ask first")
-	flags.StringVar(&opts.plan, "plan", "", "a run: use this corrected plan `FILE` for the tasks that are not done")
-	flags.BoolVar(&opts.detach, "detach", false, "a run: return once its controller holds it")
-	flags.BoolVar(&opts.recheck, "recheck", false, "a task: seal your edit in its opened worktree and go on from the proof, with no agent or reviewer")
-	flags.BoolVar(&opts.skip, "skip", false, "a task: let the rest go on without it")
-	opts.job.addFlags(flags)
+	flags.StringVar(&req.Prompt, "prompt", "", "what to tell the agent")
+	flags.BoolVar(&all, "all", false, "check every job that is on record as running; start no work")
+	flags.BoolVar(&interrupted, "interrupted", false, "resume what a reboot or a crash cut off")
+	flags.BoolVarP(&yes, "yes", "y", false, "with --interrupted: do not ask first")
+	flags.StringVar(&req.PlanFile, "plan", "", "a run: use this corrected plan `FILE` for the tasks that are not done")
+	flags.BoolVar(&detach, "detach", false, "a run: return once its controller holds it")
+	flags.BoolVar(&req.Recheck, "recheck", false, "a task: seal your edit in its opened worktree and go on from the proof, with no agent or reviewer")
+	flags.BoolVar(&req.Skip, "skip", false, "a task: let the rest go on without it")
+	flags.BoolVar(&req.Fresh, "fresh", false, "an agent job: start a new conversation, from --prompt or its first prompt")
+	flags.Float64Var(&budget, "budget", 0, "an agent job: what it may spend from now on, in `USD`; a run: its new total")
+	flags.StringVar((*string)(&req.OnLimit), "on-limit", "", "an agent job: `WHAT` to do at a usage limit from now on, wait or fail")
+	flags.Var((*text.Duration)(&req.Timeout), "timeout", "a job: its new timeout")
 	cmd.MarkFlagsMutuallyExclusive("all", "interrupted", "prompt", "recheck", "skip")
 	return cmd
 }
 
-func resumeOne(cmd *cobra.Command, app *App, name string, opts resumeOptions) error {
-	t, err := app.resolve(name)
+func resumeAll(ctx context.Context, app *App, c *control.Control) error {
+	surveyed, err := job.New(c.Store).Survey(ctx)
 	if err != nil {
 		return err
 	}
-	if err := refuseZeroBudget(cmd, opts.job.budget); err != nil {
+	if len(surveyed) == 0 {
+		return app.say(surveyed, "No job is on record as running.")
+	}
+	var rows [][]string
+	for _, s := range surveyed {
+		rows = append(rows, []string{s.Name, s.Backend, string(s.Action), s.Message})
+	}
+	return app.print(surveyed, func(w io.Writer) { table(w, []string{"NAME", "IN", "ACTION", "STATE"}, rows) })
+}
+
+func resumeInterrupted(ctx context.Context, app *App, c *control.Control, yes bool) error {
+	found, err := c.Interrupted(ctx)
+	if err != nil {
 		return err
 	}
-	if t.Type == store.Run {
-		if len(opts.command) > 0 {
-			return problem.New(problem.Usage, "%s is a run, which takes no command", t.Name).WithHint("give a corrected plan with --plan FILE")
-		}
-		if flag := firstGiven(cmd, "fresh", "on-limit", "timeout"); flag != "" {
-			return problem.New(problem.Usage, "--%s is for jobs, and %s is a run", flag, t.Name).WithHint("give a corrected plan with --plan FILE")
-		}
-		return resumeRun(cmd.Context(), app, t, opts)
+	if len(found) == 0 {
+		return app.say([]any{}, "Nothing was interrupted.")
 	}
-	if flag := firstGiven(cmd, "plan", "recheck", "skip"); flag != "" {
-		return problem.New(problem.Usage, "--%s is for runs, and %s is not one", flag, t.Name).WithHint("leave it out")
+	if !yes {
+		var rows [][]string
+		for _, cutOff := range found {
+			rows = append(rows, []string{cutOff.Name, string(cutOff.Type), cutOff.Status, cutOff.Work})
+		}
+		table(app.Err, []string{"NAME", "TYPE", "STATUS", "WORK"}, rows)
 	}
-	return resumeJob(cmd.Context(), app, t, opts)
+	if err := app.confirm(yes, "Resume what was interrupted?"); err != nil {
+		return err
+	}
+	// One that cannot continue does not keep the others from it.
+	records, messages, failed := make([]any, len(found)), make([]string, len(found)), false
+	for i, cutOff := range found {
+		result, err := c.Recover(ctx, cutOff)
+		records[i], messages[i] = result.Record, result.Message
+		if err != nil {
+			failed, messages[i] = true, cutOff.Name+" was not resumed: "+problem.Of(err).Sentence()
+			records[i] = map[string]any{"uuid": cutOff.UUID, "name": cutOff.Name, "message": messages[i], "errorCode": problem.Of(err).Code}
+		}
+	}
+	return cmp.Or(app.say(records, "%s", strings.Join(messages, "\n")), failedIf(failed))
 }

@@ -12,6 +12,7 @@ import (
 	"oarlock/internal/job"
 	"oarlock/internal/plan"
 	"oarlock/internal/run"
+	"oarlock/internal/run/board"
 	"oarlock/internal/store"
 	"oarlock/internal/text"
 	"oarlock/internal/work"
@@ -34,11 +35,11 @@ const maxAccounts = 20
 
 // describeTrouble says what went wrong in a run, and how to go on.
 func describeTrouble(w io.Writer, s *store.Store, r *run.Run) {
-	describeUnlaunched(w, r, run.StepLogin, "then: oarlock resume "+r.Name)
-	describeUnlaunched(w, r, run.StepBudget, "give it a larger total with: oarlock resume "+r.Name+" --budget USD")
+	describeUnlaunched(w, r, board.StepLogin, "then: oarlock resume "+r.Name)
+	describeUnlaunched(w, r, board.StepBudget, "give it a larger total with: oarlock resume "+r.Name+" --budget USD")
 	told := 0
 	for _, t := range r.Tasks {
-		if t.Status == plan.Failed && !t.FailedAt(run.StepLogin) && !t.FailedAt(run.StepBudget) {
+		if t.Status == plan.Failed && !t.FailedAt(board.StepLogin) && !t.FailedAt(board.StepBudget) {
 			if told++; told <= maxAccounts {
 				describeFailure(w, s, r, t)
 			}
@@ -64,25 +65,25 @@ func describeTrouble(w io.Writer, s *store.Store, r *run.Run) {
 		fmt.Fprintf(w, "\n%s: %s\n", r.Halt.Code, r.Halt.Message)
 		lastLines(w, string(r.Halt.Output))
 		fmt.Fprintln(w, r.Halt.Hint)
-	case r.Status == run.Interrupted:
+	case r.Status == board.Interrupted:
 		fmt.Fprintf(w, "\nits controller died (see %s); go on with: oarlock resume %s\n", run.LogPath(s, r.UUID), r.Name)
-	case r.Status == run.Stopped:
+	case r.Status == board.Stopped:
 		fmt.Fprintf(w, "\ngo on with: oarlock resume %s\n", r.Name)
-	case r.Status == run.Failed:
+	case r.Status == board.Failed:
 		fmt.Fprintf(w, "\ngive every failed task fresh attempts with: oarlock resume %s [--plan FILE]\n", r.Name)
 	}
 	offerLanding(w, s, r)
 }
 
 func offerLanding(w io.Writer, s *store.Store, r *run.Run) {
-	if r.Status != run.Succeeded && (r.Status != run.Failed || r.Halt != nil) {
+	if r.Status != board.Succeeded && (r.Status != board.Failed || r.Halt != nil) {
 		return
 	}
 	standing, _ := work.OfRun(r).Standing(context.Background(), s) // if that cannot be told, land will say why
 	switch {
-	case r.Status == run.Failed && standing.Waits():
+	case r.Status == board.Failed && standing.Waits():
 		fmt.Fprintf(w, "or take what has passed with: oarlock land %s --partial\n", r.Name)
-	case r.Status == run.Failed:
+	case r.Status == board.Failed:
 	case standing.Empty:
 		fmt.Fprintln(w, "\nno task changed anything, so there is nothing to land")
 	case standing.Delivery.State == delivery.Landed:
@@ -97,7 +98,7 @@ func offerLanding(w io.Writer, s *store.Store, r *run.Run) {
 }
 
 // describeUnlaunched tells once of a cause that is not the tasks' own.
-func describeUnlaunched(w io.Writer, r *run.Run, step run.Step, next string) {
+func describeUnlaunched(w io.Writer, r *run.Run, step board.Step, next string) {
 	byReason := make(map[store.Text][]string)
 	for _, t := range r.Tasks {
 		if t.FailedAt(step) {
@@ -109,9 +110,9 @@ func describeUnlaunched(w io.Writer, r *run.Run, step run.Step, next string) {
 	}
 }
 
-func describeFailure(w io.Writer, s *store.Store, r *run.Run, t run.Task) {
+func describeFailure(w io.Writer, s *store.Store, r *run.Run, t board.Task) {
 	name := r.Name + "/" + t.ID
-	if t.FailedAt(run.StepQuestion) {
+	if t.FailedAt(board.StepQuestion) {
 		fmt.Fprintf(w, "\n%s changed nothing, and asks a %s\n", name, t.Reason)
 		fields(w, "  answer it", "oarlock resume "+name+" --prompt ANSWER", "  leave it out", "oarlock resume "+name+" --skip")
 		return
@@ -130,7 +131,7 @@ func describeFailure(w io.Writer, s *store.Store, r *run.Run, t run.Task) {
 	if t.Agent != "" {
 		hint = ` [--prompt "a hint"]`
 		if j, err := job.New(s).Get(context.Background(), string(t.Job)); err == nil {
-			refused = strings.ReplaceAll(refusalLines(j), "(needs --allow ", "(needs allow: ") // as a plan says it
+			refused = refusalLines(j)
 		}
 	}
 	fields(w, "  refused", refused, "  whole log", log, "  worktree", string(t.Worktree), "  try again", "oarlock resume "+name+hint,

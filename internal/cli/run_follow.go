@@ -5,80 +5,54 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"io"
 	"os"
 	"os/signal"
 	"time"
 
+	"oarlock/internal/control"
 	"oarlock/internal/plan"
 	"oarlock/internal/run"
+	"oarlock/internal/run/board"
 	"oarlock/internal/store"
 	"oarlock/internal/text"
 )
 
-// driveRun starts a run's controller and, unless detach is set, follows it to its end.
-func driveRun(ctx context.Context, app *App, s *store.Store, lock *run.Lock, detach bool) error {
-	defer lock.Unlock()
-	uuid := lock.Run.UUID
+// driveRun makes a request that may set a run going and, unless detach is set, follows that run to its end.
+// Ctrl-C stops the run only if this command has given it its controller.
+func driveRun(ctx context.Context, app *App, c *control.Control, detach bool, request func() (control.Result, error)) error {
+	var seen int64
 	interrupt := make(chan os.Signal, 1)
-	signal.Notify(interrupt, os.Interrupt)
 	defer signal.Stop(interrupt)
-	seen, err := store.Get(s, (*store.Tx).LastEvent)
-	if err != nil {
-		return err
+	c.BeforeDriving = func() {
+		signal.Notify(interrupt, os.Interrupt)
+		seen, _ = store.Get(c.Store, (*store.Tx).LastEvent) // at worst older lines are shown too
 	}
-	if err := lock.Start(); err != nil {
-		return err
+	result, err := request()
+	if err != nil || detach || !result.Drives && !result.Joins {
+		return app.printResult(result, err)
 	}
-	if detach {
-		r, err := run.Get(s, uuid)
-		if err != nil {
-			return err
-		}
-		return app.say(r, "run %[1]s has started on the branch %[2]s\nsee it with: oarlock show %[1]s, or wait with: oarlock wait %[1]s", r.Name, r.Branch)
+	r := result.Record.(*run.Run)
+	if result.Joins {
+		signal.Stop(interrupt)
+		app.remark("run %s is still going, and Ctrl-C here will not stop it", r.Name)
 	}
-
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	go func() {
 		select {
 		case <-ctx.Done():
 		case <-interrupt:
-			signal.Stop(interrupt) // a second Ctrl-C ends this command, and the stop goes on
+			signal.Stop(interrupt) // a second Ctrl-C ends this command, and the stop continues
 			if !showsLive(app) {
-				app.remark("stopping run %s and sealing its work", lock.Run.Name)
+				app.remark("stopping run %s and sealing its work", r.Name)
 			}
-			if _, err := run.Stop(ctx, s, uuid); err != nil {
+			if _, err := c.Stop(ctx, r.UUID); err != nil {
 				cancel(err)
 			}
 		}
 	}()
-	return followToEnd(ctx, app, s, lock.Run, seen)
-}
-
-// joinRun follows a run that another command has started, and is not this one's to stop.
-func joinRun(ctx context.Context, app *App, s *store.Store, r *run.Run, seen int64, detach bool) error {
-	if !detach {
-		app.remark("run %s is still going, and Ctrl-C here will not stop it", r.Name)
-		return followToEnd(ctx, app, s, r, seen)
-	}
-	r, err := run.Get(s, r.UUID)
-	if err != nil {
-		return err
-	}
-	return app.say(r, "run %[1]s has taken that up\nsee it with: oarlock show %[1]s, or wait with: oarlock wait %[1]s", r.Name)
-}
-
-func followToEnd(ctx context.Context, app *App, s *store.Store, r *run.Run, seen int64) error {
-	r, err := followRun(ctx, app, s, r, seen)
-	if err != nil {
-		return err
-	}
-	var outcome error
-	if r.Status != run.Succeeded {
-		outcome = errWorkFailed
-	}
-	return cmp.Or(app.print(r, func(w io.Writer) { describeEnd(w, s, r) }), outcome)
+	ended, err := followRun(ctx, app, c.Store, r, seen)
+	return app.printResult(control.Result{Record: ended, Failed: err == nil && ended.Status != board.Succeeded}, err)
 }
 
 func showsLive(app *App) bool { return !app.JSON && isTerminal(app.Out) && os.Getenv("TERM") != "dumb" }
@@ -116,16 +90,16 @@ func changeLine(e store.Event) string {
 		return "verify: " + data.Message
 	case e.Type == run.Verifying:
 		return "verifying " + cmp.Or(text.Some(data.Tasks, 20), "the tip alone")
-	case e.Type != run.TaskChanged || data.Step == store.Text(run.StepWorktree) || data.Step == store.Text(run.StepOffered):
+	case e.Type != run.TaskChanged || data.Step == store.Text(board.StepWorktree) || data.Step == store.Text(board.StepOffered):
 		return ""
 	}
 	line := fmt.Sprintf("%s: %s", data.Task, data.Status)
 	switch {
 	case data.Status == plan.Pending && data.Reason != "":
 		line = fmt.Sprintf("%s: attempt %d failed", data.Task, data.Attempt)
-	case data.Step == store.Text(run.StepAgent):
+	case data.Step == store.Text(board.StepAgent):
 		line += fmt.Sprintf(" (%s, attempt %d)", data.Agent, data.Attempt)
-	case data.Step == store.Text(run.StepRun):
+	case data.Step == store.Text(board.StepRun):
 		line += fmt.Sprintf(" (attempt %d)", data.Attempt)
 	case data.Step != "" && data.Reason == "":
 		line += fmt.Sprintf(" (%s)", data.Step)

@@ -5,7 +5,6 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"io"
 	"slices"
 	"strconv"
 	"strings"
@@ -15,101 +14,64 @@ import (
 	"oarlock/internal/job"
 	"oarlock/internal/plan"
 	"oarlock/internal/run"
+	"oarlock/internal/run/board"
 	"oarlock/internal/store"
+	"oarlock/internal/text"
 )
 
-const redrawEvery = 400 * time.Millisecond
-
 // followLive keeps a table of the run on a terminal, and leaves its last state there.
-func followLive(ctx context.Context, app *App, s *store.Store, uuid string, seen int64) (*run.Run, error) {
+func followLive(ctx context.Context, app *App, s *store.Store, uuid string, seen int64) (last *run.Run, err error) {
 	var verifyJob atomic.Value
 	verifyJob.Store("")
-	activity := func(t run.Task) string {
-		step, uuid := run.Step(t.Step), string(t.StepJob)
-		if step == run.StepMerge {
-			step, uuid = run.StepVerify, verifyJob.Load().(string)
+	activity := func(t board.Task) string {
+		step, uuid := board.Step(t.Step), string(t.StepJob)
+		if step == board.StepMerge {
+			step, uuid = board.StepVerify, verifyJob.Load().(string)
 		}
 		j, err := job.New(s).Get(ctx, uuid)
 		if err != nil || j.Status.Ended() {
 			return ""
 		}
 		doing := j.Log().Activity()
-		if step == run.StepAgent || step == run.StepRun {
+		if step == board.StepAgent || step == board.StepRun {
 			return doing
 		}
 		return strings.TrimSuffix(string(step)+": "+doing, ": ")
 	}
-	view := liveView{terminal: app.Out}
-	draw := func(r *run.Run) { view.draw(runFrame(app.screen(), r, activity)) }
-
-	var last *run.Run
-	ended := make(chan error, 1)
+	ended := make(chan struct{})
 	go func() {
-		var err error
+		defer close(ended)
 		last, err = run.Follow(ctx, s, uuid, seen, func(e store.Event) {
 			var data struct{ Job string }
 			if e.Type == run.Verifying && json.Unmarshal(e.Data, &data) == nil {
 				verifyJob.Store(data.Job)
 			}
 		})
-		ended <- err
 	}()
-	for {
-		// A store that cannot be read ends Follow too.
+	// Only Follow decides the outcome. A store that stays unreadable ends it too.
+	var lines []string
+	_ = redraw(app.Out, false, ended, func() ([]string, error) {
 		if r, err := run.Get(s, uuid); err == nil {
-			draw(r)
+			lines = runFrame(app.screen(), r, activity)
 		}
-		select {
-		case <-time.After(redrawEvery):
-		case err := <-ended:
-			if err == nil {
-				draw(last)
-			}
-			return last, err
-		}
-	}
-}
-
-// liveView redraws some lines in place, below whatever the terminal already shows.
-type liveView struct {
-	terminal io.Writer
-	drawn    int
-}
-
-// draw changes no lasting mode of the terminal, so the program may die at any time.
-func (v *liveView) draw(lines []string) {
-	const wrapOff, wrapOn, eraseLine, eraseBelow = "\x1b[?7l", "\x1b[?7h", "\x1b[2K", "\x1b[J"
-	var out strings.Builder
-	// With wrapping off, a line takes one row even where the terminal measures it otherwise.
-	out.WriteString(wrapOff + "\r")
-	if v.drawn > 0 {
-		fmt.Fprintf(&out, "\x1b[%dA", v.drawn)
-	}
-	for _, line := range lines {
-		out.WriteString(eraseLine + line + "\n")
-	}
-	v.drawn = len(lines)
-	_, _ = io.WriteString(v.terminal, out.String()+eraseBelow+wrapOn)
+		return lines, nil
+	})
+	<-ended
+	return last, err
 }
 
 // runFrame is a run's table and progress. It leaves a line of the screen for the cursor.
-func runFrame(sc screen, r *run.Run, activity func(run.Task) string) []string {
+func runFrame(sc screen, r *run.Run, activity func(board.Task) string) []string {
 	const otherLines = 4 // the run's heading above, the columns' names, the count of hidden tasks and the progress
 	sc.width, sc.height = cmp.Or(sc.width, 80), max(cmp.Or(sc.height, 24)-1, 1)
 	shown, hidden := tasksToShow(r.Tasks, max(sc.height-otherLines, 0))
-	cells := func(words []string, t tone) (row []cell) {
-		for _, word := range words {
-			row = append(row, cell{word, t})
-		}
-		return row
-	}
 	rows := [][]cell{cells(taskColumns("ACTIVITY"), faint)}
 	for _, t := range shown {
 		note := taskNote(t)
 		if t.Status.Active() {
 			note = cmp.Or(activity(t), note)
 		}
-		t.ID = shorten(t.ID, max(sc.width/4, 12))
+		t.ID = text.Shorten(t.ID, max(sc.width/4, 12))
 		row := cells(taskRow(t, note), plain)
 		row[1].tone = toneOf(t.Status)
 		rows = append(rows, row)
@@ -122,22 +84,12 @@ func runFrame(sc screen, r *run.Run, activity func(run.Task) string) []string {
 	return lines[max(len(lines)-sc.height, 0):]
 }
 
-// shorten cuts the middle out of an id, since the tasks of an each differ at the end.
-func shorten(id string, width int) string {
-	runes := []rune(id)
-	if len(runes) <= width {
-		return id
-	}
-	head := width / 3
-	return string(runes[:head]) + "…" + string(runes[len(runes)-(width-head-1):])
-}
-
 func byInterest() []plan.Status {
 	return []plan.Status{plan.Running, plan.Checking, plan.Failed, plan.Stopped, plan.Waiting, plan.Done, plan.Pending, plan.Blocked, plan.Skipped}
 }
 
 // tasksToShow picks the n tasks that matter most, in the plan's order. Of those that are done, the latest go first.
-func tasksToShow(tasks []run.Task, n int) (shown, hidden []run.Task) {
+func tasksToShow(tasks []board.Task, n int) (shown, hidden []board.Task) {
 	order, interest := make([]int, len(tasks)), byInterest()
 	for i := range order {
 		order[i] = i
@@ -160,8 +112,8 @@ func tasksToShow(tasks []run.Task, n int) (shown, hidden []run.Task) {
 
 // progress is a bar in which what is done is solid, and what will not be is shaded.
 func progress(r *run.Run, width int) string {
-	cells := func(statuses ...plan.Status) int { return width * r.Count(statuses...) / max(len(r.Tasks), 1) }
-	done, over := cells(plan.Done, plan.Skipped), cells(plan.Done, plan.Skipped, plan.Failed, plan.Blocked)
+	share := func(statuses ...plan.Status) int { return width * r.Count(statuses...) / max(len(r.Tasks), 1) }
+	done, over := share(plan.Done, plan.Skipped), share(plan.Done, plan.Skipped, plan.Failed, plan.Blocked)
 	bar := strings.Repeat("█", done) + strings.Repeat("▒", over-done) + strings.Repeat("·", width-over)
 	parts := []string{bar, fmt.Sprintf("%d of %d done", r.Count(plan.Done), len(r.Tasks)), runTime(r), runCost(r)}
 	if r.Stopping() {
@@ -174,7 +126,7 @@ func taskColumns(last string) []string {
 	return []string{"TASK", "STATUS", "TRY", "AGENT", "TIME", "COST", last}
 }
 
-func taskRow(t run.Task, note string) []string {
+func taskRow(t board.Task, note string) []string {
 	attempt := ""
 	if t.Attempts > 0 {
 		attempt = strconv.Itoa(t.Attempts)
@@ -183,9 +135,9 @@ func taskRow(t run.Task, note string) []string {
 }
 
 // taskNote is why a task is not at work, or else its step.
-func taskNote(t run.Task) string {
+func taskNote(t board.Task) string {
 	note := cmp.Or(string(t.Reason), string(t.Step))
-	if t.Worker != "" && t.Status.Active() && t.Step != store.Text(run.StepMerge) {
+	if t.Worker != "" && t.Status.Active() && t.Step != store.Text(board.StepMerge) {
 		note += " on " + string(t.Worker)
 	}
 	if t.ResumeAt.IsZero() {

@@ -10,26 +10,27 @@ import (
 
 	"oarlock/internal/plan"
 	"oarlock/internal/run"
+	"oarlock/internal/run/board"
 	"oarlock/internal/store"
 	"oarlock/internal/testkit"
 )
 
 // bigRun has a hundred tasks done, one failed, one at work and the rest pending.
 func bigRun() *run.Run {
-	r := &run.Run{Name: "big", Status: run.Running, CostUSD: new(1.5), BudgetUSD: new(20.0)}
+	r := &run.Run{Name: "big", Status: board.Running, CostUSD: new(1.5), BudgetUSD: new(20.0)}
 	for i := range 200 {
-		t := run.Task{ID: fmt.Sprintf("port-the-package-with-a-long-name-%d", i), Status: plan.Pending}
+		t := board.Task{ID: fmt.Sprintf("port-the-package-with-a-long-name-%d", i), Status: plan.Pending}
 		if i < 100 {
 			t.Status, t.Attempts, t.EndTime = plan.Done, 1, store.At(time.Unix(int64(1000+i), 0))
 		}
 		r.Tasks = append(r.Tasks, t)
 	}
-	r.Tasks[150] = run.Task{ID: "broken", Status: plan.Failed, Attempts: 3, Reason: "proof: it failed"}
-	r.Tasks[199] = run.Task{ID: "busy", Status: plan.Running, Attempts: 2, Agent: "claude", CostUSD: new(0.25), Step: "agent"}
+	r.Tasks[150] = board.Task{ID: "broken", Status: plan.Failed, Attempts: 3, Reason: "proof: it failed"}
+	r.Tasks[199] = board.Task{ID: "busy", Status: plan.Running, Attempts: 2, Agent: "claude", CostUSD: new(0.25), Step: "agent"}
 	return r
 }
 
-func hostileActivity(run.Task) string { return "Edit:\n\x1b[2J" + strings.Repeat("界", 100) }
+func hostileActivity(board.Task) string { return "Edit:\n\x1b[2J" + strings.Repeat("界", 100) }
 
 func TestALiveTableShowsWhatMattersOfManyTasks(t *testing.T) {
 	frame := strings.Join(strings.Fields(strings.Join(runFrame(screen{width: 90, height: 11}, bigRun(), hostileActivity), "\n")), " ")

@@ -10,12 +10,13 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"oarlock/internal/control"
 	"oarlock/internal/plan"
 	"oarlock/internal/problem"
 	"oarlock/internal/run"
+	"oarlock/internal/run/board"
 	"oarlock/internal/store"
 	"oarlock/internal/text"
-	"oarlock/internal/work"
 )
 
 func runsCommand(app *App) *cobra.Command {
@@ -25,12 +26,8 @@ func runsCommand(app *App) *cobra.Command {
 		Short:   "List the runs of plans",
 		Example: "  oarlock runs\n  oarlock runs --all --json",
 		Args:    arguments(0, 0),
-		RunE: func(*cobra.Command, []string) error {
-			s, err := app.store()
-			if err != nil {
-				return err
-			}
-			runs, err := run.List(s, run.Filter{Repo: app.scope(all)})
+		RunE: app.request(func(_ context.Context, c *control.Control, _ []string) error {
+			runs, err := run.List(c.Store, run.Filter{Repo: c.Scope(all)})
 			if err != nil {
 				return err
 			}
@@ -38,7 +35,7 @@ func runsCommand(app *App) *cobra.Command {
 				return app.say(runs, "no runs; start one with: oarlock run PLAN")
 			}
 			return app.print(runs, func(w io.Writer) { runTable(w, runs) })
-		},
+		}),
 	}
 	cmd.Flags().BoolVar(&all, "all", false, "list the runs of every repository")
 	return cmd
@@ -66,7 +63,7 @@ func runStatus(r *run.Run) string {
 
 // runTime is empty for an interrupted run, since nobody saw when it was cut off.
 func runTime(r *run.Run) string {
-	if r.Status == run.Interrupted {
+	if r.Status == board.Interrupted {
 		return ""
 	}
 	return elapsed(r.StartTime, r.EndTime)
@@ -79,7 +76,7 @@ func taskCounts(r *run.Run) string {
 }
 
 // statusCounts writes "2 failed" for each of those statuses that a task has.
-func statusCounts(tasks []run.Task, statuses ...plan.Status) []string {
+func statusCounts(tasks []board.Task, statuses ...plan.Status) []string {
 	var counts []string
 	for _, status := range statuses {
 		if n := (&run.Run{Tasks: tasks}).Count(status); n > 0 {
@@ -87,31 +84,6 @@ func statusCounts(tasks []run.Task, statuses ...plan.Status) []string {
 		}
 	}
 	return counts
-}
-
-func showRun(ctx context.Context, app *App, t target) error {
-	s, err := app.store()
-	if err != nil {
-		return err
-	}
-	r, err := run.Get(s, t.UUID)
-	if err != nil {
-		return err
-	}
-	if t.Task != "" {
-		task, err := run.GetTask(s, r, t.Task)
-		if err == nil {
-			err = work.Complete(ctx, s, task)
-		}
-		if err != nil {
-			return err
-		}
-		return app.print(task, func(w io.Writer) { describeTask(w, task) })
-	}
-	return app.print(r, func(w io.Writer) {
-		describeRun(w, r)
-		describeTrouble(w, s, r)
-	})
 }
 
 func describeRun(w io.Writer, r *run.Run) {
@@ -165,7 +137,7 @@ func describeTask(w io.Writer, t *run.TaskDetail) {
 		if a.Review != nil && a.Failure == nil {
 			fmt.Fprintf(w, "review: %s: %s\n", a.Review.Verdict, text.Line(a.Review.Summary, 500))
 		}
-		for _, f := range []*run.Failure{a.Failure, a.TeardownFailure} {
+		for _, f := range []*board.Failure{a.Failure, a.TeardownFailure} {
 			if f != nil {
 				fmt.Fprintln(w, f.Reason)
 				lastLines(w, f.Output)

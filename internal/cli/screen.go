@@ -1,10 +1,13 @@
 package cli
 
 import (
+	"fmt"
+	"io"
 	"os"
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/rivo/uniseg"
 	"golang.org/x/term"
@@ -62,6 +65,19 @@ func toneOf[S ~string](status S) tone {
 type cell struct {
 	text string
 	tone tone
+}
+
+func cells(words []string, t tone) (row []cell) {
+	for _, word := range words {
+		row = append(row, cell{word, t})
+	}
+	return row
+}
+
+// indented is the room that is left after an indent.
+func (s screen) indented() screen {
+	s.width = max(s.width-len(indent), min(s.width, 1))
+	return s
 }
 
 // line fits one text to the screen.
@@ -139,10 +155,40 @@ func cut(words string, width int) string {
 	}
 	var kept strings.Builder
 	for characters, used := uniseg.NewGraphemes(words), 1; characters.Next(); {
-		if used += characters.Width(); used > width {
+		used += characters.Width()
+		if used > width {
 			break
 		}
 		kept.WriteString(characters.Str())
 	}
 	return kept.String() + "…"
 }
+
+// redraw shows frame's lines in place until done is closed, and then once more. They go below what the terminal
+// already shows, or else from its top. It changes no lasting mode of the terminal, so the program may die at any time.
+func redraw(terminal io.Writer, fromTop bool, done <-chan struct{}, frame func() ([]string, error)) error {
+	// With wrapping off, a line takes one row even where the terminal measures it otherwise.
+	const wrapOff, wrapOn, eraseLine, eraseBelow, top, up = "\x1b[?7l", "\x1b[?7h", "\x1b[2K", "\x1b[J", "\x1b[H", "\x1b[A"
+	back := ""
+	for last := false; ; {
+		lines, err := frame()
+		if err != nil {
+			return err
+		}
+		if fromTop {
+			back = top
+		}
+		_, err = fmt.Fprint(terminal, wrapOff, "\r", back, eraseLine, strings.Join(lines, "\n"+eraseLine), "\n", eraseBelow, wrapOn)
+		if err != nil || last {
+			return err
+		}
+		back = strings.Repeat(up, max(len(lines), 1))
+		select {
+		case <-time.After(redrawEvery):
+		case <-done:
+			last = true
+		}
+	}
+}
+
+const redrawEvery = 500 * time.Millisecond

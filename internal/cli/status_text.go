@@ -14,11 +14,12 @@ import (
 	"oarlock/internal/limit"
 	"oarlock/internal/overview"
 	"oarlock/internal/run"
+	"oarlock/internal/run/board"
 	"oarlock/internal/store"
 	"oarlock/internal/text"
 )
 
-// section is one list of the status, its weightiest row first.
+// section is one list of the status, its most important row first.
 type section struct {
 	title, tally string
 	more         string // the command that lists the rest
@@ -42,8 +43,7 @@ func (part section) heading(s screen, shown int) string {
 
 // statusLines draws the overview. withRepos adds the repository to each row.
 func statusLines(s screen, o *overview.Overview, withRepos bool) []string {
-	v := statusView{screen: s, withRepos: withRepos}
-	v.width = max(s.width-len(indent), min(s.width, 1))
+	v := statusView{screen: s.indented(), withRepos: withRepos}
 	sections := slices.DeleteFunc([]section{v.needs(o.NeedsYou), v.agents(o.Agents), v.jobs(o.Jobs), v.runs(o.Runs), v.limits(o.Limits)},
 		func(part section) bool { return len(part.rows) == 0 })
 	if len(sections) == 0 {
@@ -131,10 +131,8 @@ func (v statusView) needs(needs []overview.Need) section {
 		rows = append(rows, []cell{{name, strong}, v.repo(string(n.Repo)), {string(n.Kind), t}, {elapsed(n.Since, store.Time{}), faint}, {n.Text, plain}})
 	}
 	part := section{title: fmt.Sprintf("Needs you (%d)", len(needs)), more: "oarlock status | less", rows: rows, below: map[int][]string{}}
-	inner := v.screen
-	inner.width = max(inner.width-len(indent), min(inner.width, 1))
 	for i, n := range needs {
-		for _, line := range inner.wrapped("→ "+n.Action, active) {
+		for _, line := range v.indented().wrapped("→ "+n.Action, active) {
 			part.below[i] = append(part.below[i], indent+indent+line)
 		}
 	}
@@ -148,14 +146,11 @@ func (v statusView) agents(agents []agent.Record) section {
 	})
 	var rows [][]cell
 	for _, a := range agents {
-		kind, holds := cell{string(a.Kind), faint}, cell{text.Some(a.Claims, 2), faint}
+		kind, claims := cell{string(a.Kind), faint}, cell{text.Some(a.Claims, 2), faint}
 		if v.width > 0 && v.width < narrow {
-			kind, holds = cell{}, cell{}
+			kind, claims = cell{}, cell{}
 		}
-		rows = append(rows, []cell{
-			{a.Name, strong}, v.repo(string(a.Repo)), kind, {agentState(a), toneOf(a.Activity)},
-			{string(a.Task), plain}, holds,
-		})
+		rows = append(rows, []cell{{a.Name, strong}, v.repo(string(a.Repo)), kind, {agentState(a), toneOf(a.Activity)}, {string(a.Task), plain}, claims})
 	}
 	return section{title: "Agents", tally: tally(agents, func(a agent.Record) agent.Activity { return a.Activity }), more: "oarlock agents", rows: rows}
 }
@@ -186,7 +181,7 @@ func (v statusView) runs(runs []run.Run) section {
 			{knownCost(r.CostUSD), plain}, {taskCounts(r), plain},
 		})
 	}
-	return section{title: "Runs", tally: tally(runs, func(r run.Run) run.Status { return r.Status }), more: "oarlock runs", rows: rows}
+	return section{title: "Runs", tally: tally(runs, func(r run.Run) board.Status { return r.Status }), more: "oarlock runs", rows: rows}
 }
 
 func (v statusView) limits(holds []limit.Limit) section {
@@ -213,9 +208,10 @@ func tally[T any, S ~string](items []T, status func(T) S) string {
 	counts := map[S]int{}
 	var order []S
 	for _, item := range items {
-		if counts[status(item)]++; counts[status(item)] == 1 {
+		if counts[status(item)] == 0 {
 			order = append(order, status(item))
 		}
+		counts[status(item)]++
 	}
 	parts := make([]string, len(order))
 	for i, s := range order {

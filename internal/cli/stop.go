@@ -1,6 +1,12 @@
 package cli
 
-import "github.com/spf13/cobra"
+import (
+	"context"
+
+	"github.com/spf13/cobra"
+
+	"oarlock/internal/control"
+)
 
 func stopCommand(app *App) *cobra.Command {
 	return &cobra.Command{
@@ -10,6 +16,8 @@ func stopCommand(app *App) *cobra.Command {
 Its work is kept, and "oarlock resume" goes on with it.`,
 		Example: "  oarlock stop build",
 		Args:    arguments(1, 1),
-		RunE:    app.byType(stopAgent, stopJob, stopRun),
+		RunE: app.request(func(ctx context.Context, c *control.Control, args []string) error {
+			return app.printResult(c.Stop(ctx, args[0]))
+		}),
 	}
 }

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"slices"
@@ -30,11 +31,14 @@ func purge(cmd *cobra.Command, app *App, yes bool, deinit func() (setup.Report, 
 	if err != nil {
 		return err
 	}
-	s, err := app.store()
+	c, err := app.control()
+	if err == nil {
+		err = c.CheckPerson("discard work")
+	}
 	if err != nil {
 		return err
 	}
-	d, err := gc.Purging(cmd.Context(), s, checkout.Repo)
+	d, err := gc.Purging(cmd.Context(), c.Store, checkout.Repo)
 	if err != nil {
 		return err
 	}
@@ -59,8 +63,5 @@ func purge(cmd *cobra.Command, app *App, yes bool, deinit func() (setup.Report, 
 		printSetup(w, result.Report)
 		describeCollection(w, result.Purged)
 	})
-	if err == nil && (len(result.Purged.Kept) > 0 || result.Purged.CleanupIncomplete) {
-		return errWorkFailed
-	}
-	return err
+	return cmp.Or(err, failedIf(len(result.Purged.Kept) > 0 || result.Purged.CleanupIncomplete))
 }

@@ -1,8 +1,10 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"io"
 
 	"github.com/spf13/cobra"
@@ -61,9 +63,8 @@ func validate(ctx context.Context, app *App, file string, graph bool) error {
 	}
 	result := map[string]any{"valid": true, "name": p.Name, "tasks": taskOutlines(p), "warnings": warnings}
 	if graph {
-		chart := p.Mermaid()
-		result["graph"] = chart
-		return app.print(result, func(w io.Writer) { _, _ = io.WriteString(w, chart) })
+		result["graph"] = p.Mermaid()
+		return app.print(result, func(w io.Writer) { fmt.Fprint(w, result["graph"]) })
 	}
 	return app.say(result, "%s is valid: %s", p.Name, text.Count(len(p.Tasks), "task"))
 }
@@ -71,15 +72,13 @@ func validate(ctx context.Context, app *App, file string, graph bool) error {
 // printInvalidPlan is the usual error document, with each error's place beside it for editors.
 func printInvalidPlan(app *App, invalid *plan.InvalidError) error {
 	p := problem.Of(invalid)
-	err := app.printJSON(map[string]any{
-		"valid":  false,
-		"errors": invalid.Errors,
-		"error":  map[string]any{"code": p.Code, "message": p.Message, "hint": store.Text(invalid.Errors[0].Hint)},
-	})
-	if err != nil {
-		return err
-	}
-	return exitStatus(p.Code.ExitStatus())
+	p.Hint = string(invalid.Errors[0].Hint)
+	err := app.printJSON(struct {
+		problem.Reply
+		Valid  bool              `json:"valid"`
+		Errors []plan.Diagnostic `json:"errors"`
+	}{problem.Reply{Error: p}, false, invalid.Errors})
+	return cmp.Or[error](err, exitStatus(p.Code.ExitStatus()))
 }
 
 type taskOutline struct {

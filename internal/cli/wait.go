@@ -4,21 +4,15 @@ import (
 	"cmp"
 	"context"
 	"io"
+	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
 
+	"oarlock/internal/control"
 	"oarlock/internal/problem"
-	"oarlock/internal/store"
 	"oarlock/internal/text"
 )
-
-// ended is a job, a run or a task that is over.
-type ended struct {
-	record    any
-	succeeded bool
-	describe  func(w io.Writer)
-}
 
 func waitCommand(app *App) *cobra.Command {
 	var timeout text.Duration
@@ -29,11 +23,26 @@ func waitCommand(app *App) *cobra.Command {
 The exit status is 0 only if all of them succeeded, and 124 if the timeout passes first.`,
 		Example: "  oarlock wait build lint --timeout 10m",
 		Args:    arguments(1, -1),
-		RunE: func(cmd *cobra.Command, args []string) error {
-			ctx, cancel := withTimeout(cmd.Context(), timeout)
+		RunE: app.request(func(ctx context.Context, c *control.Control, names []string) error {
+			ctx, cancel := withTimeout(ctx, timeout)
 			defer cancel()
-			return waitForAll(ctx, app, args)
-		},
+			results, err := c.Wait(ctx, names...)
+			if err != nil {
+				return err
+			}
+			if len(results) == 1 {
+				return app.printResult(results[0], nil)
+			}
+			var records []any
+			for _, result := range results {
+				records = append(records, result.Record)
+			}
+			return cmp.Or(app.print(records, func(w io.Writer) {
+				for _, result := range results {
+					app.describeResult(w, result)
+				}
+			}), failedIf(slices.ContainsFunc(results, func(r control.Result) bool { return r.Failed })))
+		}),
 	}
 	cmd.Flags().Var(&timeout, "timeout", "give up after this long; the work goes on")
 	return cmd
@@ -46,44 +55,4 @@ func withTimeout(ctx context.Context, timeout text.Duration) (context.Context, c
 	}
 	return context.WithTimeoutCause(ctx, time.Duration(timeout),
 		problem.New(problem.Timeout, "still waiting after %s", timeout).WithHint("nothing was stopped; wait again, or see: oarlock status"))
-}
-
-func waitForAll(ctx context.Context, app *App, names []string) error {
-	targets := make([]target, len(names))
-	for i, name := range names {
-		var err error
-		if targets[i], err = app.resolve(name, store.Run, store.Job); err != nil {
-			return err
-		}
-	}
-	var results []ended
-	var records []any
-	var outcome error
-	for i, t := range targets {
-		wait := waitForJob
-		if t.Type == store.Run {
-			wait = waitForRun
-		}
-		result, err := wait(ctx, app, t)
-		if err != nil {
-			if ctx.Err() == nil {
-				return err
-			}
-			p := problem.Of(context.Cause(ctx))
-			return problem.New(p.Code, "%s has not ended: %s", names[i], p.Message).WithHint("%s", p.Hint)
-		}
-		if !result.succeeded {
-			outcome = errWorkFailed
-		}
-		results, records = append(results, result), append(records, result.record)
-	}
-	var value any = records
-	if len(records) == 1 {
-		value = records[0]
-	}
-	return cmp.Or(app.print(value, func(w io.Writer) {
-		for _, result := range results {
-			result.describe(w)
-		}
-	}), outcome)
 }

@@ -11,7 +11,9 @@ import (
 	"oarlock/internal/plan"
 	"oarlock/internal/problem"
 	"oarlock/internal/remote"
-	"oarlock/internal/run"
+	"oarlock/internal/run/board"
+	"oarlock/internal/run/mirror"
+	"oarlock/internal/run/step"
 	"oarlock/internal/store"
 	"oarlock/internal/text"
 )
@@ -24,7 +26,7 @@ const (
 	loggedOutFor = 10 * time.Minute
 )
 
-// attempt is the activity that takes a task as far as run.Steps.Attempt does.
+// attempt is the activity that takes a task as far as step.Steps.Attempt does.
 func (w *worker) attempt(ctx context.Context, call attemptCall, p *permits) (attemptResult, error) {
 	if !w.slots.take() {
 		return attemptResult{}, passOn(w.spec.Name+" has no free slot", 50*time.Millisecond)
@@ -57,13 +59,14 @@ func (w *worker) attempt(ctx context.Context, call attemptCall, p *permits) (att
 		return attemptResult{}, w.giveBack(l, call, v.name(), err)
 	}
 	w.log.Printf("%s: %s", v.name(), outcome.Ending.Error())
-	if outcome.Ending.Result == run.LoggedOut {
-		if w.loggedOut.Store(outcome.Ending.Kind, time.Now().Add(loggedOutFor)); l.token.Try < offers {
+	if outcome.Ending.Result == board.LoggedOut {
+		w.loggedOut.Store(outcome.Ending.Kind, time.Now().Add(loggedOutFor))
+		if l.token.Try < offers {
 			return attemptResult{}, passOn(outcome.Ending.Error(), offerPause)
 		}
 	}
 	result := attemptResult{Outcome: outcome, Free: w.freeAgents(e)}
-	if outcome.Ending.Result == run.Held && l.token.Try >= offers {
+	if outcome.Ending.Result == board.Held && l.token.Try >= offers {
 		result.Held = held(e, outcome.Attempt.NextAgent(task))
 	}
 	return result, nil
@@ -87,7 +90,8 @@ func (w *worker) cannotLaunch(e *edition, agent *plan.Agent) string {
 func held(e *edition, agent *plan.Agent) holds {
 	limits, heldUntil := make(holds), e.steps.HeldUntil()
 	for a := agent; a != nil; a = a.Fallback {
-		if limits[agentKey(a)] = heldUntil(a); limits[agentKey(a)].IsZero() {
+		limits[agentKey(a)] = heldUntil(a)
+		if limits[agentKey(a)].IsZero() {
 			return nil
 		}
 	}
@@ -133,39 +137,39 @@ func (w *worker) account(name string, err error) (why string, moved bool) {
 func (v *visit) name() string { return v.Site.Name + "/" + v.task.ID }
 
 // run returns an outcome that is on the remote, with its texts stowed.
-func (v *visit) run() (run.Outcome, error) {
+func (v *visit) run() (board.Outcome, error) {
 	endTurn, err := v.guest.takeTurn(v.lease, v.task.ID)
 	if err != nil {
-		return run.Outcome{}, err
+		return board.Outcome{}, err
 	}
 	defer endTurn()
 	last, err := v.takeFence()
 	if err != nil {
-		return run.Outcome{}, err
+		return board.Outcome{}, err
 	}
 	// Its worker fell silent between its last push and its answer.
-	if last.Ending != nil && last.EndedBy.sameCall(v.lease.token) && last.Ending.Result != run.LoggedOut {
-		return run.Outcome{Attempt: *last.Attempt, Ending: *last.Ending}, nil
+	if last.Ending != nil && last.EndedBy.sameCall(v.lease.token) && last.Ending.Result != board.LoggedOut {
+		return board.Outcome{Attempt: *last.Attempt, Ending: *last.Ending}, nil
 	}
 	in, err := v.input(last)
 	if err != nil {
-		return run.Outcome{}, err
+		return board.Outcome{}, err
 	}
 	v.w.log.Printf("%s: attempt %d", v.name(), in.Attempt.Number)
-	v.path, v.pushed, v.latest = run.WorktreePath(v.w.store, v.Site, in.Place.Worktree), in.Attempt, in.Attempt
+	v.path, v.pushed, v.latest = step.WorktreePath(v.w.store, v.Site, in.Place.Worktree), in.Attempt, in.Attempt
 
 	stopCheckpoints := v.checkpoints()
 	outcome, err := v.attempt(in)
 	stopCheckpoints()
 	cause := context.Cause(v.lease)
-	if err == nil && outcome.Ending.Result == run.Cancelled && cause != nil && !errors.Is(cause, errStopped) {
+	if err == nil && outcome.Ending.Result == board.Cancelled && cause != nil && !errors.Is(cause, errStopped) {
 		err = cause
 	}
 	if err != nil {
 		return v.leaveOff(in.Place.Worktree, outcome.Attempt, err)
 	}
 	// Work that has passed is sealed, so the next task may begin while it is pushed.
-	passed := outcome.Ending.Result == run.Passed
+	passed := outcome.Ending.Result == board.Passed
 	if passed && v.permits.giveEarly() {
 		v.left = true
 		v.guest.vacate(in.Place.Worktree, "")
@@ -184,11 +188,11 @@ func (v *visit) run() (run.Outcome, error) {
 }
 
 // attempt stays with an agent that has only used up its share of the budget, since its conversation is on this worker.
-func (v *visit) attempt(in run.AttemptInput) (run.Outcome, error) {
+func (v *visit) attempt(in board.AttemptInput) (board.Outcome, error) {
 	for {
-		o, err := v.steps.Attempt(v.lease, in, v)
+		o, err := v.steps.Attempt(v.lease, v.Site, in, v)
 		paid := cost.OrZero(o.Attempt.CostUSD) > cost.OrZero(in.Attempt.CostUSD)
-		if err != nil || o.Ending.Result != run.Held || !paid {
+		if err != nil || o.Ending.Result != board.Held || !paid {
 			return o, err
 		}
 		in.Attempt, in.Attempt.Visit = o.Attempt, nil
@@ -197,18 +201,19 @@ func (v *visit) attempt(in run.AttemptInput) (run.Outcome, error) {
 
 // takeFence returns what the task's last holder left. The first has no one to fence off, and saves the push.
 func (v *visit) takeFence() (record, error) {
-	ref := run.TaskFence(v.task.ID)
+	ref := mirror.TaskFence(v.task.ID)
 	v.fence = newFence(v.w.clone.Remote, v.ref.refs()+ref, v.lease.token)
-	if v.call.Fresh && v.lease.token.Try == 1 {
+	if v.call.Fresh && v.lease.token.Try == 1 && !v.call.Attempt.Cause.OnlyChecks() {
 		return record{}, v.w.clone.fetch(v.lease, v.ref, []string{v.call.Tip}, tipRef)
 	}
 	return v.fence.claim(v.lease, func() (string, error) {
-		return v.ref.tracking() + ref, v.w.clone.fetch(v.lease, v.ref, nil, tipRef, run.TaskFolder(v.task.ID)+"/*")
+		// The plan's ref has any seal that the person has made for a recheck.
+		return v.ref.tracking() + ref, v.w.clone.fetch(v.lease, v.ref, nil, tipRef, charterRef, mirror.TaskFolder(v.task.ID)+"/*")
 	}, nil)
 }
 
 // input joins the call, the charter and the last checkpoint, and takes a worktree.
-func (v *visit) input(last record) (in run.AttemptInput, err error) {
+func (v *visit) input(last record) (in board.AttemptInput, err error) {
 	v.call.Attempt = goOn(v.call.Attempt, last)
 	fetchTexts := func() error { return v.w.clone.fetch(v.lease, v.ref, nil, "*") }
 	call, err := unstow(v.lease, v.w.clone.Remote, fetchTexts, func(x texts) attemptCall { return x.call(v.call) })
@@ -216,20 +221,21 @@ func (v *visit) input(last record) (in run.AttemptInput, err error) {
 		return in, err
 	}
 	call.Attempt.Worker = store.Text(v.w.spec.Name)
-	in = run.AttemptInput{
-		Site: v.Site, Rules: v.rules, Task: *v.task, Tip: call.Tip, Attempt: call.Attempt, Feedback: call.Feedback, Hint: call.Hint,
-		Reports: call.Reports, Skipped: call.Skipped, Handoff: v.Handoff, Place: run.Place{Slot: call.Slot},
+	in = board.AttemptInput{
+		Run: v.Site.Name, Rules: v.rules, Task: *v.task, Tip: call.Tip, Attempt: call.Attempt, Feedback: call.Feedback, Hint: call.Hint,
+		Reports: call.Reports, Skipped: call.Skipped, Handoff: v.Handoff, Place: board.Place{Slot: call.Slot},
 	}
 	in.Place.Worktree, err = v.guest.place(v.lease, v.Site, v.task.ID, &in.Attempt)
 	return in, err
 }
 
 // goOn is the attempt that the workflow knows, with the work of its last checkpoint.
-func goOn(a run.Attempt, last record) run.Attempt {
+func goOn(a board.Attempt, last record) board.Attempt {
 	if saved := last.Attempt; saved != nil && saved.Number == a.Number {
 		conversation := a.Conversation
-		a.Work, a.Start, a.Worked, a.Empty, a.Proven = saved.Work, saved.Start, saved.Worked, saved.Empty, saved.Proven
-		if a.Conversation = ""; last.Ending != nil {
+		a.Work, a.Start, a.Phase = saved.Work, saved.Start, saved.Phase
+		a.Conversation = ""
+		if last.Ending != nil {
 			a.Conversation = conversation
 		}
 		a.Jobs, a.CostUSD = joinJobs(saved.Jobs, a.Jobs), saved.CostUSD
@@ -239,8 +245,8 @@ func goOn(a run.Attempt, last record) run.Attempt {
 }
 
 // joinJobs adds the jobs that began after a checkpoint, and marks those that nobody saw end.
-func joinJobs(saved, told []run.StepJob) []run.StepJob {
-	jobs := append([]run.StepJob{}, saved...)
+func joinJobs(saved, told []board.StepJob) []board.StepJob {
+	jobs := append([]board.StepJob{}, saved...)
 	if len(told) > len(saved) {
 		jobs = append(jobs, told[len(saved):]...)
 	}
@@ -253,7 +259,7 @@ func joinJobs(saved, told []run.StepJob) []run.StepJob {
 }
 
 // leaveOff ends a visit that has no outcome on the remote. Its jobs stop, and its work is kept.
-func (v *visit) leaveOff(worktree string, a run.Attempt, cause error) (run.Outcome, error) {
+func (v *visit) leaveOff(worktree string, a board.Attempt, cause error) (board.Outcome, error) {
 	ctx := context.WithoutCancel(v.lease)
 	kept, err := v.keep(ctx, worktree, a)
 	if err != nil {
@@ -261,23 +267,23 @@ func (v *visit) leaveOff(worktree string, a run.Attempt, cause error) (run.Outco
 	}
 	_, refused := errors.AsType[refusedError](cause)
 	if !refused && !errors.Is(cause, errFenced) && !problem.Is(cause, remote.Unreachable) && v.push(ctx, a, nil) == nil {
-		return run.Outcome{}, cause
+		return board.Outcome{}, cause
 	}
 	v.w.log.Printf("%s: its work since the last checkpoint is at %s in %s", v.name(), kept, v.w.clone.Repo.Repo)
 	if lost := cost.OrZero(v.withLiveCost(ctx, a).CostUSD) - cost.OrZero(v.pushed.CostUSD); lost > 0 {
 		_ = v.lease.tell(v.ref.UUID, progress{Task: v.call.Task, LostUSD: lost})
 	}
 	if !refused {
-		return run.Outcome{}, cause
+		return board.Outcome{}, cause
 	}
 	// Another worker would do the same work, at the same cost, and be refused too.
-	reason := fmt.Sprintf("%s: %s; the work is at %s on %s", run.StepSeal, problem.Of(cause).Message, kept, v.w.spec.Name)
-	failure := &run.Failure{Step: run.StepSeal, Reason: text.Line(reason, 1000)}
-	return stow(v.fence.files, v.call.Tip, v.w.masking()).outcome(run.Outcome{Attempt: v.pushed, Ending: run.Ending{Result: run.Unable, Failure: failure}}), nil
+	reason := fmt.Sprintf("%s: %s; the work is at %s on %s", board.StepSeal, problem.Of(cause).Message, kept, v.w.spec.Name)
+	failure := &board.Failure{Step: board.StepSeal, Reason: text.Line(reason, 1000)}
+	return stow(v.fence.files, v.call.Tip, v.w.masking()).outcome(board.Outcome{Attempt: v.pushed, Ending: board.Ending{Result: board.Unable, Failure: failure}}), nil
 }
 
 // keep puts the attempt's work under a ref that outlasts the run, and frees its worktree.
-func (v *visit) keep(ctx context.Context, worktree string, a run.Attempt) (ref string, err error) {
+func (v *visit) keep(ctx context.Context, worktree string, a board.Attempt) (ref string, err error) {
 	if v.left {
 		ref = abandonedRef(v.path)
 		return ref, v.w.clone.Repo.SetRef(ctx, ref, cmp.Or(string(a.Seal), a.Base))

@@ -15,13 +15,14 @@ import (
 	"oarlock/internal/plan"
 	"oarlock/internal/proc"
 	"oarlock/internal/remote"
-	"oarlock/internal/run"
+	"oarlock/internal/run/board"
+	"oarlock/internal/run/mirror"
 	"oarlock/internal/store"
 	"oarlock/internal/text"
 	"oarlock/internal/worktree"
 )
 
-// visit is one try of an attempt's activity. It is the attempt's run.AttemptJournal.
+// visit is one try of an attempt's activity. It is the attempt's step.AttemptJournal.
 type visit struct {
 	w     *worker
 	guest *guest
@@ -37,15 +38,15 @@ type visit struct {
 	// mu keeps the next job from starting while a checkpoint looks at the worktree.
 	mu     sync.Mutex
 	fence  *fence
-	latest run.Attempt // as the step last saved it
-	pushed run.Attempt // as the remote has it
-	tree   string      // of the last checkpoint
+	latest board.Attempt // as the step last saved it
+	pushed board.Attempt // as the remote has it
+	tree   string        // of the last checkpoint
 	logs   logTails
 	behind bool // the remote lacks something that a checkpoint has found
 }
 
 // Save tells the workflow which job comes next. What is worth more than that goes to the remote first.
-func (v *visit) Save(a run.Attempt) error {
+func (v *visit) Save(a board.Attempt) error {
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	v.latest = a
@@ -53,13 +54,13 @@ func (v *visit) Save(a run.Attempt) error {
 	if errors.Is(err, errFenced) {
 		v.lease.cancel(errFenced)
 	}
-	if len(a.Jobs) > 0 && a.Jobs[len(a.Jobs)-1].Step == run.StepTeardown {
+	if len(a.Jobs) > 0 && a.Jobs[len(a.Jobs)-1].Step == board.StepTeardown {
 		return nil // what a task has set up on this machine goes, whoever has the task now
 	}
 	return err
 }
 
-func (v *visit) save(a run.Attempt) error {
+func (v *visit) save(a board.Attempt) error {
 	if err := v.lease.check(); err != nil {
 		return err
 	}
@@ -73,17 +74,17 @@ func (v *visit) save(a run.Attempt) error {
 	return nil
 }
 
-func (v *visit) tell(a run.Attempt) error {
+func (v *visit) tell(a board.Attempt) error {
 	return v.lease.tell(v.ref.UUID, progress{Task: v.call.Task, Attempt: new(stow(v.fence.files, v.call.Tip, v.w.masking()).attempt(a))})
 }
 
-// Purse asks the workflow, which has heard of every worker's costs and shares.
-func (v *visit) Purse() (p run.Purse, err error) {
+// Funds asks the workflow, which has heard of every worker's costs and shares.
+func (v *visit) Funds() (p board.Funds, err error) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	for {
 		ctx, cancel := context.WithTimeout(v.lease, callPatience)
-		answer, err := v.w.server.QueryWorkflow(ctx, workflowID(v.ref.UUID), v.lease.info.WorkflowExecution.RunID, purseQuery, v.call.Task)
+		answer, err := v.w.server.QueryWorkflow(ctx, workflowID(v.ref.UUID), v.lease.info.WorkflowExecution.RunID, fundsQuery, v.call.Task)
 		cancel()
 		if err == nil {
 			err = answer.Get(&p)
@@ -97,7 +98,7 @@ func (v *visit) Purse() (p run.Purse, err error) {
 }
 
 // push puts the attempt, its seal and the ends of its logs on the remote.
-func (v *visit) push(ctx context.Context, a run.Attempt, ending *run.Ending) error {
+func (v *visit) push(ctx context.Context, a board.Attempt, ending *board.Ending) error {
 	// A task that has been merged meanwhile has no fence either, so only the server can tell.
 	if v.fence.at == "" {
 		if err := v.lease.check(); errors.Is(err, errLost) {
@@ -122,10 +123,10 @@ func (v *visit) push(ctx context.Context, a run.Attempt, ending *run.Ending) err
 }
 
 // conclude pushes the outcome, and returns it as a payload.
-func (v *visit) conclude(o run.Outcome) (run.Outcome, error) {
+func (v *visit) conclude(o board.Outcome) (board.Outcome, error) {
 	ctx, stowed := context.WithoutCancel(v.lease), stow(v.fence.files, v.call.Tip, v.w.masking()).outcome(o)
 	err := v.push(ctx, o.Attempt, &stowed.Ending)
-	if err == nil && o.Ending.Result == run.Passed {
+	if err == nil && o.Ending.Result == board.Passed {
 		v.w.warn(v.w.clone.drop(ctx, v.Site.SealRef(v.task.ID, o.Attempt.Number)))
 	}
 	return stowed, err
@@ -167,7 +168,7 @@ func (v *visit) checkpoint() error {
 	a := v.withLiveCost(ctx, v.latest)
 	costly := cost.OrZero(a.CostUSD) != cost.OrZero(v.pushed.CostUSD)
 	v.behind = v.logs.add(ctx, v.w.jobs, a.Jobs, v.fence.files, v.w.masking()) || v.behind || costly
-	if now := a.Jobs[len(a.Jobs)-1]; now.Status == "" && (now.Step == run.StepAgent || now.Step == run.StepRun) {
+	if now := a.Jobs[len(a.Jobs)-1]; now.Status == "" && (now.Step == board.StepAgent || now.Step == board.StepRun) {
 		if err := v.snapshot(ctx, &a); err != nil {
 			return err
 		}
@@ -188,7 +189,7 @@ func (v *visit) checkpoint() error {
 
 // snapshot commits the worktree's files where their seal will be. Half of a git operation is nothing that another
 // worker could go on from, so then the last checkpoint stands.
-func (v *visit) snapshot(ctx context.Context, a *run.Attempt) error {
+func (v *visit) snapshot(ctx context.Context, a *board.Attempt) error {
 	t, err := worktree.Find(v.w.store, v.path)
 	if err != nil || t == nil {
 		return err
@@ -205,7 +206,7 @@ func (v *visit) snapshot(ctx context.Context, a *run.Attempt) error {
 	}
 	parent := now.From
 	if parent == a.Base {
-		parent = a.Change().To
+		parent = a.Head()
 	}
 	commit, err := v.Site.Commit(ctx, now.Files, parent, fmt.Sprintf("Checkpoint of attempt %d at %s", a.Number, v.name()))
 	if err == nil {
@@ -215,7 +216,7 @@ func (v *visit) snapshot(ctx context.Context, a *run.Attempt) error {
 }
 
 // withLiveCost counts what a job that has not ended has spent so far.
-func (v *visit) withLiveCost(ctx context.Context, a run.Attempt) run.Attempt {
+func (v *visit) withLiveCost(ctx context.Context, a board.Attempt) board.Attempt {
 	last := len(a.Jobs) - 1
 	if last < 0 || a.Jobs[last].CostUSD != nil {
 		return a
@@ -238,7 +239,7 @@ type logTails map[string]int64
 
 // add puts the end of each log that has grown into files, and reports whether there was one. A job of
 // another worker is not found here, and its log is in the fence already.
-func (seen *logTails) add(ctx context.Context, jobs *job.Jobs, of []run.StepJob, files map[string][]byte, mask func(string) string) (news bool) {
+func (seen *logTails) add(ctx context.Context, jobs *job.Jobs, of []board.StepJob, files map[string][]byte, mask func(string) string) (news bool) {
 	if *seen == nil {
 		*seen = make(logTails)
 	}
@@ -254,7 +255,7 @@ func (seen *logTails) add(ctx context.Context, jobs *job.Jobs, of []run.StepJob,
 		tail := text.Tail{Limit: tailBytes}
 		// A log that gives nothing yet is read again next time.
 		if jobs.Print(ctx, j, &tail, log.PrintOptions{Tail: tailLines}) == nil && tail.String() != "" {
-			(*seen)[j.UUID], files[run.LogFile(j.UUID)], news = info.Size(), []byte(mask(text.Clean(tail.String()))), true
+			(*seen)[j.UUID], files[mirror.LogFile(j.UUID)], news = info.Size(), []byte(mask(text.Clean(tail.String()))), true
 		}
 	}
 	return news

@@ -19,7 +19,7 @@ import (
 	"oarlock/internal/git"
 	"oarlock/internal/problem"
 	"oarlock/internal/remote"
-	"oarlock/internal/run"
+	"oarlock/internal/run/mirror"
 	"oarlock/internal/text"
 )
 
@@ -43,7 +43,7 @@ type server struct {
 }
 
 // connect takes the address, and the namespace if it is known, from c, and the rest from Temporal's own settings.
-func connect(ctx context.Context, c run.Cluster, identity string, logs slog.Handler) (*server, error) {
+func connect(ctx context.Context, c mirror.Cluster, identity string, logs slog.Handler) (*server, error) {
 	options, err := envconfig.LoadDefaultClientOptions()
 	if err != nil {
 		return nil, problem.New(problem.InvalidInput, "cannot read Temporal's settings: %w", err).
@@ -139,7 +139,7 @@ func ensurePool(ctx context.Context, r remote.Remote) (pool, error) {
 	if p, err := findPool(ctx, r); p != "" || err != nil {
 		return p, err
 	}
-	commit, _, err := r.Pack(ctx, remote.Parcel{Message: "oarlock pool " + uuid.NewString()})
+	commit, _, err := r.WriteData(ctx, remote.DataCommit{Message: "oarlock pool " + uuid.NewString()})
 	if err != nil {
 		return "", err
 	}

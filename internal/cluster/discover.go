@@ -15,6 +15,7 @@ import (
 	"oarlock/internal/problem"
 	"oarlock/internal/remote"
 	"oarlock/internal/run"
+	"oarlock/internal/run/mirror"
 	"oarlock/internal/store"
 )
 
@@ -62,7 +63,7 @@ func (s *server) awaitListed(ctx context.Context, uuid string) {
 }
 
 // discover mirrors the cluster's runs of the checkout's repository.
-func discover(ctx context.Context, st *store.Store, c run.Cluster, checkout git.Checkout) (warnings []string, err error) {
+func discover(ctx context.Context, st *store.Store, c mirror.Cluster, checkout git.Checkout) (warnings []string, err error) {
 	s, err := connect(ctx, c, "", slog.DiscardHandler)
 	if err != nil {
 		return nil, err
@@ -92,11 +93,11 @@ func discover(ctx context.Context, st *store.Store, c run.Cluster, checkout git.
 		default:
 			m.Cluster.Remote, m.Checkout = known.Cluster.Remote, known.Site.Checkout
 			// The server may have moved.
-			if err := run.ChangeCluster(st, r.UUID, func(stored *run.Cluster) { stored.Address, stored.Namespace = c.Address, c.Namespace }); err != nil {
+			if err := run.ChangeCluster(st, r.UUID, func(stored *mirror.Cluster) { stored.Address, stored.Namespace = c.Address, c.Namespace }); err != nil {
 				return warnings, err
 			}
 		}
-		if err := newMirror(ctx, s, m, r.UUID).sync(ctx, false); err != nil {
+		if err := newFollower(ctx, s, m, r.UUID).sync(ctx, false); err != nil {
 			warnings = append(warnings, fmt.Sprintf("cannot read run %s: %s", r.Name, problem.Of(err).Message))
 		}
 	}

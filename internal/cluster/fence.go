@@ -10,7 +10,8 @@ import (
 	"oarlock/internal/problem"
 	"oarlock/internal/proc"
 	"oarlock/internal/remote"
-	"oarlock/internal/run"
+	"oarlock/internal/run/board"
+	"oarlock/internal/run/mirror"
 )
 
 // errFenced reports that another worker has taken over.
@@ -28,15 +29,15 @@ type record struct {
 	Token token `json:"token"`
 
 	// A task's fence has its attempt as of the last checkpoint, and its ending once that call is over.
-	Attempt *run.Attempt `json:"attempt,omitzero"`
-	Ending  *run.Ending  `json:"ending,omitzero"`
-	EndedBy token        `json:"endedBy,omitzero"`
+	Attempt *board.Attempt `json:"attempt,omitzero"`
+	Ending  *board.Ending  `json:"ending,omitzero"`
+	EndedBy token          `json:"endedBy,omitzero"`
 
 	// The merges' fence has the last move of the branch, which was made in the same push, and the run's end.
-	From    string      `json:"from,omitzero"`
-	Moved   *run.Merged `json:"moved,omitzero"`
-	Charter string      `json:"charter,omitzero"`
-	Result  *run.Change `json:"result,omitzero"`
+	From    string        `json:"from,omitzero"`
+	Moved   *board.Merged `json:"moved,omitzero"`
+	Charter string        `json:"charter,omitzero"`
+	Result  *board.Change `json:"result,omitzero"`
 }
 
 // fence is a ref on the remote that every push for a task or a merge also advances, from where its
@@ -61,7 +62,7 @@ func newFence(r remote.Remote, ref string, t token) *fence {
 }
 
 func newMergeFence(r remote.Remote, of runRef, t token) *fence {
-	f := newFence(r, of.refs()+run.MergeFence, t)
+	f := newFence(r, of.refs()+mirror.MergeFence, t)
 	f.chained = true
 	return f
 }
@@ -119,11 +120,11 @@ func (f *fence) advance(ctx context.Context, r record, updates ...remote.Update)
 	if f.files[recordFile], err = json.Marshal(r); err != nil {
 		return err
 	}
-	parcel := remote.Parcel{Message: "oarlock fence", Tree: f.tree, Files: f.files, Folders: f.folders, Parents: f.parents}
+	parcel := remote.DataCommit{Message: "oarlock fence", Tree: f.tree, Files: f.files, Folders: f.folders, Parents: f.parents}
 	if f.chained && f.at != "" {
 		parcel.Parents = append([]string{f.at}, f.parents...)
 	}
-	commit, tree, err := f.remote.Pack(ctx, parcel)
+	commit, tree, err := f.remote.WriteData(ctx, parcel)
 	if err != nil {
 		return err
 	}

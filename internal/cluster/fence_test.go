@@ -7,7 +7,7 @@ import (
 
 	"oarlock/internal/git"
 	"oarlock/internal/remote"
-	"oarlock/internal/run"
+	"oarlock/internal/run/board"
 	. "oarlock/internal/testkit"
 )
 
@@ -101,11 +101,11 @@ func TestTextsTravelInTheFenceAndNotInThePayload(t *testing.T) {
 	t.Parallel()
 	for _, format := range []string{"sha1", "sha256"} {
 		w := newFenceWorld(t, format)
-		failure := &run.Failure{Step: run.StepProof, Reason: "proof: failed", Output: "PRIVATE\x00 output\n"}
-		state := run.TaskState{Hint: "PRIVATE hint", Feedback: failure, Attempt: run.Attempt{
-			Work:    run.Work{Report: "blob: is how this PRIVATE report starts", Conflicts: []string{"PRIVATE\na", "b"}},
-			Failure: failure, TeardownFailure: failure, Mended: []string{"PRIVATE.go"},
-			Review: &run.Verdict{Verdict: "reject", Summary: "PRIVATE", Findings: []run.Finding{{File: "PRIVATE", Line: new(3), Message: "PRIVATE"}}},
+		failure := &board.Failure{Step: board.StepProof, Reason: "proof: failed", Output: "PRIVATE\x00 output\n"}
+		state := board.TaskState{Hint: "PRIVATE hint", Feedback: failure, Attempt: board.Attempt{
+			Work:    board.Work{Report: "blob: is how this PRIVATE report starts", Conflicts: []string{"PRIVATE\na", "b"}},
+			Failure: failure, TeardownFailure: failure, Edited: []string{"PRIVATE.go"},
+			Review: &board.Verdict{Verdict: "reject", Summary: "PRIVATE", Findings: []board.Finding{{File: "PRIVATE", Line: new(3), Message: "PRIVATE"}}},
 		}}
 		f := newFence(w.remote, testFence, token{})
 		stowed := stow(f.files, w.base, unchanged).state(state)
@@ -116,7 +116,7 @@ func TestTextsTravelInTheFenceAndNotInThePayload(t *testing.T) {
 		w.Git("init", "-q", "--bare", "--object-format="+format, "../elsewhere.git")
 		elsewhere := remote.Remote{URL: w.remote.URL, Repo: git.Bare(filepath.Join(w.Root, "elsewhere.git"))}
 		fetch := func() error { return elsewhere.Fetch(t.Context(), "refs/oarlock/", "refs/oarlock/", "*") }
-		back := Must(unstow(t.Context(), elsewhere, fetch, func(x texts) run.TaskState { return x.state(stowed) }))(t)
+		back := Must(unstow(t.Context(), elsewhere, fetch, func(x texts) board.TaskState { return x.state(stowed) }))(t)
 		Equal(t, format, inJSON(t, back), inJSON(t, state))
 	}
 }

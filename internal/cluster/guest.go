@@ -14,6 +14,8 @@ import (
 	"oarlock/internal/job"
 	"oarlock/internal/plan"
 	"oarlock/internal/run"
+	"oarlock/internal/run/board"
+	"oarlock/internal/run/step"
 	"oarlock/internal/store"
 	"oarlock/internal/worktree"
 )
@@ -35,7 +37,7 @@ type edition struct {
 	*run.Charter
 	ref   runRef
 	rules plan.Plan
-	steps *run.Steps
+	steps *step.Steps
 }
 
 // turn is an activity's hold on a task, on this worker.
@@ -90,7 +92,7 @@ func (w *worker) loadEdition(ctx context.Context, r runRef) (*edition, error) {
 	if len(copies) == 0 && len(charter.Plan.Copy) > 0 {
 		w.log.Printf("%s: warning: no file here matches the plan's copy; give their folder with --copy-from", charter.Site.Name)
 	}
-	e := &edition{Charter: charter, ref: r, rules: *charter.Plan, steps: run.NewWorkerSteps(w.store, copies)}
+	e := &edition{Charter: charter, ref: r, rules: *charter.Plan, steps: step.NewWorkerSteps(w.store, copies)}
 	e.rules.Tasks = nil
 	return e, nil
 }
@@ -126,8 +128,8 @@ func (g *guest) takeTurn(l *lease, task string) (end func(), err error) {
 }
 
 // place chooses a task's worktree, and takes out of the attempt what only another worktree could go on with.
-func (g *guest) place(ctx context.Context, site run.Site, task string, a *run.Attempt) (string, error) {
-	path := func(name string) string { return run.WorktreePath(g.w.store, site, name) }
+func (g *guest) place(ctx context.Context, site step.Site, task string, a *board.Attempt) (string, error) {
+	path := func(name string) string { return step.WorktreePath(g.w.store, site, name) }
 	var talkedIn string // an agent finds its conversation by the path
 	if j, err := g.w.jobs.Get(ctx, a.Conversation); a.Conversation != "" && err == nil {
 		talkedIn = strings.TrimPrefix(j.Spec.Dir, path(""))
@@ -260,7 +262,7 @@ func (g *guest) release(ctx context.Context) error {
 	}
 	// One that is still busy could not be sealed.
 	keep := func(path string) bool {
-		return g.busy[strings.TrimPrefix(path, run.WorktreePath(g.w.store, e.Site, ""))]
+		return g.busy[strings.TrimPrefix(path, step.WorktreePath(g.w.store, e.Site, ""))]
 	}
 	return errors.Join(e.steps.Release(ctx, e.Site, keep), g.w.clone.forget(ctx, e.ref))
 }

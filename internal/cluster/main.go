@@ -10,7 +10,7 @@ import (
 	"oarlock/internal/notify"
 	"oarlock/internal/problem"
 	"oarlock/internal/proc"
-	"oarlock/internal/run"
+	"oarlock/internal/run/mirror"
 	"oarlock/internal/store"
 )
 
@@ -22,7 +22,7 @@ const usage = `oarlock-cluster is the part of oarlock that speaks to Temporal. K
 
 // Main does what oarlock has handed over, and returns the exit status.
 func Main(args []string, out, errOut io.Writer) int {
-	var request run.ClusterRequest
+	var request mirror.Request
 	if len(args) != 2 || json.Unmarshal([]byte(args[1]), &request) != nil {
 		fmt.Fprint(errOut, usage)
 		if len(args) == 1 && (args[0] == "--help" || args[0] == "-h") {
@@ -30,11 +30,11 @@ func Main(args []string, out, errOut io.Writer) int {
 		}
 		return problem.Usage.ExitStatus()
 	}
-	verb := run.ClusterVerb(args[0])
+	verb := mirror.Verb(args[0])
 	answer, err := do(context.Background(), verb, request, out, errOut)
 	answer.Reply = problem.ReplyTo(err)
 	// A worker has taken oarlock's place, and speaks to the person.
-	if verb != run.ClusterWork || err != nil && request.Worker.JSON {
+	if verb != mirror.Serve || err != nil && request.Worker.JSON {
 		_ = json.NewEncoder(out).Encode(answer)
 	} else if err != nil {
 		fmt.Fprintf(cleanWriter{errOut}, "oarlock: %s\n", answer.Error.Sentence())
@@ -45,9 +45,9 @@ func Main(args []string, out, errOut io.Writer) int {
 	return 0
 }
 
-func do(ctx context.Context, verb run.ClusterVerb, request run.ClusterRequest, out, errOut io.Writer) (answer run.ClusterAnswer, err error) {
-	mismatch := problem.New(problem.Failed, "%s is of another release than oarlock", run.ClusterProgram).WithHint("install both from one release")
-	if request.Protocol != run.ClusterProtocol {
+func do(ctx context.Context, verb mirror.Verb, request mirror.Request, out, errOut io.Writer) (answer mirror.Answer, err error) {
+	mismatch := problem.New(problem.Failed, "%s is of another release than oarlock", mirror.Program).WithHint("install both from one release")
+	if request.Protocol != mirror.Protocol {
 		return answer, mismatch
 	}
 	proc.Oarlock, store.Collector = request.Oarlock, gc.MakeRoom
@@ -56,26 +56,28 @@ func do(ctx context.Context, verb run.ClusterVerb, request run.ClusterRequest, o
 		return answer, err
 	}
 	switch verb {
-	case run.ClusterCheck:
+	case mirror.Check:
 		return check(ctx, request)
-	case run.ClusterSubmit:
+	case mirror.Submit:
 		return answer, submit(ctx, st, request.Run)
-	case run.ClusterSync:
-		m, _, err := openMirror(ctx, st, request.Run)
+	case mirror.Sync:
+		m, _, err := openFollower(ctx, st, request.Run)
 		if err != nil {
 			return answer, err
 		}
 		defer m.server.Close()
 		return answer, m.sync(ctx, false)
-	case run.ClusterRelay:
+	case mirror.Relay:
 		store.AfterCommit = notify.Observe
 		return answer, relay(ctx, st, request.Run)
-	case run.ClusterDiscover:
+	case mirror.Find:
 		answer.Warnings, err = discover(ctx, st, request.Cluster, request.Checkout)
 		return answer, err
-	case run.ClusterStop:
-		return answer, stop(ctx, st, request.Run, request.Task)
-	case run.ClusterWork:
+	case mirror.Stop:
+		return answer, stop(ctx, st, request.Run)
+	case mirror.Deliver:
+		return answer, deliver(ctx, st, request.Run, request.Order)
+	case mirror.Serve:
 		return answer, work(st, request.Cluster, request.Worker, out, errOut)
 	}
 	return answer, mismatch

@@ -12,27 +12,29 @@ import (
 	"oarlock/internal/failpoint"
 	"oarlock/internal/problem"
 	"oarlock/internal/remote"
-	"oarlock/internal/run"
+	"oarlock/internal/run/board"
+	"oarlock/internal/run/mirror"
+	"oarlock/internal/run/step"
 	"oarlock/internal/text"
 )
 
-// merger is one try of a merge's activity. It is the merge's run.MergeJournal.
+// merger is one try of a merge's activity. It is the merge's step.MergeJournal.
 type merger struct {
 	w *worker
 	*edition
 	lease *lease
 	fence *fence
-	batch run.Batch // as the step last saved it
+	batch board.Batch // as the step last saved it
 	logs  logTails
 }
 
-// merge is the activity that does run.Steps.Merge.
-func (w *worker) merge(ctx context.Context, call mergeCall) (run.Merged, error) {
+// merge is the activity that does step.Steps.Merge.
+func (w *worker) merge(ctx context.Context, call mergeCall) (board.Merged, error) {
 	l, end := w.lease(ctx, call.Token)
 	defer end()
 	g, e, leave, err := w.welcome(l, call.Run)
 	defer leave()
-	var merged run.Merged
+	var merged board.Merged
 	if err == nil {
 		m := &merger{w: w, edition: e, lease: l}
 		if merged, err = m.run(g, call); err == nil {
@@ -49,15 +51,15 @@ func (w *worker) merge(ctx context.Context, call mergeCall) (run.Merged, error) 
 	return merged, passOn(why, 0)
 }
 
-func (m *merger) run(g *guest, call mergeCall) (run.Merged, error) {
+func (m *merger) run(g *guest, call mergeCall) (board.Merged, error) {
 	endTurn, err := g.takeTurn(m.lease, mergeTurn)
 	if err != nil {
-		return run.Merged{}, err
+		return board.Merged{}, err
 	}
 	defer endTurn()
 	last, err := m.takeFence(call)
 	if err != nil {
-		return run.Merged{}, err
+		return board.Merged{}, err
 	}
 	// The branch has moved from this tip already, and the workflow never heard.
 	if last.Moved != nil && last.From == call.Batch.Tip {
@@ -65,10 +67,10 @@ func (m *merger) run(g *guest, call mergeCall) (run.Merged, error) {
 		return *last.Moved, nil
 	}
 	for i, a := range call.Authors {
-		call.Batch.Entries[i].Message = run.CommitMessage(&m.Plan.Tasks[a.Task], a.Agent)
+		call.Batch.Entries[i].Message = board.CommitMessage(&m.Plan.Tasks[a.Task], a.Agent)
 	}
 	ctx := context.WithoutCancel(m.lease)
-	merged, batch, err := m.steps.Merge(m.lease, run.MergeInput{Site: m.Site, Rules: m.rules, Batch: call.Batch}, m)
+	merged, batch, err := m.steps.Merge(m.lease, step.MergeInput{Site: m.Site, Rules: m.rules, Batch: call.Batch}, m)
 	if err == nil && merged.Cancelled {
 		err = m.lease.check() // only the person's stop stops the run
 	}
@@ -76,7 +78,7 @@ func (m *merger) run(g *guest, call mergeCall) (run.Merged, error) {
 		for _, j := range batch.Jobs {
 			_, _ = m.w.jobs.Stop(ctx, j.UUID)
 		}
-		return run.Merged{}, err
+		return board.Merged{}, err
 	}
 	m.batch = batch
 	stowed := m.stow(ctx, merged)
@@ -91,10 +93,10 @@ func (m *merger) takeFence(call mergeCall) (record, error) {
 	m.fence = newMergeFence(m.w.clone.Remote, m.ref, m.lease.token)
 	patterns := []string{tipRef, "merge/*"}
 	for _, e := range call.Batch.Entries {
-		patterns = append(patterns, run.TaskFolder(e.Task)+"/*")
+		patterns = append(patterns, mirror.TaskFolder(e.Task)+"/*")
 	}
 	fetch := func() (string, error) {
-		return m.ref.tracking() + run.MergeFence, m.w.clone.fetch(m.lease, m.ref, nil, patterns...)
+		return m.ref.tracking() + mirror.MergeFence, m.w.clone.fetch(m.lease, m.ref, nil, patterns...)
 	}
 	if m.lease.token.Try > 1 {
 		return m.fence.claim(m.lease, fetch, nil)
@@ -106,15 +108,15 @@ func (m *merger) takeFence(call mergeCall) (record, error) {
 	return m.fence.read(m.lease, fetched)
 }
 
-func (m *merger) stow(ctx context.Context, merged run.Merged) run.Merged {
+func (m *merger) stow(ctx context.Context, merged board.Merged) board.Merged {
 	mask := m.w.masking()
 	m.logs.add(ctx, m.w.jobs, m.batch.Jobs, m.fence.files, mask)
 	return stow(m.fence.files, m.batch.Tip, mask).merged(merged)
 }
 
 // Save keeps nothing: another worker would verify afresh.
-func (m *merger) Save(b run.Batch) error {
-	if m.batch = b; b.Verdict == nil && len(b.Jobs) > 0 && b.Jobs[len(b.Jobs)-1].Step == run.StepTeardown {
+func (m *merger) Save(b board.Batch) error {
+	if m.batch = b; b.Verdict == nil && len(b.Jobs) > 0 && b.Jobs[len(b.Jobs)-1].Step == board.StepTeardown {
 		return nil
 	}
 	return m.lease.check()
@@ -140,9 +142,9 @@ func (m *merger) MoveBranch(ctx context.Context, from, to string) error {
 	return nil
 }
 
-func branchRef(name string) string { return "refs/heads/" + run.Site{Name: name}.Branch() }
+func branchRef(name string) string { return "refs/heads/" + step.Site{Name: name}.Branch() }
 
-// checkBranch returns the problem run.BranchMoved unless the run's branch is at tip.
+// checkBranch returns the problem board.BranchMoved unless the run's branch is at tip.
 func checkBranch(ctx context.Context, r remote.Remote, name, tip string) error {
 	refs, err := r.Refs(ctx, branchRef(name))
 	if at := refs[branchRef(name)]; err == nil && at != tip {
@@ -152,12 +154,12 @@ func checkBranch(ctx context.Context, r remote.Remote, name, tip string) error {
 }
 
 func branchMoved(r remote.Remote, name, at, tip string) error {
-	branch := run.Site{Name: name}.Branch()
+	branch := step.Site{Name: name}.Branch()
 	if at == "" {
-		return problem.New(run.BranchMoved, "the branch %s has been deleted from the remote", branch).
+		return problem.New(board.BranchMoved, "the branch %s has been deleted from the remote", branch).
 			WithHint("make it again and go on with: oarlock resume %s", name)
 	}
-	return problem.New(run.BranchMoved, "the remote's branch %s is at %.12s, where the run did not put it", branch, at).
+	return problem.New(board.BranchMoved, "the remote's branch %s is at %.12s, where the run did not put it", branch, at).
 		WithHint("keep what you want of that under another name, then: %s && oarlock resume %s",
 			text.Shell("git", "push", "--force", r.Public(), fmt.Sprintf("%.12s:%s", tip, branchRef(name))), name)
 }
@@ -171,10 +173,10 @@ type finisher struct {
 
 // finish is the activity that fences off any merge that is still about, and leaves the run's result on
 // the remote. It returns a halt if someone has moved the branch.
-func (f finisher) finish(ctx context.Context, call finishCall) (halt *run.Halt, err error) {
+func (f finisher) finish(ctx context.Context, call finishCall) (halt *board.Halt, err error) {
 	fetch := func() (string, error) {
 		local, err := f.fetch(ctx, call.Run, "merge/*")
-		return local + run.MergeFence, err
+		return local + mirror.MergeFence, err
 	}
 	_, err = newMergeFence(f.remote, call.Run, call.Token).claim(ctx, fetch, func(r *record) error {
 		result, tip := call.Result, call.Result.Tip
@@ -182,9 +184,9 @@ func (f finisher) finish(ctx context.Context, call finishCall) (halt *run.Halt, 
 			tip = r.Moved.Tip // a resume will find it
 		}
 		err := checkBranch(ctx, f.remote, call.Name, tip)
-		if halt = nil; problem.Is(err, run.BranchMoved) {
-			halt, err = run.HaltOf(err), nil
-			result.Status, result.Halt = run.Failed, cmp.Or(result.Halt, halt)
+		if halt = nil; problem.Is(err, board.BranchMoved) {
+			halt, err = board.HaltOf(err), nil
+			result.Status, result.Halt = board.Failed, cmp.Or(result.Halt, halt)
 		}
 		r.Charter, r.Result, r.EndedBy = call.Run.Charter, &result, call.Token
 		return err

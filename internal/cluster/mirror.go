@@ -21,23 +21,25 @@ import (
 	"oarlock/internal/proc"
 	"oarlock/internal/remote"
 	"oarlock/internal/run"
+	"oarlock/internal/run/board"
+	"oarlock/internal/run/mirror"
 	"oarlock/internal/store"
 )
 
-// mirror reads a run's history into this machine's store.
-type mirror struct {
+// follower reads a run's history into this machine's store.
+type follower struct {
 	run.Mirror
 	server *server
 	remote remote.Remote
 	uuid   string
 }
 
-func newMirror(ctx context.Context, s *server, m run.Mirror, uuid string) *mirror {
-	return &mirror{Mirror: m, server: s, uuid: uuid, remote: remote.Recall(ctx, git.Bare(m.Checkout.Repo), m.Cluster.Remote)}
+func newFollower(ctx context.Context, s *server, m run.Mirror, uuid string) *follower {
+	return &follower{Mirror: m, server: s, uuid: uuid, remote: remote.Recall(ctx, git.Bare(m.Checkout.Repo), m.Cluster.Remote)}
 }
 
-// openMirror is for a run that the store has.
-func openMirror(ctx context.Context, st *store.Store, uuid string) (*mirror, *run.Run, error) {
+// openFollower is for a run that the store has.
+func openFollower(ctx context.Context, st *store.Store, uuid string) (*follower, *run.Run, error) {
 	r, err := run.Stored(st, uuid)
 	if err != nil {
 		return nil, nil, err
@@ -49,15 +51,15 @@ func openMirror(ctx context.Context, st *store.Store, uuid string) (*mirror, *ru
 	if err != nil {
 		return nil, nil, err
 	}
-	return newMirror(ctx, s, run.Mirror{Store: st, Cluster: *r.Cluster, Checkout: r.Site.Checkout}, uuid), r, nil
+	return newFollower(ctx, s, run.Mirror{Store: st, Cluster: *r.Cluster, Checkout: r.Site.Checkout}, uuid), r, nil
 }
 
-func (m *mirror) fetch(ctx context.Context, patterns ...string) error {
-	return run.FetchRefs(ctx, m.Store, m.remote, m.uuid, patterns...)
+func (m *follower) fetch(ctx context.Context, patterns ...string) error {
+	return mirror.FetchRefs(ctx, m.Store, m.remote, m.uuid, patterns...)
 }
 
 // sync reads what there is to read. With wait it goes on until the run has ended.
-func (m *mirror) sync(ctx context.Context, wait bool) error {
+func (m *follower) sync(ctx context.Context, wait bool) error {
 	for read := ""; ; {
 		// First, so that a submission that ends in between is seen to have moved the cursor.
 		known, err := run.Stored(m.Store, m.uuid)
@@ -72,7 +74,7 @@ func (m *mirror) sync(ctx context.Context, wait bool) error {
 		}
 		info := described.GetWorkflowExecutionInfo()
 		execution, open := info.GetExecution().GetRunId(), info.GetStatus() == enumspb.WORKFLOW_EXECUTION_STATUS_RUNNING
-		var at run.Cursor
+		var at mirror.Cursor
 		if known != nil && known.Cluster.Cursor.Execution == execution {
 			at = known.Cluster.Cursor
 		}
@@ -97,29 +99,29 @@ func endedAs(status enumspb.WorkflowExecutionStatus) string {
 }
 
 // orphan ends a run that is on record as live although no workflow drives it.
-func (m *mirror) orphan(known *run.Run, why string) error {
+func (m *follower) orphan(known *run.Run, why string) error {
 	if known == nil || !known.Status.Live() || run.BeingSubmitted(m.Store, m.uuid) {
 		return nil
 	}
-	return run.HaltMirror(m.Store, known, run.HaltOf(
-		problem.New(NoWorkflow, "the cluster %s does not drive the run: %s", m.server.address, why).WithHint("go on with: oarlock resume %s", known.Name)))
+	return run.HaltMirror(m.Store, known,
+		problem.New(NoWorkflow, "the cluster %s does not drive the run: %s", m.server.address, why).WithHint("go on with: oarlock resume %s", known.Name))
 }
 
 // recover takes the result from the remote, for a run that the server has forgotten.
-func (m *mirror) recover(ctx context.Context, known *run.Run) error {
+func (m *follower) recover(ctx context.Context, known *run.Run) error {
 	if known == nil || run.BeingSubmitted(m.Store, m.uuid) {
 		return nil
 	}
 	if err := m.fetch(ctx, "*"); err != nil {
 		return err
 	}
-	found, err := m.remote.Read(ctx, known.Site.Refs()+run.MergeFence+":"+recordFile)
+	found, err := m.remote.Read(ctx, known.Site.Refs()+mirror.MergeFence+":"+recordFile)
 	if err != nil {
 		return err
 	}
 	var r record
 	_ = json.Unmarshal(found[0].Content, &r) // a run that never merged has none
-	end := run.Cursor{Generation: r.Token.Generation, Event: math.MaxInt32}
+	end := mirror.Cursor{Generation: r.Token.Generation, Event: math.MaxInt32}
 	at := known.Cluster.Cursor
 	if r.Result == nil || r.EndedBy != r.Token || !at.Before(end) || at.Generation == end.Generation && !known.Status.Live() {
 		return m.orphan(known, "it has no workflow for it")
@@ -127,16 +129,15 @@ func (m *mirror) recover(ctx context.Context, known *run.Run) error {
 	if m.Charter, err = readCharter(ctx, m.remote, runRef{UUID: m.uuid, Charter: r.Charter}); err != nil {
 		return err
 	}
-	r.Result.Cursor, r.Result.Whole = end, true
-	return m.apply(ctx, []run.Change{*r.Result}, end)
+	return m.apply(ctx, []run.Update{{Change: *r.Result, Cursor: end, Whole: true}}, end)
 }
 
 // read applies the events of an execution after the one with that id, and reports whether it has seen the last.
-func (m *mirror) read(ctx context.Context, execution string, after int64, wait bool) (closed bool, err error) {
+func (m *follower) read(ctx context.Context, execution string, after int64, wait bool) (closed bool, err error) {
 	request := &workflowservice.GetWorkflowExecutionHistoryRequest{
 		Namespace: m.server.namespace, Execution: &commonpb.WorkflowExecution{WorkflowId: workflowID(m.uuid), RunId: execution}, WaitNewEvent: wait,
 	}
-	h := history{at: run.Cursor{Execution: execution}, after: after}
+	h := history{at: mirror.Cursor{Execution: execution}, after: after}
 	for {
 		bounded, cancel := context.WithTimeout(ctx, time.Minute) // the server ends a long poll sooner
 		page, err := m.server.WorkflowService().GetWorkflowExecutionHistory(bounded, request)
@@ -167,8 +168,8 @@ func (m *mirror) read(ctx context.Context, execution string, after int64, wait b
 }
 
 // fetchAndApply leaves the seals of a run that it follows for the end, or for a command that asks.
-func (m *mirror) fetchAndApply(ctx context.Context, h *history, changes []run.Change, last bool) (err error) {
-	ends := slices.ContainsFunc(changes, func(c run.Change) bool { return !c.Status.Live() })
+func (m *follower) fetchAndApply(ctx context.Context, h *history, changes []run.Update, last bool) (err error) {
+	ends := slices.ContainsFunc(changes, func(c run.Update) bool { return !c.Status.Live() })
 	if last || ends || !h.chartered {
 		err = m.fetch(ctx, "*")
 	} else if tip := changes[len(changes)-1].Tip; tip != h.tip {
@@ -184,10 +185,11 @@ func (m *mirror) fetchAndApply(ctx context.Context, h *history, changes []run.Ch
 	return m.apply(ctx, changes, h.at)
 }
 
-func (m *mirror) apply(ctx context.Context, stowed []run.Change, upTo run.Cursor) error {
-	changes, err := unstow(ctx, m.remote, func() error { return m.fetch(ctx, "*") }, func(x texts) (changes []run.Change) {
+func (m *follower) apply(ctx context.Context, stowed []run.Update, upTo mirror.Cursor) error {
+	changes, err := unstow(ctx, m.remote, func() error { return m.fetch(ctx, "*") }, func(x texts) (changes []run.Update) {
 		for _, c := range stowed {
-			changes = append(changes, x.change(c))
+			c.Change = x.change(c.Change)
+			changes = append(changes, c)
 		}
 		return changes
 	})
@@ -199,7 +201,7 @@ func (m *mirror) apply(ctx context.Context, stowed []run.Change, upTo run.Cursor
 
 // history turns an execution's events into changes.
 type history struct {
-	at    run.Cursor
+	at    mirror.Cursor
 	after int64 // the events up to this one are in the store already
 
 	run               runRef
@@ -207,22 +209,22 @@ type history struct {
 	chartered, closed bool
 }
 
-func (h *history) take(events []*historypb.HistoryEvent) (changes []run.Change, err error) {
+func (h *history) take(events []*historypb.HistoryEvent) (changes []run.Update, err error) {
 	payloads := dataConverter()
 	for _, event := range events {
 		h.at.Event = event.GetEventId()
-		var c run.Change
+		var c run.Update
 		switch event.GetEventType() {
 		case enumspb.EVENT_TYPE_WORKFLOW_EXECUTION_STARTED:
 			var in runInput
 			err = payloads.FromPayloads(event.GetWorkflowExecutionStartedEventAttributes().GetInput(), &in)
-			h.run, h.at.Generation, c = in.Run, in.Generation, whole(&in.Board, run.Running)
+			h.run, h.at.Generation, c = in.Run, in.Generation, run.Update{Change: in.Board.Whole(board.Running, time.Time{}), Whole: true}
 		case enumspb.EVENT_TYPE_MARKER_RECORDED:
 			marker := event.GetMarkerRecordedEventAttributes()
 			if marker.GetMarkerName() != "SideEffect" || h.at.Event <= h.after {
 				continue
 			}
-			err = payloads.FromPayloads(marker.GetDetails()["data"], &c)
+			err = payloads.FromPayloads(marker.GetDetails()["data"], &c.Change)
 		case enumspb.EVENT_TYPE_WORKFLOW_EXECUTION_COMPLETED, enumspb.EVENT_TYPE_WORKFLOW_EXECUTION_CONTINUED_AS_NEW,
 			enumspb.EVENT_TYPE_WORKFLOW_EXECUTION_TERMINATED, enumspb.EVENT_TYPE_WORKFLOW_EXECUTION_FAILED,
 			enumspb.EVENT_TYPE_WORKFLOW_EXECUTION_CANCELED, enumspb.EVENT_TYPE_WORKFLOW_EXECUTION_TIMED_OUT:
@@ -235,7 +237,8 @@ func (h *history) take(events []*historypb.HistoryEvent) (changes []run.Change, 
 			return nil, problem.New(problem.InvalidInput, "cannot read event %d of the run's history: %w", h.at.Event, err).
 				WithHint("install the release of oarlock that the workers have")
 		}
-		if c.Cursor = h.at; h.at.Event > h.after {
+		c.Cursor = h.at
+		if h.at.Event > h.after {
 			changes = append(changes, c)
 		}
 	}
@@ -247,7 +250,7 @@ const relayPatience = 10 * time.Minute
 
 // relay keeps a run's mirror up to date until the run ends.
 func relay(ctx context.Context, st *store.Store, uuid string) error {
-	lock, err := proc.TryLock(run.RelayLockPath(st, uuid))
+	lock, err := proc.TryLock(mirror.RelayLockPath(st, uuid))
 	if errors.Is(err, proc.ErrLocked) {
 		return nil
 	} else if err != nil {
@@ -255,7 +258,7 @@ func relay(ctx context.Context, st *store.Store, uuid string) error {
 	}
 	defer lock.Unlock()
 	for lastGood := time.Now(); ; time.Sleep(time.Second) {
-		m, _, failure := openMirror(ctx, st, uuid)
+		m, _, failure := openFollower(ctx, st, uuid)
 		if failure == nil {
 			if failure = m.sync(ctx, false); failure == nil {
 				failure = errors.Join(noteTrouble(st, uuid, ""), m.sync(ctx, true))
@@ -263,7 +266,7 @@ func relay(ctx context.Context, st *store.Store, uuid string) error {
 			}
 			m.server.Close()
 		}
-		if _, gone := os.Stat(run.RelayLockPath(st, uuid)); failure == nil || gone != nil || time.Since(lastGood) > relayPatience {
+		if _, gone := os.Stat(mirror.RelayLockPath(st, uuid)); failure == nil || gone != nil || time.Since(lastGood) > relayPatience {
 			return failure
 		}
 		if err := noteTrouble(st, uuid, problem.Of(failure).Message); err != nil {
@@ -273,5 +276,5 @@ func relay(ctx context.Context, st *store.Store, uuid string) error {
 }
 
 func noteTrouble(st *store.Store, uuid, trouble string) error {
-	return run.ChangeCluster(st, uuid, func(c *run.Cluster) { c.Trouble = trouble })
+	return run.ChangeCluster(st, uuid, func(c *mirror.Cluster) { c.Trouble = trouble })
 }

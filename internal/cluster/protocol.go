@@ -1,5 +1,5 @@
-// Package cluster runs plans on Temporal. The workflow asks run.Board what to do, and the activities do it
-// with run.Steps. Temporal carries ids and one-line summaries; commits, plans and all longer text travel
+// Package cluster runs plans on Temporal. The workflow asks board.Board what to do, and the activities do it
+// with step.Steps. Temporal carries ids and one-line summaries; commits, plans and all longer text travel
 // through the git remote.
 //
 // This file is what goes over Temporal. Runs in flight depend on it, so fields are only ever added.
@@ -12,7 +12,8 @@ import (
 
 	"oarlock/internal/adapter"
 	"oarlock/internal/plan"
-	"oarlock/internal/run"
+	"oarlock/internal/run/board"
+	"oarlock/internal/run/step"
 	"oarlock/internal/store"
 )
 
@@ -25,9 +26,10 @@ const (
 	finishActivity  = "oarlock.finish"
 
 	stopSignal     = "stop"     // a task's id, or "" for the run
+	orderSignal    = "order"    // any other board.Order
 	progressSignal = "progress" // progress
 	joinedSignal   = "joined"   // a worker's name
-	purseQuery     = "purse"    // a task's index
+	fundsQuery     = "purse"    // a task's index
 )
 
 // heartbeatTimeout is how long a worker may be silent before its tasks move.
@@ -57,7 +59,7 @@ type runRef struct {
 	Charter string `json:"charter"`
 }
 
-func (r runRef) refs() string { return run.Site{UUID: r.UUID}.Refs() }
+func (r runRef) refs() string { return step.Site{UUID: r.UUID}.Refs() }
 
 // memo lets a clone tell which runs are of its repository.
 type memo struct {
@@ -72,13 +74,13 @@ const memoKey = "oarlock"
 
 // runInput begins an execution of the workflow: the first, one after a resume, or a continuation.
 type runInput struct {
-	Run        runRef    `json:"run"`
-	Name       string    `json:"name"`
-	Pool       pool      `json:"pool"`
-	Generation int       `json:"generation"`
-	Outline    plan.Plan `json:"outline"`
-	Board      run.Board `json:"board"`
-	Holds      holds     `json:"holds,omitzero"`
+	Run        runRef      `json:"run"`
+	Name       string      `json:"name"`
+	Pool       pool        `json:"pool"`
+	Generation int         `json:"generation"`
+	Outline    plan.Plan   `json:"outline"`
+	Board      board.Board `json:"board"`
+	Holds      holds       `json:"holds,omitzero"`
 }
 
 // holds gives, by agentKey, the end of a usage limit that no worker was free of.
@@ -101,7 +103,7 @@ func (t token) sameCall(other token) bool {
 	return t.Generation == other.Generation && t.Call == other.Call
 }
 
-// attemptCall is a run.AttemptInput without what the charter has.
+// attemptCall is a board.AttemptInput without what the charter has.
 type attemptCall struct {
 	Run   runRef `json:"run"`
 	Token token  `json:"token"`
@@ -109,17 +111,17 @@ type attemptCall struct {
 	// Fresh says that nobody has had the task before, so it has no fence yet.
 	Fresh bool `json:"fresh,omitzero"`
 
-	Tip      string       `json:"tip"`
-	Slot     int          `json:"slot"`
-	Attempt  run.Attempt  `json:"attempt"`
-	Feedback *run.Failure `json:"feedback,omitzero"`
-	Hint     string       `json:"hint,omitzero"`
-	Reports  []run.Report `json:"reports,omitzero"`
-	Skipped  []string     `json:"skipped,omitzero"`
+	Tip      string         `json:"tip"`
+	Slot     int            `json:"slot"`
+	Attempt  board.Attempt  `json:"attempt"`
+	Feedback *board.Failure `json:"feedback,omitzero"`
+	Hint     string         `json:"hint,omitzero"`
+	Reports  []board.Report `json:"reports,omitzero"`
+	Skipped  []string       `json:"skipped,omitzero"`
 }
 
 type attemptResult struct {
-	run.Outcome
+	board.Outcome
 	// Held is set if worker after worker was under a usage limit. Free lists the agents that this one can launch.
 	Held holds    `json:"held,omitzero"`
 	Free []string `json:"free,omitzero"`
@@ -130,16 +132,16 @@ type progress struct {
 	Token token `json:"token"`
 	Task  int   `json:"task"`
 
-	Attempt *run.Attempt `json:"attempt,omitzero"`
-	Trouble string       `json:"trouble,omitzero"` // why the worker gave the task back
-	LostUSD float64      `json:"lostUsd,omitzero"` // spent on work that never reached the remote
+	Attempt *board.Attempt `json:"attempt,omitzero"`
+	Trouble string         `json:"trouble,omitzero"` // why the worker gave the task back
+	LostUSD float64        `json:"lostUsd,omitzero"` // spent on work that never reached the remote
 }
 
 type mergeCall struct {
-	Run     runRef    `json:"run"`
-	Token   token     `json:"token"`
-	Batch   run.Batch `json:"batch"`
-	Authors []author  `json:"authors"` // of the batch's entries
+	Run     runRef      `json:"run"`
+	Token   token       `json:"token"`
+	Batch   board.Batch `json:"batch"`
+	Authors []author    `json:"authors"` // of the batch's entries
 }
 
 type author struct {
@@ -149,8 +151,8 @@ type author struct {
 }
 
 type finishCall struct {
-	Run    runRef     `json:"run"`
-	Name   string     `json:"name"`
-	Token  token      `json:"token"`
-	Result run.Change `json:"result"`
+	Run    runRef       `json:"run"`
+	Name   string       `json:"name"`
+	Token  token        `json:"token"`
+	Result board.Change `json:"result"`
 }

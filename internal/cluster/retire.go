@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"oarlock/internal/remote"
-	"oarlock/internal/run"
+	"oarlock/internal/run/mirror"
 )
 
 // Git reads every ref of both ends for each push. So that a push costs no more at a run's end than at its
@@ -17,7 +17,7 @@ import (
 func (m *merger) retire(ctx context.Context) (deletions []remote.Update, copies []string, err error) {
 	args := []string{"for-each-ref", "--format=%(objectname) %(tree) %(refname)"}
 	for _, c := range m.batch.Verdict.Passed {
-		args = append(args, m.ref.tracking()+run.TaskFolder(c.Task))
+		args = append(args, m.ref.tracking()+mirror.TaskFolder(c.Task))
 	}
 	listed, err := m.w.clone.Repo.Run(ctx, args...)
 	for line := range strings.Lines(listed) {

@@ -17,12 +17,13 @@ import (
 	"oarlock/internal/problem"
 	"oarlock/internal/remote"
 	"oarlock/internal/run"
+	"oarlock/internal/run/mirror"
 	"oarlock/internal/store"
 	"oarlock/internal/text"
 )
 
 // check proves the server and the remote before a run is created.
-func check(ctx context.Context, request run.ClusterRequest) (answer run.ClusterAnswer, err error) {
+func check(ctx context.Context, request mirror.Request) (answer mirror.Answer, err error) {
 	s, err := connect(ctx, request.Cluster, "", slog.DiscardHandler)
 	if err != nil {
 		return answer, err
@@ -61,7 +62,7 @@ func (s *server) hasNoPoller(ctx context.Context, queue string) bool {
 
 // submit starts an execution from the run's board in the store. The caller holds the run's lock.
 func submit(ctx context.Context, st *store.Store, uuid string) error {
-	m, r, err := openMirror(ctx, st, uuid)
+	m, r, err := openFollower(ctx, st, uuid)
 	if err != nil {
 		return err
 	}
@@ -99,7 +100,7 @@ func submit(ctx context.Context, st *store.Store, uuid string) error {
 }
 
 // refuseIfMovedOn keeps a board that is out of date from undoing what another machine's resume has done.
-func (m *mirror) refuseIfMovedOn(ctx context.Context, r *run.Run) error {
+func (m *follower) refuseIfMovedOn(ctx context.Context, r *run.Run) error {
 	if err := m.sync(ctx, false); err != nil {
 		return err
 	}
@@ -115,48 +116,61 @@ func resumedElsewhere(r *run.Run) error {
 }
 
 // pushCharter puts the plan, the branch and the board's texts on the remote, and completes the input.
-func (m *mirror) pushCharter(ctx context.Context, r *run.Run, in *runInput) error {
-	charter, board, err := run.Load(m.Store, r)
+func (m *follower) pushCharter(ctx context.Context, r *run.Run, in *runInput) error {
+	b, handoff, err := run.LoadBoard(m.Store, r)
 	if err != nil {
 		return err
 	}
+	charter := run.Charter{Site: r.Site, Plan: b.Plan(), Handoff: handoff, Base: r.Base, BaseCommit: r.BaseCommit, StartTime: r.StartTime}
 	charter.Site.Checkout = git.Checkout{}
-	parcel := remote.Parcel{Message: "The plan of run " + r.Name, Files: make(map[string][]byte)}
+	parcel := remote.DataCommit{Message: "The plan of run " + r.Name, Files: make(map[string][]byte)}
 	if parcel.Files[charterFile], err = json.Marshal(charter); err != nil {
 		return err
 	}
-	in.Outline, in.Board = outline(charter.Plan), summary(board)
+	in.Outline, in.Board = outline(charter.Plan), summary(b)
 	for i, s := range in.Board.Tasks {
 		in.Board.Tasks[i] = stow(parcel.Files, r.Tip, unchanged).state(s)
-		if s.Attempt.Recheck && s.Attempt.Seal != "" {
+		if s.Attempt.Cause.OnlyChecks() && s.Attempt.Seal != "" {
 			parcel.Parents = append(parcel.Parents, string(s.Attempt.Seal)) // it was made on this machine
 		}
 	}
 
-	ref := r.Site.Refs() + charterRef
-	refs, err := m.remote.Refs(ctx, branchRef(r.Name), ref)
+	onPlan, err := m.onPlanRef(ctx, r, parcel)
 	if err != nil {
 		return err
 	}
-	earlier := refs[ref]
-	if earlier != "" {
+	in.Run.Charter = onPlan.To
+	branch, err := m.remote.Refs(ctx, branchRef(r.Name))
+	if err != nil {
+		return err
+	}
+	updates, err := m.placeBranch(ctx, r, branch[branchRef(r.Name)], *onPlan.Lease == "")
+	if err != nil {
+		return err
+	}
+	return m.remote.Push(ctx, append(updates, onPlan)...)
+}
+
+// onPlanRef gives the update that adds a commit to the ref which keeps all that this side sends to the workers.
+func (m *follower) onPlanRef(ctx context.Context, r *run.Run, parcel remote.DataCommit) (u remote.Update, err error) {
+	u.Ref = r.Site.Refs() + charterRef
+	refs, err := m.remote.Refs(ctx, u.Ref)
+	if err != nil {
+		return u, err
+	}
+	u.Lease = new(refs[u.Ref])
+	if *u.Lease != "" {
 		if err := m.fetch(ctx, charterRef); err != nil {
-			return err
+			return u, err
 		}
-		parcel.Parents = append(parcel.Parents, earlier)
+		parcel.Parents = append(parcel.Parents, *u.Lease)
 	}
-	if in.Run.Charter, _, err = m.remote.Pack(ctx, parcel); err != nil {
-		return err
-	}
-	updates, err := m.placeBranch(ctx, r, refs[branchRef(r.Name)], earlier == "")
-	if err != nil {
-		return err
-	}
-	return m.remote.Push(ctx, append(updates, remote.Update{Ref: ref, To: in.Run.Charter, Lease: &earlier})...)
+	u.To, _, err = m.remote.WriteData(ctx, parcel)
+	return u, err
 }
 
 // placeBranch gives the updates that bring the remote's branch, which is at at, to the run's tip.
-func (m *mirror) placeBranch(ctx context.Context, r *run.Run, at string, first bool) ([]remote.Update, error) {
+func (m *follower) placeBranch(ctx context.Context, r *run.Run, at string, first bool) ([]remote.Update, error) {
 	if at != "" && first {
 		return nil, problem.New(problem.NameTaken, "the remote has just been given a branch %s by someone else", r.Branch).WithHint("run the plan again")
 	}
@@ -164,7 +178,7 @@ func (m *mirror) placeBranch(ctx context.Context, r *run.Run, at string, first b
 		if err := m.fetch(ctx, "merge/*"); err != nil {
 			return nil, err
 		}
-		last, _ := newFence(m.remote, "", token{}).read(ctx, r.Site.Refs()+run.MergeFence)
+		last, _ := newFence(m.remote, "", token{}).read(ctx, r.Site.Refs()+mirror.MergeFence)
 		if last.Moved != nil && last.From == r.Tip && last.Moved.Tip == at {
 			return nil, nil // the next merge finds that it is done
 		}
@@ -174,31 +188,4 @@ func (m *mirror) placeBranch(ctx context.Context, r *run.Run, at string, first b
 		}
 	}
 	return []remote.Update{{Ref: branchRef(r.Name), To: r.Tip, Lease: &at}, {Ref: r.Site.Refs() + tipRef, To: r.Tip}}, nil
-}
-
-// stop asks for a task to stop, or stops the whole run and returns when it has ended.
-func stop(ctx context.Context, st *store.Store, uuid, task string) error {
-	m, _, err := openMirror(ctx, st, uuid)
-	if err != nil {
-		return err
-	}
-	defer m.server.Close()
-	if err := m.server.signal(ctx, uuid, "", stopSignal, task); notFound(err) {
-		return m.sync(ctx, false)
-	} else if err != nil || task != "" {
-		return m.server.explain(err)
-	}
-	p, err := findPool(ctx, m.remote)
-	if err != nil {
-		return err
-	}
-	// With no worker up, nobody else would end the workflow.
-	decider := newDecider(m.server, p, finisher{m.remote, func(ctx context.Context, r runRef, patterns ...string) (string, error) {
-		return r.refs(), run.FetchRefs(ctx, st, m.remote, r.UUID, patterns...)
-	}}, nil)
-	if err := decider.Start(); err != nil {
-		return m.server.explain(err)
-	}
-	defer decider.Stop()
-	return m.sync(ctx, true)
 }

@@ -10,7 +10,7 @@ import (
 	"strings"
 
 	"oarlock/internal/remote"
-	"oarlock/internal/run"
+	"oarlock/internal/run/board"
 	"oarlock/internal/store"
 	"oarlock/internal/worktree/omit"
 )
@@ -87,22 +87,22 @@ func (x texts) list(paths []string) []string {
 	return strings.Split(x.swap(strings.Join(paths, "\x00")), "\x00")
 }
 
-func (x texts) failure(f *run.Failure) *run.Failure {
+func (x texts) failure(f *board.Failure) *board.Failure {
 	if f == nil {
 		return nil
 	}
-	return &run.Failure{Step: f.Step, Reason: x.mask(f.Reason), Output: x.text(f.Output), Job: f.Job}
+	return &board.Failure{Step: f.Step, Reason: x.mask(f.Reason), Output: x.text(f.Output), Job: f.Job}
 }
 
-func (x texts) verdict(v *run.Verdict) *run.Verdict {
+func (x texts) verdict(v *board.Verdict) *board.Verdict {
 	switch {
 	case v == nil:
 		return nil
 	case x.out:
 		encoded, _ := json.Marshal(v)
-		return &run.Verdict{Verdict: v.Verdict, Summary: x.text(string(encoded))}
+		return &board.Verdict{Verdict: v.Verdict, Summary: x.text(string(encoded))}
 	}
-	back := &run.Verdict{Verdict: v.Verdict, Summary: x.text(v.Summary)}
+	back := &board.Verdict{Verdict: v.Verdict, Summary: x.text(v.Summary)}
 	_ = json.Unmarshal([]byte(back.Summary), back) // what is no verdict stands as its summary
 	return back
 }
@@ -120,34 +120,34 @@ func (x texts) omissions(all omit.List) (back omit.List) {
 	return back
 }
 
-func (x texts) attempt(a run.Attempt) run.Attempt {
-	a.Report, a.Conflicts, a.Mended = store.Text(x.text(string(a.Report))), x.list(a.Conflicts), x.list(a.Mended)
+func (x texts) attempt(a board.Attempt) board.Attempt {
+	a.Report, a.Conflicts, a.Edited = store.Text(x.text(string(a.Report))), x.list(a.Conflicts), x.list(a.Edited)
 	a.Omitted, a.Doubts = x.omissions(a.Omitted), x.list(a.Doubts)
 	a.Failure, a.TeardownFailure, a.Review = x.failure(a.Failure), x.failure(a.TeardownFailure), x.verdict(a.Review)
 	if a.Visit != nil {
-		a.Visit = &run.Visit{FirstJob: a.Visit.FirstJob} // no other machine goes on with it
+		a.Visit = &board.Visit{FirstJob: a.Visit.FirstJob} // no other machine goes on with it
 	}
 	return a
 }
 
-func (x texts) outcome(o run.Outcome) run.Outcome {
+func (x texts) outcome(o board.Outcome) board.Outcome {
 	o.Attempt, o.Ending.Failure = x.attempt(o.Attempt), x.failure(o.Ending.Failure)
 	return o
 }
 
-func (x texts) state(s run.TaskState) run.TaskState {
+func (x texts) state(s board.TaskState) board.TaskState {
 	s.Attempt, s.Feedback, s.Hint, s.Reason = x.attempt(s.Attempt), x.failure(s.Feedback), x.text(s.Hint), x.mask(s.Reason)
 	return s
 }
 
-func (x texts) halt(h *run.Halt) *run.Halt {
+func (x texts) halt(h *board.Halt) *board.Halt {
 	if h == nil {
 		return nil
 	}
-	return &run.Halt{Code: h.Code, Message: x.mask(h.Message), Hint: h.Hint, Output: store.Text(x.text(string(h.Output)))}
+	return &board.Halt{Code: h.Code, Message: x.mask(h.Message), Hint: h.Hint, Output: store.Text(x.text(string(h.Output)))}
 }
 
-func (x texts) merged(m run.Merged) run.Merged {
+func (x texts) merged(m board.Merged) board.Merged {
 	m.Halt, m.TeardownFailure, m.SentBack = x.halt(m.Halt), x.failure(m.TeardownFailure), slices.Clone(m.SentBack)
 	for i := range m.SentBack {
 		m.SentBack[i].Failure = x.failure(m.SentBack[i].Failure)
@@ -155,8 +155,8 @@ func (x texts) merged(m run.Merged) run.Merged {
 	return m
 }
 
-func (x texts) change(c run.Change) run.Change {
-	tasks := make(map[int]run.TaskState, len(c.Tasks))
+func (x texts) change(c board.Change) board.Change {
+	tasks := make(map[int]board.TaskState, len(c.Tasks))
 	for i, s := range c.Tasks {
 		tasks[i] = x.state(s)
 	}

@@ -29,13 +29,14 @@ import (
 	"oarlock/internal/pack"
 	"oarlock/internal/problem"
 	"oarlock/internal/run"
+	"oarlock/internal/run/mirror"
 	"oarlock/internal/store"
 	"oarlock/internal/text"
 )
 
 // worker serves one remote.
 type worker struct {
-	spec   run.WorkerSpec
+	spec   mirror.WorkerSpec
 	store  *store.Store
 	jobs   *job.Jobs
 	server *server
@@ -80,7 +81,7 @@ func (w cleanWriter) Write(p []byte) (int, error) {
 }
 
 // work serves until a signal comes, and then until its tasks have ended.
-func work(st *store.Store, c run.Cluster, spec run.WorkerSpec, out, errOut io.Writer) error {
+func work(st *store.Store, c mirror.Cluster, spec mirror.WorkerSpec, out, errOut io.Writer) error {
 	working, handBack := context.WithCancelCause(context.Background())
 	defer handBack(nil)
 	w := &worker{
@@ -120,7 +121,7 @@ func work(st *store.Store, c run.Cluster, spec run.WorkerSpec, out, errOut io.Wr
 	return err
 }
 
-func (w *worker) prepare(c run.Cluster, errOut io.Writer) (err error) {
+func (w *worker) prepare(c mirror.Cluster, errOut io.Writer) (err error) {
 	ctx := w.working
 	host, _ := os.Hostname()
 	host, _, _ = strings.Cut(host, ".")

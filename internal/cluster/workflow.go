@@ -11,7 +11,8 @@ import (
 
 	"oarlock/internal/plan"
 	"oarlock/internal/problem"
-	"oarlock/internal/run"
+	"oarlock/internal/run/board"
+	"oarlock/internal/run/mirror"
 	"oarlock/internal/store"
 )
 
@@ -29,15 +30,14 @@ const maxTries = 100
 type driver struct {
 	ctx      workflow.Context
 	in       *runInput
-	board    *run.Board
+	board    *board.Board
 	selector workflow.Selector
 
 	calls    int
 	attempts []*flight // by task
 	merge    *flight
 	busy     int
-	wakeAt   time.Time  // of the first timer
-	told     run.Change // the last that was published
+	wakeAt   time.Time // of the first timer
 }
 
 // flight is an activity that is under way.
@@ -49,21 +49,20 @@ type flight struct {
 }
 
 // runWorkflow drives a run as the local controller does, and returns how it ended.
-func runWorkflow(ctx workflow.Context, in *runInput) (run.Status, error) {
+func runWorkflow(ctx workflow.Context, in *runInput) (board.Status, error) {
 	d := &driver{in: in, board: &in.Board, attempts: make([]*flight, len(in.Outline.Tasks))}
-	d.board.Use(&in.Outline)
-	d.told = d.board.Change(run.Running, nil)
+	d.board.Use(in.Name, &in.Outline, board.Running)
 	if err := d.listen(ctx); err != nil {
 		return "", err
 	}
 	d.call(d.board.UnderWay())
 	for {
-		moves := run.Moves{Status: run.Running}
+		moves := board.Moves{Status: board.Running}
 		switch {
-		case d.board.Winding():
+		case d.board.ShuttingDown():
 			d.stopAll()
 		case d.busy == 0 && (d.historyIsFull() || workflow.GetInfo(d.ctx).GetContinueAsNewSuggested()):
-			d.publish(d.told.Status)
+			d.publish(d.board.Status())
 			in.Generation, in.Board = in.Generation+1, summary(d.board)
 			return "", workflow.NewContinueAsNewError(d.ctx, workflowName, in)
 		case d.historyIsFull():
@@ -72,11 +71,11 @@ func runWorkflow(ctx workflow.Context, in *runInput) (run.Status, error) {
 			moves = d.board.Next(workflow.Now(d.ctx), d.heldUntil)
 			d.call(moves)
 		}
-		if d.busy == 0 && (d.board.Winding() || !moves.Status.Live()) {
+		if d.busy == 0 && (d.board.ShuttingDown() || !moves.Status.Live()) {
 			return d.finish(moves.Status), nil
 		}
 		if !moves.Status.Live() {
-			moves.Status = run.Running
+			moves.Status = board.Running
 		}
 		d.publish(moves.Status)
 		d.await(moves.WakeAt)
@@ -91,11 +90,12 @@ func (d *driver) listen(ctx workflow.Context) error {
 		ctx.Done().Receive(waiting, nil)
 		settle.Set(nil, nil)
 	})
-	d.selector = workflow.NewSelector(d.ctx).AddFuture(cancelled, func(workflow.Future) { d.stop("") })
-	onSignal(d, stopSignal, d.stop)
+	d.selector = workflow.NewSelector(d.ctx).AddFuture(cancelled, func(workflow.Future) { d.apply(board.Order{Verb: board.Stop}) })
+	onSignal(d, stopSignal, func(task string) { d.apply(board.Order{Verb: board.Stop, Task: task}) })
+	onSignal(d, orderSignal, d.apply)
 	onSignal(d, progressSignal, d.progress)
 	onSignal(d, joinedSignal, func(string) { d.in.Holds = nil })
-	return workflow.SetQueryHandler(d.ctx, purseQuery, func(task int) (run.Purse, error) { return d.board.Purse(task), nil })
+	return workflow.SetQueryHandler(d.ctx, fundsQuery, func(task int) (board.Funds, error) { return d.board.Funds(task), nil })
 }
 
 func onSignal[T any](d *driver, name string, take func(T)) {
@@ -132,14 +132,10 @@ func (d *driver) heldUntil(a *plan.Agent) time.Time {
 }
 
 // publish puts what has changed into the history, where a mirror can read it even if no worker is up.
-func (d *driver) publish(status run.Status) {
-	c := d.board.Change(status, d.board.TakeChanged())
-	if !status.Live() {
-		c.EndTime = store.At(workflow.Now(d.ctx))
-	}
-	if len(c.Tasks) > 0 || c.Status != d.told.Status || c.Batch != d.told.Batch {
-		d.told = c
+func (d *driver) publish(status board.Status) {
+	if c := d.board.Change(status, workflow.Now(d.ctx)); !c.Empty() {
 		workflow.SideEffect(d.ctx, func(workflow.Context) any { return c })
+		d.board.Stored(c)
 	}
 }
 
@@ -161,7 +157,7 @@ func (d *driver) start(queue, name, about string, call func(token) any, ended fu
 	return f
 }
 
-func (d *driver) call(moves run.Moves) {
+func (d *driver) call(moves board.Moves) {
 	for _, task := range moves.Attempts {
 		d.callAttempt(task)
 	}
@@ -171,18 +167,17 @@ func (d *driver) call(moves run.Moves) {
 }
 
 func (d *driver) callAttempt(task int) {
-	s, in := d.board.Tasks[task], d.board.Input(run.Site{}, task, "")
+	s, in := d.board.Tasks[task], d.board.Input(task, "")
 	// A task that was called before began earlier than now.
 	fresh := s.StartTime.Equal(store.At(workflow.Now(d.ctx)).Time) && s.Attempt.Number == 1 && s.Attempt.Worker == ""
-	s.Attempt.Worker = ""
-	d.board.Set(task, s)
+	d.board.Offer(task, s.Reason)
 	call := func(t token) any {
 		return attemptCall{
 			Run: d.in.Run, Token: t, Task: task, Fresh: fresh, Tip: in.Tip, Slot: in.Place.Slot, Attempt: in.Attempt,
 			Feedback: in.Feedback, Hint: in.Hint, Reports: in.Reports, Skipped: in.Skipped,
 		}
 	}
-	d.attempts[task] = d.start(d.in.Pool.taskQueue(run.KindsOf(&in.Task)), attemptActivity, in.Task.ID, call,
+	d.attempts[task] = d.start(d.in.Pool.taskQueue(mirror.KindsOf(&in.Task)), attemptActivity, in.Task.ID, call,
 		func(f *flight, result workflow.Future) { d.attempted(task, f, result) })
 }
 
@@ -190,7 +185,7 @@ func (d *driver) attempted(task int, f *flight, result workflow.Future) {
 	d.attempts[task] = nil
 	var r attemptResult
 	if err := result.Get(d.ctx, &r); err != nil {
-		r.Outcome = run.Outcome{Attempt: d.board.Tasks[task].Attempt, Ending: run.Ending{Result: run.Cancelled}}
+		r.Outcome = board.Outcome{Attempt: d.board.Tasks[task].Attempt, Ending: board.Ending{Result: board.Cancelled}}
 		if !f.stopped && !f.recalled {
 			d.halt("task "+d.in.Outline.Tasks[task].ID, err)
 		}
@@ -204,12 +199,12 @@ func (d *driver) attempted(task int, f *flight, result workflow.Future) {
 	for key, until := range r.Held {
 		d.in.Holds[key] = until
 	}
-	if f.recalled && !f.stopped && r.Ending.Result == run.Cancelled {
-		r.Ending.Result = run.Held
+	if f.recalled && !f.stopped && r.Ending.Result == board.Cancelled {
+		r.Ending.Result = board.Held
 	}
 	d.board.Attempted(task, r.Outcome, workflow.Now(d.ctx))
 	if r.Ending.Failure != nil {
-		d.publish(d.told.Status) // before the next attempt takes its place on the board
+		d.publish(d.board.Status()) // before the next attempt takes its place on the board
 	}
 }
 
@@ -218,7 +213,7 @@ func (d *driver) callMerge() {
 	batch.Entries = slices.Clone(batch.Entries)
 	var authors []author
 	for i, e := range batch.Entries {
-		task, _ := d.board.Index(e.Task)
+		task, _ := d.board.Find(e.Task)
 		a := &d.board.Tasks[task].Attempt
 		authors = append(authors, author{Task: task, Attempt: a.Number, Agent: a.Agent})
 		batch.Entries[i].Message = "" // the worker writes it from the whole plan
@@ -226,10 +221,11 @@ func (d *driver) callMerge() {
 	call := func(t token) any { return mergeCall{Run: d.in.Run, Token: t, Batch: batch, Authors: authors} }
 	d.merge = d.start(d.in.Pool.mergeQueue(), mergeActivity, "", call, func(f *flight, result workflow.Future) {
 		d.merge = nil
-		var merged run.Merged
+		var merged board.Merged
 		if err := result.Get(d.ctx, &merged); err == nil {
-			if d.board.Merged(merged, workflow.Now(d.ctx)); len(merged.SentBack) > 0 {
-				d.publish(d.told.Status)
+			d.board.Merged(merged, workflow.Now(d.ctx))
+			if len(merged.SentBack) > 0 {
+				d.publish(d.board.Status())
 			}
 		} else if !f.stopped {
 			d.halt("the merge", err)
@@ -237,13 +233,13 @@ func (d *driver) callMerge() {
 	})
 }
 
-// halt winds the run down for an activity that no worker could do.
+// halt shuts the run down for an activity that no worker could do.
 func (d *driver) halt(what string, err error) {
 	message := "worker after worker fell silent"
 	if failure, ok := errors.AsType[*temporal.ApplicationError](err); ok {
 		message = failure.Message()
 	}
-	d.board.HaltFor(&run.Halt{
+	d.board.HaltFor(&board.Halt{
 		Code: problem.Failed, Message: "no worker could do " + what + ": " + message,
 		Hint: store.Text("see the workers' output, and go on with: oarlock resume " + d.in.Name),
 	})
@@ -253,26 +249,25 @@ func (d *driver) progress(p progress) {
 	if p.Task < 0 || p.Task >= len(d.attempts) {
 		return
 	}
-	s, f := d.board.Tasks[p.Task], d.attempts[p.Task]
-	switch {
+	switch f := d.attempts[p.Task]; {
 	case p.LostUSD > 0:
-		s = s.AddCost(p.LostUSD)
+		d.board.AddCost(p.Task, p.LostUSD)
 	case f == nil || !p.Token.sameCall(f.token) || p.Token.before(f.token):
-		return
 	case p.Attempt != nil:
-		f.token, s = p.Token, s.Progress(*p.Attempt)
-		s.Reason = ""
+		f.token = p.Token
+		d.board.Progress(p.Task, *p.Attempt)
 	default:
-		f.token, s.Reason, s.Attempt.Worker = p.Token, p.Trouble, ""
+		f.token = p.Token
+		d.board.Offer(p.Task, p.Trouble)
 	}
-	d.board.Set(p.Task, s)
 }
 
-func (d *driver) stop(id string) {
-	if id == "" {
-		d.board.Stopping = true
-	} else if task, ok := d.board.Index(id); ok {
-		d.attempts[task].stop()
+func (d *driver) apply(o board.Order) {
+	_ = d.board.Apply(o, workflow.Now(d.ctx)) // a refusal goes to its sender in the next change
+	for task, f := range d.attempts {
+		if f != nil && !f.stopped && d.board.Tasks[task].StoppedAlone {
+			f.stop()
+		}
 	}
 }
 
@@ -301,34 +296,23 @@ func (d *driver) recallOffers() {
 }
 
 // finish leaves the result on the remote, where it outlives Temporal's record, and then publishes it.
-func (d *driver) finish(status run.Status) run.Status {
+func (d *driver) finish(status board.Status) board.Status {
 	now := workflow.Now(d.ctx)
-	if d.board.Winding() {
-		status = d.board.WindUp(now)
+	if d.board.ShuttingDown() {
+		status = d.board.ShutDown(now)
 	}
 	short := summary(d.board)
-	call := finishCall{Run: d.in.Run, Name: d.in.Name, Token: token{Generation: d.in.Generation, Call: d.calls + 1}, Result: whole(&short, status)}
-	call.Result.Halt, call.Result.EndTime = d.board.Halt, store.At(now)
+	call := finishCall{Run: d.in.Run, Name: d.in.Name, Token: token{Generation: d.in.Generation, Call: d.calls + 1}, Result: short.Whole(status, now)}
+	call.Result.Halt = d.board.Halt
 	// Local, so that `oarlock stop` can end a run that has no worker.
 	ctx := workflow.WithLocalActivityOptions(d.ctx, workflow.LocalActivityOptions{
 		StartToCloseTimeout: 2 * time.Minute, RetryPolicy: &temporal.RetryPolicy{MaximumAttempts: 2},
 	})
-	var halt *run.Halt
+	var halt *board.Halt
 	// Without it the run has ended all the same, as its history says.
 	if workflow.ExecuteLocalActivity(ctx, finishActivity, call).Get(ctx, &halt) == nil && halt != nil {
-		d.board.Halt, status = cmp.Or(d.board.Halt, halt), run.Failed
+		d.board.Halt, status = cmp.Or(d.board.Halt, halt), board.Failed
 	}
 	d.publish(status)
 	return status
-}
-
-// whole is a change that has every task.
-func whole(b *run.Board, status run.Status) run.Change {
-	tasks := make([]int, len(b.Tasks))
-	for i := range tasks {
-		tasks[i] = i
-	}
-	c := b.Change(status, tasks)
-	c.Whole = true
-	return c
 }

@@ -25,6 +25,7 @@ import (
 	"oarlock/internal/plan"
 	"oarlock/internal/project"
 	"oarlock/internal/run"
+	"oarlock/internal/run/board"
 	"oarlock/internal/store"
 	. "oarlock/internal/testkit"
 )
@@ -46,7 +47,7 @@ func replay(t *testing.T, file string, flow any) error {
 	return replayer.ReplayWorkflowHistoryFromJSONFile(quiet(), file)
 }
 
-// A change to the workflow, to run.Board or to the scheduler that fails this test would break the runs that
+// A change to the workflow, to board.Board or to the scheduler that fails this test would break the runs that
 // are in flight when workers are upgraded. docs/cluster.md says what to do then.
 func TestARecordedHistoryReplays(t *testing.T) {
 	t.Parallel()
@@ -57,7 +58,7 @@ func TestARecordedHistoryReplays(t *testing.T) {
 			t.Errorf("%s: %v", file, err)
 		}
 	}
-	oneAtATime := func(ctx workflow.Context, in *runInput) (run.Status, error) {
+	oneAtATime := func(ctx workflow.Context, in *runInput) (board.Status, error) {
 		in.Outline.Concurrency = 1
 		return runWorkflow(ctx, in)
 	}
@@ -89,19 +90,19 @@ tasks:
 	short := outline(p)
 	lacks(t, inJSON(t, short), "PRIVATE")
 	trace := func(p *plan.Plan) (decisions []string) {
-		var b run.Board
-		b.Use(p)
+		var b board.Board
+		b.Use("p", p, board.Running)
 		for now := time.Unix(0, 0); ; now = now.Add(time.Minute) {
 			moves := b.Next(now, func(*plan.Agent) time.Time { return time.Time{} })
 			if decisions = append(decisions, inJSON(t, moves)); !moves.Status.Live() {
 				return decisions
 			}
 			for _, i := range moves.Attempts {
-				ending := run.Ending{Result: run.Passed}
+				ending := board.Ending{Result: board.Passed}
 				if p.Tasks[i].ID == "c" && b.Tasks[i].Attempt.Number == 1 {
-					ending = run.Ending{Result: run.Rejected, Failure: &run.Failure{}}
+					ending = board.Ending{Result: board.Rejected, Failure: &board.Failure{}}
 				}
-				b.Attempted(i, run.Outcome{Attempt: b.Tasks[i].Attempt, Ending: ending}, now)
+				b.Attempted(i, board.Outcome{Attempt: b.Tasks[i].Attempt, Ending: ending}, now)
 			}
 			if moves.Merge {
 				b.Merged(passAll(*b.Batch), now)
@@ -113,9 +114,9 @@ tasks:
 	Equal(t, "decisions", strings.Join(trace(&short), "\n"), strings.Join(want, "\n"))
 }
 
-func passAll(b run.Batch) (m run.Merged) {
+func passAll(b board.Batch) (m board.Merged) {
 	for _, e := range b.Entries {
-		m.Passed = append(m.Passed, run.Candidate{Task: e.Task, Commit: e.Task})
+		m.Passed = append(m.Passed, board.Candidate{Task: e.Task, Commit: e.Task})
 	}
 	return m
 }
@@ -124,7 +125,7 @@ func TestTheLargestPlanFitsTemporalsLimitOnAPayload(t *testing.T) {
 	t.Parallel()
 	n := 0
 	id := func() string { n++; return fmt.Sprintf("%x", sha1.Sum(fmt.Append(nil, n))) }
-	p, b := &plan.Plan{Concurrency: 50}, &run.Board{}
+	p, b := &plan.Plan{Concurrency: 50}, &board.Board{}
 	base := id()
 	for i := range plan.MaxTasks {
 		name := fmt.Sprintf("migrate-src-module%d-file%d", i/40, i)
@@ -133,10 +134,10 @@ func TestTheLargestPlanFitsTemporalsLimitOnAPayload(t *testing.T) {
 			base = id()
 		}
 		start, end := store.At(time.Unix(int64(i)*7, int64(i)*13e6)), store.At(time.Unix(int64(i)*7+300, int64(i)*17e6))
-		b.Tasks = append(b.Tasks, run.TaskState{Status: plan.Done, Merged: id(), StartTime: start, EndTime: end, Attempt: run.Attempt{
+		b.Tasks = append(b.Tasks, board.TaskState{Status: plan.Done, Merged: id(), StartTime: start, EndTime: end, Attempt: board.Attempt{
 			Number: 1, EndTime: end, Worker: "worker", CostUSD: new(float64(i%977) / 1e3),
-			Work: run.Work{Base: base, Seal: store.Text(id()), Report: store.Text(textPrefix + id())},
-			Jobs: []run.StepJob{{Step: run.StepAgent, UUID: uuid.NewString()}, {Step: run.StepProof, UUID: uuid.NewString()}},
+			Work: board.Work{Base: base, Seal: store.Text(id()), Report: store.Text(textPrefix + id())},
+			Jobs: []board.StepJob{{Step: board.StepAgent, UUID: uuid.NewString()}, {Step: board.StepProof, UUID: uuid.NewString()}},
 		}})
 	}
 	size := len(Must(dataConverter().ToPayload(runInput{Outline: outline(p), Board: summary(b)}))(t).GetData())
@@ -164,15 +165,15 @@ func newBench(attempt func(context.Context, attemptCall) error) *bench {
 		b.called = append(b.called, call.Task)
 		b.mu.Unlock()
 		call.Attempt.CostUSD = new(0.25)
-		return attemptResult{Outcome: run.Outcome{Attempt: call.Attempt, Ending: run.Ending{Result: run.Passed}}}, attempt(ctx, call)
+		return attemptResult{Outcome: board.Outcome{Attempt: call.Attempt, Ending: board.Ending{Result: board.Passed}}}, attempt(ctx, call)
 	}, activity.RegisterOptions{Name: attemptActivity})
-	b.RegisterActivityWithOptions(func(_ context.Context, call mergeCall) (run.Merged, error) { return passAll(call.Batch), nil },
+	b.RegisterActivityWithOptions(func(_ context.Context, call mergeCall) (board.Merged, error) { return passAll(call.Batch), nil },
 		activity.RegisterOptions{Name: mergeActivity})
-	b.RegisterActivityWithOptions(func(context.Context, finishCall) (*run.Halt, error) { return nil, nil }, activity.RegisterOptions{Name: finishActivity})
+	b.RegisterActivityWithOptions(func(context.Context, finishCall) (*board.Halt, error) { return nil, nil }, activity.RegisterOptions{Name: finishActivity})
 	return b
 }
 
-func (b *bench) run(t *testing.T, in *runInput) (status run.Status, next *runInput) {
+func (b *bench) run(t *testing.T, in *runInput) (status board.Status, next *runInput) {
 	b.ExecuteWorkflow(workflowName, in)
 	if again, ok := errors.AsType[*workflow.ContinueAsNewError](b.GetWorkflowError()); ok {
 		OK(t, dataConverter().FromPayloads(again.Input, &next))
@@ -198,7 +199,7 @@ func TestAFullHistoryContinuesAsNewAndRepeatsNoTask(t *testing.T) {
 
 	second := newBench(func(context.Context, attemptCall) error { return nil })
 	status, _ := second.run(t, next)
-	Equal(t, "status", status, run.Succeeded)
+	Equal(t, "status", status, board.Succeeded)
 	Equal(t, "tasks of the second execution", fmt.Sprint(second.called), "[2]")
 }
 
@@ -206,16 +207,16 @@ func TestARunHaltsWhenNoWorkerCanDoATask(t *testing.T) {
 	t.Parallel()
 	b := newBench(func(context.Context, attemptCall) error { return temporal.NewApplicationError("the disk is full", "") })
 	status, _ := b.run(t, &runInput{Outline: outline(parse(t, "name: p\ntasks: [{id: a, run: x}]"))})
-	Equal(t, "status", status, run.Failed)
+	Equal(t, "status", status, board.Failed)
 	Equal(t, "tries", len(b.called), maxTries)
 }
 
 func TestOnlyTheLatestHolderOfATaskIsHeard(t *testing.T) {
 	t.Parallel()
-	d := &driver{board: &run.Board{}, attempts: []*flight{{token: token{Generation: 2, Call: 5}}}}
-	d.board.Use(parse(t, "name: p\ntasks: [{id: a, run: x}]"))
+	d := &driver{board: &board.Board{}, attempts: []*flight{{token: token{Generation: 2, Call: 5}}}}
+	d.board.Use("p", parse(t, "name: p\ntasks: [{id: a, run: x}]"), board.Running)
 	for worker, from := range []token{{2, 5, 1}, {2, 5, 2}, {2, 5, 1}, {2, 4, 9}, {1, 5, 9}} {
-		d.progress(progress{Token: from, Attempt: &run.Attempt{Worker: store.Text(fmt.Sprint(worker)), CostUSD: new(1.0)}})
+		d.progress(progress{Token: from, Attempt: &board.Attempt{Worker: store.Text(fmt.Sprint(worker)), CostUSD: new(1.0)}})
 	}
 	Equal(t, "worker", d.board.Tasks[0].Attempt.Worker, "1")
 	d.progress(progress{Token: token{2, 5, 1}, LostUSD: 0.5})

@@ -5,7 +5,6 @@ import (
 	"bytes"
 	"errors"
 	"io"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"time"
@@ -56,16 +55,8 @@ func Load() (User, error) {
 		KeepAwake: true, BackgroundWait: text.Duration(2 * time.Hour), Notifications: true,
 		AutoGC: true, MinFree: 2 << 30, OlderThan: text.Duration(30 * 24 * time.Hour),
 	}
-	file, err := os.Open(Path())
-	if errors.Is(err, fs.ErrNotExist) {
-		return defaults, nil
-	}
-	if err != nil {
-		return defaults, problem.New(problem.InvalidInput, "cannot read the settings: %w", err)
-	}
-	defer file.Close()
-	content, err := text.Read(file, Path(), 1<<20)
-	if err != nil {
+	content, err := text.ReadIfThere(Path(), Path(), 1<<20)
+	if err != nil || len(content) == 0 {
 		return defaults, err
 	}
 	user := defaults

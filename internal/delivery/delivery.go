@@ -1,7 +1,7 @@
 // Package delivery is how far a piece of work has got, as the records of jobs, runs and tasks show it. Package work finds it out.
 package delivery
 
-import "oarlock/internal/store"
+import "oarlock/internal/value"
 
 // State is where work is.
 type State string
@@ -28,12 +28,12 @@ const NoChecks Checks = "none"
 type Record struct {
 	State State `json:"state"`
 	// Remote, Branch and URL are those of its last push, also if it has gone on since.
-	Remote store.Text `json:"remote"`
-	Branch store.Text `json:"branch"`
-	URL    store.Text `json:"url"`
+	Remote value.Text `json:"remote"`
+	Branch value.Text `json:"branch"`
+	URL    value.Text `json:"url"`
 	Checks Checks     `json:"checks"`
 	// Problem is why its last landing was refused, until one succeeds.
-	Problem store.Text `json:"problem"`
+	Problem value.Text `json:"problem"`
 }
 
 // Summary is the delivery in a few words, or "" if there is nothing to say.

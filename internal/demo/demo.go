@@ -35,13 +35,13 @@ type Step struct {
 	Result string `json:"result"`
 }
 
-type show struct {
-	*stage
+type demo struct {
+	*scratch
 	Options
 	out    io.Writer
 	part   string
 	steps  []Step
-	agents []*actor
+	agents []*scriptedAgent
 	served chan error
 }
 
@@ -52,24 +52,25 @@ func Run(ctx context.Context, opts Options, out io.Writer) (steps []Step, err er
 		if err != nil {
 			return nil, err
 		}
-		if opts.Agent = cli.Traits().Kind; !onPath(cli.Traits().Program) {
+		opts.Agent = cli.Traits().Kind
+		if _, err := exec.LookPath(cli.Traits().Program); err != nil {
 			return nil, problem.New(problem.Usage, "%s is not on PATH", cli.Traits().Program).WithHint("install it, or leave out --agent")
 		}
 	}
-	st, err := newStage()
+	st, err := newScratch()
 	if err != nil {
 		return nil, err
 	}
-	defer func() { err = errors.Join(err, st.strike()) }()
-	s := &show{stage: st, Options: opts, out: out}
-	acts := []func(context.Context) error{s.build, s.shareCheckout, s.killAndResume, s.runPlan, s.land}
+	defer func() { err = errors.Join(err, st.remove()) }()
+	s := &demo{scratch: st, Options: opts, out: out}
+	parts := []func(context.Context) error{s.build, s.shareCheckout, s.killAndResume, s.runPlan, s.land}
 	if opts.Web != nil {
-		acts = []func(context.Context) error{s.build, s.serve, s.shareCheckout, s.killAndResume, s.leaveWork, s.runPlan, s.linger}
+		parts = []func(context.Context) error{s.build, s.serve, s.shareCheckout, s.killAndResume, s.leaveWork, s.runPlan, s.waitForCtrlC}
 	}
 	s.say("The agents here are scripted, with no model. The hooks, supervisors and git are real,")
 	s.say("in a temporary repository that is removed at the end.")
-	for _, act := range acts {
-		if err := act(ctx); ctx.Err() != nil {
+	for _, part := range parts {
+		if err := part(ctx); ctx.Err() != nil {
 			return s.steps, nil // Ctrl-C is how a person leaves
 		} else if err != nil {
 			return s.steps, problem.New(problem.Failed, "the demo went wrong: %w", err)
@@ -79,17 +80,17 @@ func Run(ctx context.Context, opts Options, out io.Writer) (steps []Step, err er
 	return s.steps, nil
 }
 
-func (s *show) say(format string, args ...any) {
+func (s *demo) say(format string, args ...any) {
 	fmt.Fprintln(s.out, text.Clean(fmt.Sprintf(format, args...)))
 }
 
-func (s *show) begin(part, title string) {
+func (s *demo) begin(part, title string) {
 	s.part = part
 	s.say("\n%s", title)
 }
 
 // tell narrates one step, with the temporary folder left out of what oarlock printed.
-func (s *show) tell(action, result string) {
+func (s *demo) tell(action, result string) {
 	result = strings.ReplaceAll(result, s.root+"/", "")
 	s.steps = append(s.steps, Step{s.part, action, result})
 	s.say("  %s", action)
@@ -101,13 +102,13 @@ func (s *show) tell(action, result string) {
 // width keeps the narration within 100 columns.
 const width = 93
 
-// actor is a scripted agent that the person has started by hand.
-type actor struct {
+// scriptedAgent is a scripted agent that the person has started by hand.
+type scriptedAgent struct {
 	*standin.Client
 	name string
 }
 
-func (s *show) startAgent(ctx context.Context, prompt string) (*actor, error) {
+func (s *demo) startAgent(ctx context.Context, prompt string) (*scriptedAgent, error) {
 	client, err := standin.Start(s.command(ctx, s.scripted, s.path("scripted", standin.Program)))
 	if err != nil {
 		return nil, err
@@ -124,7 +125,7 @@ func (s *show) startAgent(ctx context.Context, prompt string) (*actor, error) {
 	err = s.read(ctx, &live, "agents")
 	for _, a := range live {
 		if a.Task == prompt {
-			s.agents = append(s.agents, &actor{client, a.Name})
+			s.agents = append(s.agents, &scriptedAgent{client, a.Name})
 			return s.agents[len(s.agents)-1], nil
 		}
 	}
@@ -132,7 +133,7 @@ func (s *show) startAgent(ctx context.Context, prompt string) (*actor, error) {
 }
 
 // may takes a step that must pass.
-func (a *actor) may(request standin.Request) error {
+func (a *scriptedAgent) may(request standin.Request) error {
 	r, err := a.Do(request)
 	if err == nil && (r.Denied != "" || r.Status != 0) {
 		err = fmt.Errorf("%s was stopped: %s%s", a.name, r.Denied, r.Stderr)
@@ -141,15 +142,10 @@ func (a *actor) may(request standin.Request) error {
 }
 
 // mayNot takes a step that must be denied, and returns what the agent is told.
-func (a *actor) mayNot(request standin.Request) (string, error) {
+func (a *scriptedAgent) mayNot(request standin.Request) (string, error) {
 	r, err := a.Do(request)
 	if err == nil && r.Denied == "" {
 		err = fmt.Errorf("%s was not denied %s%s", a.name, request.Write, request.Shell)
 	}
 	return r.Denied, err
-}
-
-func onPath(program string) bool {
-	_, err := exec.LookPath(program)
-	return err == nil
 }

@@ -7,11 +7,11 @@ import (
 	"fmt"
 	"os"
 	"strings"
-	"text/tabwriter"
 
 	"go.yaml.in/yaml/v4"
 
 	"oarlock/internal/run"
+	"oarlock/internal/run/board"
 	"oarlock/internal/standin"
 	"oarlock/internal/text"
 )
@@ -27,7 +27,7 @@ type task struct {
 }
 
 // planFile gives a real CLI the prompts alone, and the stand-in its script too.
-func (s *show) planFile() ([]byte, error) {
+func (s *demo) planFile() ([]byte, error) {
 	pause := "1"
 	if s.Web != nil {
 		pause = "6" // long enough to watch
@@ -49,7 +49,7 @@ func (s *show) planFile() ([]byte, error) {
 			ID: "discount", Agent: kind, Writes: []string{"discount.sh"}, Proof: `. ./discount.sh && test "$(discount 1000)" = 900`,
 			Prompt: prompt("Write discount.sh with a function discount that prints the cents that it is given, less 10%.",
 				"@write discount.sh discount() { echo $(($1 / 10)); }", "@cost 0.03", "@say All tests pass.", "@next",
-				"@write discount.sh discount() { echo $(($1 - $1 / 10)); }", "@cost 0.02", "@say It printed the discount, not the price. Mended."),
+				"@write discount.sh discount() { echo $(($1 - $1 / 10)); }", "@cost 0.02", "@say It printed the discount, not the price. Fixed."),
 		},
 		{
 			ID: "total", Needs: []string{"tax", "discount"}, Agent: kind, Writes: []string{"total.sh"}, Proof: `test "$(sh total.sh 1000)" = 10.80`,
@@ -60,7 +60,7 @@ func (s *show) planFile() ([]byte, error) {
 	}})
 }
 
-func (s *show) runPlan(ctx context.Context) error {
+func (s *demo) runPlan(ctx context.Context) error {
 	s.begin("plans", "3. A plan of four tasks runs in worktrees, and only what is proven is merged")
 	env := s.scripted
 	if s.Agent != "" {
@@ -79,17 +79,15 @@ func (s *show) runPlan(ctx context.Context) error {
 		return err
 	}
 	var account strings.Builder
-	columns := tabwriter.NewWriter(&account, 0, 0, 2, ' ', 0)
 	for i, t := range r.Tasks {
-		fmt.Fprintf(columns, "%s\t%s\t%s\t%s\n", t.ID, t.Status, text.Dollars(t.CostUSD), s.remarkOn(ctx, r.Tasks, i))
+		fmt.Fprintf(&account, "%-8s  %s  %-5s  %s\n", t.ID, t.Status, text.Dollars(t.CostUSD), s.remarkOn(ctx, r.Tasks, i))
 	}
-	err = columns.Flush()
 	s.tell("$ oarlock run plan.yaml", account.String())
-	return err
+	return nil
 }
 
 // remarkOn says what the record shows of a task: beside which it ran, and why it was tried again.
-func (s *show) remarkOn(ctx context.Context, tasks []run.Task, i int) string {
+func (s *demo) remarkOn(ctx context.Context, tasks []board.Task, i int) string {
 	t := tasks[i]
 	var detail run.TaskDetail
 	if t.Attempts > 1 && s.read(ctx, &detail, "show", "till/"+t.ID) == nil && detail.History[0].Failure != nil {
@@ -103,7 +101,7 @@ func (s *show) remarkOn(ctx context.Context, tasks []run.Task, i int) string {
 	return "after " + tasks[max(i-1, 0)].ID
 }
 
-func (s *show) land(ctx context.Context) error {
+func (s *demo) land(ctx context.Context) error {
 	landed, err := output(s.oarlock(ctx, s.scripted, "land", "till"))
 	if err != nil {
 		return err

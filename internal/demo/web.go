@@ -11,7 +11,7 @@ import (
 	"oarlock/internal/web"
 )
 
-func (s *show) serve(ctx context.Context) error {
+func (s *demo) serve(ctx context.Context) error {
 	st, err := store.Open(s.path("state"))
 	if err != nil {
 		return err
@@ -22,7 +22,7 @@ func (s *show) serve(ctx context.Context) error {
 	}
 	s.say("\nThe dashboard is at %s", server.URL)
 	s.Web(server)
-	// The browser has the user's environment. What is started from the dashboard must have the stage's.
+	// The browser has the user's environment. What is started from the dashboard must have the scratch's.
 	os.Clearenv()
 	for _, entry := range s.scripted {
 		name, value, _ := strings.Cut(entry, "=")
@@ -34,7 +34,7 @@ func (s *show) serve(ctx context.Context) error {
 }
 
 // leaveWork gives the person something to answer and something to resume.
-func (s *show) leaveWork(ctx context.Context) error {
+func (s *demo) leaveWork(ctx context.Context) error {
 	err := s.agents[0].may(standin.Request{Shell: `oarlock ask you "Should the broken oars count as stock?"`})
 	for _, args := range [][]string{
 		{"start", "--name", "labels", "--", `test -e ../printer || { touch ../printer; echo "the printer is out of paper"; exit 1; }; echo "printed 36 labels"`},
@@ -46,7 +46,7 @@ func (s *show) leaveWork(ctx context.Context) error {
 	return err
 }
 
-func (s *show) linger(ctx context.Context) error {
+func (s *demo) waitForCtrlC(ctx context.Context) error {
 	s.say("\nIn the dashboard, answer %s's question, resume labels and land till. Ctrl-C ends the demo.", s.agents[0].name)
 	return <-s.served
 }

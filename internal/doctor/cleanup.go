@@ -17,7 +17,7 @@ func (r records) checkCleanup(context.Context) (findings []Finding, err error) {
 	for _, resource := range unreleased {
 		findings = append(findings, Cleanup.finds(Problem, "cleanupIncomplete: the %s %s is not released: %s", resource.Kind, resource.Name, resource.Failure).
 			fix("remove the cause, and then run: oarlock gc").
-			mendedBy(func(ctx context.Context) (string, error) { return "it is released now", r.retry(ctx, resource) }))
+			repairedBy(func(ctx context.Context) (string, error) { return "it is released now", r.retry(ctx, resource) }))
 	}
 	strays, err := gc.Unidentified(r.store)
 	if len(strays) > 0 {

@@ -1,4 +1,4 @@
-// Package doctor checks that oarlock can work here and that its invariants hold, and mends what is safe to mend.
+// Package doctor checks that oarlock can work here and that its invariants hold, and repairs what is safe to repair.
 package doctor
 
 import (
@@ -14,7 +14,6 @@ import (
 // Level says how much a finding matters.
 type Level string
 
-// The levels.
 const (
 	OK      Level = "ok"
 	Warning Level = "warning" // worth knowing, and nothing is broken
@@ -48,8 +47,8 @@ type Finding struct {
 	Message string     `json:"message"`
 	Fix     store.Text `json:"fix"`
 
-	// mend is what --fix does. It returns what it has done.
-	mend func(context.Context) (string, error)
+	// repair is what --fix does. It returns what it has done.
+	repair func(context.Context) (string, error)
 }
 
 func (c Check) finds(level Level, format string, args ...any) Finding {
@@ -67,8 +66,8 @@ func (f Finding) fix(format string, args ...any) Finding {
 	return f
 }
 
-func (f Finding) mendedBy(mend func(context.Context) (string, error)) Finding {
-	f.mend = mend
+func (f Finding) repairedBy(repair func(context.Context) (string, error)) Finding {
+	f.repair = repair
 	if f.Fix == "" {
 		f.Fix = "oarlock doctor --fix"
 	}
@@ -95,9 +94,9 @@ func Run(ctx context.Context, opts Options) Report {
 	var report Report
 	add := func(findings ...Finding) {
 		for _, f := range findings {
-			if opts.Fix && f.mend != nil {
-				if done, err := f.mend(ctx); err != nil {
-					f.Message, f.Fix = f.Message+"; it could not be mended: "+err.Error(), store.Text(problem.Of(err).Hint)
+			if opts.Fix && f.repair != nil {
+				if done, err := f.repair(ctx); err != nil {
+					f.Message, f.Fix = f.Message+"; it could not be repaired: "+err.Error(), store.Text(problem.Of(err).Hint)
 				} else {
 					f.Level, f.Message, f.Fix = Fixed, f.Message+"; "+done, ""
 				}
@@ -108,7 +107,8 @@ func Run(ctx context.Context, opts Options) Report {
 	add(checkGit(ctx))
 	add(checkSettings(opts.Checkout)...)
 	s, found := checkStore(opts.Home)
-	if add(found); s == nil && opts.Fix && found.mend != nil {
+	add(found)
+	if s == nil && opts.Fix && found.repair != nil {
 		s, found = checkStore(opts.Home)
 		add(found)
 	}

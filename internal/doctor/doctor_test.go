@@ -30,7 +30,7 @@ func TestVerifyFindsEachBrokenInvariant(t *testing.T) {
 	for want, breaks := range map[string]string{
 		"holds a.txt and":                      "UPDATE claims SET key = 'a.txt', path = 'a.txt'",
 		"holds ./":                             "UPDATE claims SET key = '.', path = '.', form = 'folder' WHERE path = 'b.txt'",
-		"outlived their agents":                "UPDATE agents SET end_time = 1",
+		"outlived their agents":                "DELETE FROM agents",
 		"nobody saw its exit":                  "UPDATE jobs SET state = json_remove(state, '$.exitCode')",
 		"its launch 1 has no end":              "UPDATE jobs SET state = json_set(state, '$.history[0].status', 'running')",
 		"still runs":                           "UPDATE jobs SET state = json_set(state, '$.history[0].handle.process', json('" + self + "'))",

@@ -2,6 +2,7 @@ package doctor
 
 import (
 	"context"
+	"slices"
 	"strings"
 	"time"
 
@@ -12,18 +13,17 @@ import (
 	"oarlock/internal/text"
 )
 
-// checkHooks runs each installed hook. Only init changes a coding CLI's settings, so nothing here is mended.
+// checkHooks runs each installed hook. Only init changes a coding CLI's settings, so nothing here is repaired.
 func checkHooks(ctx context.Context, program string) (findings []Finding) {
 	for _, hook := range setup.Check(ctx, ".", program) {
-		level := Problem
+		finding := Hooks.finds(Problem, "%s: %s: %s", hook.Kind, hook.Path, hook.Problem).fix("%s", hook.Fix)
 		switch hook.State {
 		case setup.Working:
-			findings = append(findings, Hooks.finds(OK, "%s: the hooks in %s answer", hook.Kind, hook.Path))
-			continue
+			finding = Hooks.finds(OK, "%s: the hooks in %s answer", hook.Kind, hook.Path)
 		case setup.Outdated:
-			level = Warning
+			finding.Level = Warning
 		}
-		findings = append(findings, Hooks.finds(level, "%s: %s: %s", hook.Kind, hook.Path, hook.Problem).fix("%s", hook.Fix))
+		findings = append(findings, finding)
 	}
 	if len(findings) == 0 {
 		return []Finding{Hooks.finds(Warning, "none are installed, so agents that you start yourself are not guarded").fix("oarlock init")}
@@ -45,10 +45,10 @@ func checkFaults(home string) (findings []Finding) {
 	// One cause is logged by every call that meets it.
 	counts := map[string]int{}
 	var latest []store.Fault
-	for i := len(faults) - 1; i >= 0; i-- {
-		f := faults[i]
+	for _, f := range slices.Backward(faults) {
 		f.Message, _, _ = strings.Cut(f.Message, "\n")
-		if counts[f.Message]++; counts[f.Message] == 1 && len(latest) < maxFaults {
+		counts[f.Message]++
+		if counts[f.Message] == 1 && len(latest) < maxFaults {
 			latest = append(latest, f)
 		}
 	}
@@ -56,7 +56,7 @@ func checkFaults(home string) (findings []Finding) {
 		findings = append(findings, Faults.finds(Problem, "%s (%s of %d; the last in `%s`, at %s)",
 			text.Line(f.Message, 500), text.Count(counts[f.Message], "time"), len(faults), f.Hook, f.Time.Local().Format(time.DateTime)).
 			fix("a hook call that meets a fault goes unguarded; once you have seen to the cause, clear the log with: oarlock doctor --fix").
-			mendedBy(func(context.Context) (string, error) { return "it is cleared from the log", store.ClearFaults(home) }))
+			repairedBy(func(context.Context) (string, error) { return "it is cleared from the log", store.ClearFaults(home) }))
 	}
 	return findings
 }

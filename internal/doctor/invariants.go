@@ -12,6 +12,7 @@ import (
 	"oarlock/internal/plan"
 	"oarlock/internal/proc"
 	"oarlock/internal/run"
+	"oarlock/internal/run/board"
 	"oarlock/internal/store"
 	"oarlock/internal/text"
 )
@@ -85,14 +86,13 @@ func look(ctx context.Context, s *store.Store) (findings []Finding) {
 }
 
 func (r records) checkClaims(context.Context) (findings []Finding, err error) {
-	const ownerless = "state = 'held' AND agent <> 'you' AND agent NOT IN (SELECT uuid FROM agents WHERE end_time IS NULL)"
 	err = r.store.Read(func(tx *store.Tx) error {
-		paths, err := store.Column[string](tx, "SELECT path FROM claims WHERE "+ownerless)
+		paths, err := claim.Ownerless(tx)
 		if len(paths) > 0 {
 			findings = append(findings, Claims.finds(Problem, "claims have outlived their agents: %s", text.Some(paths, 5)).
-				mendedBy(func(context.Context) (string, error) {
+				repairedBy(func(context.Context) (string, error) {
 					return "they are released", r.store.Write(func(tx *store.Tx) error {
-						return errors.Join(tx.Do("DELETE FROM claims WHERE "+ownerless), tx.Emit(EventMended, store.Subject{}, store.Data{"claims": paths}))
+						return errors.Join(claim.RemoveOwnerless(tx), tx.Emit(EventMended, store.Subject{}, store.Data{"claims": paths}))
 					})
 				}))
 		}
@@ -136,7 +136,7 @@ func (r records) checkJobs(context.Context) (findings []Finding, err error) {
 		}
 		if j.Unwatched {
 			findings = append(findings, Jobs.finds(Problem, "job %s has lost its shim, so no limit binds it", j.Name).
-				mendedBy(func(ctx context.Context) (string, error) { return r.reattach(ctx, j.UUID) }))
+				repairedBy(func(ctx context.Context) (string, error) { return r.reattach(ctx, j.UUID) }))
 		}
 	}
 	untold, err := r.endedWithoutEvent("jobs", job.EventEnded)
@@ -173,13 +173,13 @@ func (r records) checkRuns(ctx context.Context) (findings []Finding, err error) 
 		if pids := controllers[one.UUID]; len(pids) > 1 {
 			findings = append(findings, Runs.finds(Problem, "run %s has several controllers: pids %v", one.Name, pids).fix("oarlock stop %s", one.Name))
 		}
-		if one.Status == run.Interrupted {
+		if one.Status == board.Interrupted {
 			findings = append(findings, Runs.finds(Warning, "run %s was interrupted", one.Name).fix("oarlock resume %s", one.Name))
 		}
-		if one.Status == run.Succeeded && one.Count(plan.Done, plan.Skipped) < len(one.Tasks) {
+		if one.Status == board.Succeeded && one.Count(plan.Done, plan.Skipped) < len(one.Tasks) {
 			findings = append(findings, Runs.finds(Problem, "run %s has succeeded with tasks that are not done", one.Name).fix("see: oarlock show %s", one.Name))
 		}
-		if one.EndTime.IsZero() || one.Status == run.Succeeded || one.Cluster != nil || !exists(one.Site.Checkout.Repo) {
+		if one.EndTime.IsZero() || one.Status == board.Succeeded || one.Cluster != nil || !exists(one.Site.Checkout.Repo) {
 			continue // the branch may be on the move, or no longer matters
 		}
 		at, err := one.Site.Repo().Commit(ctx, "refs/heads/"+one.Branch)

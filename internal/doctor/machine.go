@@ -58,7 +58,7 @@ func checkStore(home string) (*store.Store, Finding) {
 	case !problem.Is(err, store.Corrupt):
 		return nil, Store.failed(err)
 	}
-	return nil, Store.failed(err).mendedBy(func(context.Context) (string, error) {
+	return nil, Store.failed(err).repairedBy(func(context.Context) (string, error) {
 		aside, err := store.SetAside(home)
 		if aside == "" {
 			return "another process has replaced it", err
@@ -70,7 +70,7 @@ func checkStore(home string) (*store.Store, Finding) {
 func checkHome(s *store.Store) (findings []Finding) {
 	if info, err := os.Stat(s.Home); err == nil && info.Mode().Perm()&0o077 != 0 {
 		findings = append(findings, Store.finds(Warning, "other users can look into %s, which holds prompts and logs", s.Home).
-			mendedBy(func(context.Context) (string, error) { return "it is now private", os.Chmod(s.Home, 0o700) }))
+			repairedBy(func(context.Context) (string, error) { return "it is now private", os.Chmod(s.Home, 0o700) }))
 	}
 	settings, _ := config.Load() // a broken file is a finding of its own
 	whole := s.FillReserve()

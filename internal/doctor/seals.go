@@ -58,14 +58,12 @@ func (r records) checkSeals(ctx context.Context) (findings []Finding, err error)
 }
 
 func checkSealsIn(ctx context.Context, repo git.Checkout, seals []seal) (findings []Finding, err error) {
-	var commits strings.Builder
+	var commits []string
 	for _, s := range seals {
-		commits.WriteString(s.commit + "\n")
+		commits = append(commits, s.commit)
 	}
 	ask := func(args ...string) (map[string]bool, error) {
-		cmd := repo.Command(ctx, args...)
-		cmd.Stdin = strings.NewReader(commits.String())
-		out, err := cmd.Text()
+		out, err := repo.Command(ctx, args...).Given(commits, "\n").Text()
 		lines := map[string]bool{}
 		for line := range strings.SplitSeq(out, "\n") {
 			lines[line] = true
@@ -89,7 +87,7 @@ func checkSealsIn(ctx context.Context, repo git.Checkout, seals []seal) (finding
 				fix("fetch it from a clone that has it, or forget it with: oarlock gc --discard %s", s.owner))
 		case loose[s.commit]:
 			findings = append(findings, Seals.finds(Problem, "no ref keeps the work of %s, commit %.12s, so git may prune it", s.what, s.commit).
-				mendedBy(func(ctx context.Context) (string, error) {
+				repairedBy(func(ctx context.Context) (string, error) {
 					return "it is now under " + ref, repo.SetRef(ctx, ref, s.commit)
 				}))
 		}

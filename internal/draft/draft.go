@@ -91,7 +91,7 @@ func Draft(ctx context.Context, st *store.Store, opts Options) (*Result, error) 
 				return nil, err
 			}
 			return nil, problem.New(Invalid, "the agent gave no valid plan in %d answers; the last has these errors:\n%s", answers, faults.Error()).
-				WithHint("mend a copy of %s by hand, or draft again with a narrower goal", kept)
+				WithHint("fix a copy of %s by hand, or draft again with a narrower goal", kept)
 		}
 		opts.Progress("the plan is not valid, so it goes back: " + text.Line(faults.Error(), 200))
 		if _, err := jobs.Resume(context.WithoutCancel(ctx), j.UUID, job.ResumeSpec{Prompt: correction(faults)}); err != nil {

@@ -59,6 +59,6 @@ func firstPrompt(goal string, installed []string) (string, error) {
 }
 
 func correction(faults error) string {
-	return "That plan is not valid. Mend these errors, whose lines count from the start of the plan:\n" +
+	return "That plan is not valid. Fix these errors, whose lines count from the start of the plan:\n" +
 		text.QuoteBlock(faults.Error(), maxFaults) + "\n\n" + answerForm
 }

@@ -19,7 +19,6 @@ import (
 	"oarlock/internal/text"
 )
 
-// The problems of gh.
 const (
 	Missing   problem.Code = "gh_missing"
 	LoggedOut problem.Code = "gh_logged_out"
@@ -85,13 +84,11 @@ type Issue struct {
 	Comments []Comment
 }
 
-// Comment is one comment on an issue.
 type Comment struct {
 	Author Author
 	Body   string
 }
 
-// Author is an account.
 type Author struct{ Login string }
 
 // Issue reads an issue by its number, with or without #, or by its address.
@@ -107,7 +104,6 @@ func (g GitHub) Issue(ctx context.Context, ref string) (*Issue, error) {
 // State is where an issue or a pull request stands.
 type State string
 
-// The states that matter here.
 const (
 	Open   State = "OPEN"
 	Merged State = "MERGED"

@@ -4,9 +4,10 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"strconv"
 	"time"
 
+	"oarlock/internal/claim"
+	"oarlock/internal/mail"
 	"oarlock/internal/presence"
 	"oarlock/internal/problem"
 	"oarlock/internal/rescue"
@@ -27,17 +28,21 @@ type Discard struct {
 	repo  string // set for a purge
 }
 
-// Discarding prepares to discard one job or run.
-func Discarding(ctx context.Context, s *store.Store, about store.Subject) (*Discard, error) {
-	owner, err := store.Get(s, func(tx *store.Tx) (store.Subject, error) { return whole(tx, about) })
-	if err != nil {
-		return nil, err
-	}
-	if owner.UUID != about.UUID {
-		return nil, problem.New(problem.Usage, "%s is a part of run %s", about.Name, owner.Name).WithHint("discard the run as a whole")
+// Discarding prepares to discard some jobs and runs.
+func Discarding(ctx context.Context, s *store.Store, subjects ...store.Subject) (*Discard, error) {
+	wanted := make(map[string]bool)
+	for _, about := range subjects {
+		owner, err := store.Get(s, func(tx *store.Tx) (store.Subject, error) { return whole(tx, about) })
+		if err != nil {
+			return nil, err
+		}
+		if owner.UUID != about.UUID {
+			return nil, problem.New(problem.Usage, "%s is a part of run %s", about.Name, owner.Name).WithHint("discard the run as a whole")
+		}
+		wanted[about.UUID] = true
 	}
 	d := &Discard{store: s}
-	return d, d.prepare(ctx, func(item Item) bool { return item.UUID == about.UUID })
+	return d, d.prepare(ctx, func(item Item) bool { return wanted[item.UUID] })
 }
 
 // Purging prepares to discard all that oarlock has made for a repository.
@@ -126,21 +131,12 @@ func (c *collector) purge(repo string) error {
 		if len(newer) > 0 {
 			return problem.New(problem.JobRunning, "%s has been started meanwhile", newer[0]).WithHint("stop it, and purge again")
 		}
-		// What could not be released stays on record.
-		tables, failure := store.Column[string](tx, `SELECT t.name FROM sqlite_schema t, pragma_table_info(t.name) c
-			WHERE t.type = 'table' AND c.name = 'repo' AND t.name <> 'resources'`)
+		agents, agentsErr := store.Column[string](tx, "SELECT uuid FROM agents WHERE repo = ?", repo)
 		// First, so that the newest event's id is not used again.
-		if err := errors.Join(err, failure, tx.Emit(EventPurged, store.Subject{}, nil)); err != nil {
-			return err
+		err = errors.Join(err, agentsErr, tx.Emit(EventPurged, store.Subject{}, nil), tx.ForgetRepo(repo))
+		for _, uuid := range agents { // they may have left files in other repositories
+			err = errors.Join(err, claim.Forget(tx, uuid))
 		}
-		for _, table := range tables {
-			if err := tx.Do("DELETE FROM "+strconv.Quote(table)+" WHERE repo = ?", repo); err != nil {
-				return err
-			}
-		}
-		return errors.Join(
-			tx.Do("DELETE FROM deliveries WHERE message NOT IN (SELECT id FROM messages)"),
-			tx.Do("DELETE FROM claims WHERE agent <> 'you' AND agent NOT IN (SELECT uuid FROM agents)"),
-			tx.Do("DELETE FROM waits WHERE root NOT IN (SELECT root FROM claims)"))
+		return errors.Join(err, mail.RemoveOrphans(tx), claim.RemoveOwnerless(tx))
 	})
 }

@@ -6,6 +6,7 @@ import (
 	"oarlock/internal/job"
 	"oarlock/internal/problem"
 	"oarlock/internal/run"
+	"oarlock/internal/run/board"
 	"oarlock/internal/store"
 	"oarlock/internal/text"
 )
@@ -100,11 +101,11 @@ func (c *collector) jobItem(j *job.Job) Item {
 }
 
 func (c *collector) runItem(r *run.Run) Item {
-	item := Item{Type: Run, UUID: r.UUID, Name: r.Name, Repo: r.Site.Checkout.Repo, Time: r.EndTime.Time, Spare: r.Status == run.Succeeded}
+	item := Item{Type: Run, UUID: r.UUID, Name: r.Name, Repo: r.Site.Checkout.Repo, Time: r.EndTime.Time, Spare: r.Status == board.Succeeded}
 	switch {
 	case r.EndTime.IsZero():
 		item.Hold = Alive
-		if now, err := run.Peek(c.store, r.UUID); err == nil && now.Status == run.Interrupted {
+		if now, err := run.Peek(c.store, r.UUID); err == nil && now.Status == board.Interrupted {
 			item.Hold = Interrupted
 		}
 	case c.hasLiveJobs(r.UUID):

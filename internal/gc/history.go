@@ -5,6 +5,7 @@ import (
 	"errors"
 
 	"oarlock/internal/agent"
+	"oarlock/internal/claim"
 	"oarlock/internal/mail"
 	"oarlock/internal/store"
 )
@@ -49,16 +50,19 @@ func (c *collector) takeAgent(item Item, why Reason) error {
 		case now[0].Hold != "" || !now[0].Time.Equal(item.Time):
 			return stay(cmp.Or(now[0].Hold, Recent), "")
 		}
-		_, err = agent.Forget(tx, item.UUID)
-		return err
+		return forgetAgent(tx, item.UUID)
 	})
+}
+
+func forgetAgent(tx *store.Tx, uuid string) error {
+	return errors.Join(agent.Forget(tx, uuid), claim.Forget(tx, uuid))
 }
 
 func forgetAgentsOf(tx *store.Tx, job string) error {
 	agents, err := selectAgents(tx, "job = ? AND job <> ''", job)
 	for _, a := range agents {
 		if a.Hold == "" && err == nil {
-			_, err = agent.Forget(tx, a.UUID)
+			err = forgetAgent(tx, a.UUID)
 		}
 	}
 	return err
@@ -94,9 +98,7 @@ func (c *collector) prune() error {
 			return store.Column[int64](tx, oldEvents, before, after, store.JSON(gone), eventBatch)
 		})
 		if err == nil && len(ids) > 0 && !c.dry {
-			err = c.store.Write(func(tx *store.Tx) error {
-				return tx.Do("DELETE FROM events WHERE id IN (SELECT value FROM json_each(?))", store.JSON(ids))
-			})
+			err = c.store.Write(func(tx *store.Tx) error { return tx.ForgetEvents(ids) })
 		}
 		if err != nil {
 			return err

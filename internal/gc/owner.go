@@ -8,6 +8,7 @@ import (
 	"oarlock/internal/git"
 	"oarlock/internal/job"
 	"oarlock/internal/run"
+	"oarlock/internal/run/board"
 	"oarlock/internal/store"
 	"oarlock/internal/work"
 	"oarlock/internal/worktree"
@@ -65,7 +66,7 @@ func (c *collector) hold(item Item, do func(*owner) error) error {
 		return err
 	}
 	if r.EndTime.IsZero() && !c.dry {
-		r.Status = run.Interrupted // its lock is ours
+		r.Status = board.Interrupted // its lock is ours
 	}
 	return do(&owner{collector: c, Item: c.runItem(r), run: r, steps: c.ofRun[r.UUID]})
 }

@@ -53,9 +53,7 @@ func (w *owner) remove(r removal, files []string, done Removal) error {
 }
 
 func (w *owner) unmark() error {
-	return w.store.Write(func(tx *store.Tx) error {
-		return tx.Do("DELETE FROM resources WHERE kind = ? AND name = ?", markKind, w.folder())
-	})
+	return w.store.Write(func(tx *store.Tx) error { return tx.Released(w.mark(), nil) })
 }
 
 func (w *owner) releaseAll(r removal, losesLogs bool) error {

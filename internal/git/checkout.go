@@ -29,8 +29,8 @@ func (c Checkout) WithIndex(file string) Checkout {
 	return c
 }
 
-// Holding is the checkout whose git processes share a lock, so that it outlasts a kill for as long as they do.
-func (c Checkout) Holding(lock *os.File) Checkout {
+// WithLock is the checkout whose git processes share a lock, so that it outlasts a kill for as long as they do.
+func (c Checkout) WithLock(lock *os.File) Checkout {
 	c.lock = lock
 	return c
 }

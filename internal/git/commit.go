@@ -12,9 +12,6 @@ type Identity struct {
 	Email string `json:"email"`
 }
 
-// Oarlock is the author of commits that are nobody's work, so that they need no name from the person's settings.
-func Oarlock() Identity { return Identity{"oarlock", "oarlock@localhost"} }
-
 // Commit is a commit that has been read, or one to write.
 type Commit struct {
 	ID                string
@@ -59,9 +56,10 @@ func (c Checkout) WriteSigned(ctx context.Context, commit Commit) (string, error
 	return commit.write(c.UserCommand(ctx, append(commit.args(), "--gpg-sign")...))
 }
 
-// WriteOwn makes a commit that only keeps or joins files, in oarlock's name.
+// WriteOwn makes a commit that only keeps or joins files, in oarlock's name, so that it needs none from the person's settings.
 func (c Checkout) WriteOwn(ctx context.Context, tree, message string, parents ...string) (string, error) {
-	return c.Write(ctx, Commit{Tree: tree, Parents: parents, Message: message, Author: Oarlock(), Committer: Oarlock()})
+	oarlock := Identity{"oarlock", "oarlock@localhost"}
+	return c.Write(ctx, Commit{Tree: tree, Parents: parents, Message: message, Author: oarlock, Committer: oarlock})
 }
 
 func (c Commit) args() []string {

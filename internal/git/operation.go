@@ -10,7 +10,6 @@ import (
 // Operation is a git command that takes several steps, by its name.
 type Operation string
 
-// The operations.
 const (
 	Rebase     Operation = "rebase"
 	Am         Operation = "am"
@@ -47,8 +46,8 @@ func (o Operation) Ending() string {
 	return "resolve any conflicts and run `git " + string(o) + " --continue`, or give it up with `git " + string(o) + " --abort`"
 }
 
-// Held lists the commits that an operation would go back to, or has yet to take in. No ref need have them.
-func (c Checkout) Held(ctx context.Context) (commits []string) {
+// OperationCommits lists the commits that an operation would go back to, or has yet to take in. No ref need have them.
+func (c Checkout) OperationCommits(ctx context.Context) (commits []string) {
 	names := []string{"CHERRY_PICK_HEAD", "MERGE_AUTOSTASH"}
 	for _, file := range []string{
 		"MERGE_HEAD", "BISECT_START", "sequencer/head", "rebase-merge/orig-head", "rebase-merge/autostash", "rebase-apply/orig-head", "rebase-apply/autostash",

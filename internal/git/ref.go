@@ -8,11 +8,15 @@ import (
 
 // Commit returns the commit that rev names, or "" if it names none.
 func (c Checkout) Commit(ctx context.Context, rev string) (string, error) {
-	commit, err := c.Run(ctx, "rev-parse", "--verify", "--quiet", "--end-of-options", rev+"^{commit}")
+	return orNothing(c.Run(ctx, "rev-parse", "--verify", "--quiet", "--end-of-options", rev+"^{commit}"))
+}
+
+// orNothing is for a command that says "there is none" by exiting 1.
+func orNothing(out string, err error) (string, error) {
 	if Exited(err, 1) {
 		return "", nil
 	}
-	return commit, err
+	return out, err
 }
 
 // SetRef points ref at commit, wherever it was.
@@ -29,12 +33,11 @@ func (c Checkout) SwapRef(ctx context.Context, ref, commit, old string) error {
 
 // UpdateRefs applies all of a script for "git update-ref --stdin", or none of it. An empty one starts no process.
 func (c Checkout) UpdateRefs(ctx context.Context, script string, flags ...string) error {
-	if script = strings.TrimSpace(script); script == "" {
+	script = strings.TrimSpace(script)
+	if script == "" {
 		return nil
 	}
-	cmd := c.Command(ctx, append([]string{"update-ref", "--no-deref", "--stdin"}, flags...)...)
-	cmd.Stdin = strings.NewReader(script + "\n")
-	_, err := cmd.Bytes()
+	_, err := c.Command(ctx, append([]string{"update-ref", "--no-deref", "--stdin"}, flags...)...).Given([]string{script}, "\n").Bytes()
 	return err
 }
 
@@ -49,14 +52,9 @@ func (c Checkout) Contains(ctx context.Context, tip, commit string) (bool, error
 
 // MergeBase is the newest commit that two others share, or "".
 func (c Checkout) MergeBase(ctx context.Context, a, b string) (string, error) {
-	commit, err := c.Run(ctx, "merge-base", "--end-of-options", a, b)
-	if Exited(err, 1) {
-		return "", nil
-	}
-	return commit, err
+	return orNothing(c.Run(ctx, "merge-base", "--end-of-options", a, b))
 }
 
-// TreeOf is a commit's tree.
 func (c Checkout) TreeOf(ctx context.Context, commit string) (string, error) {
 	return c.Run(ctx, "rev-parse", "--verify", "--end-of-options", commit+"^{tree}")
 }

@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"oarlock/internal/store"
-	"oarlock/internal/testkit"
+	. "oarlock/internal/testkit"
 )
 
 // BenchmarkHook takes an agent through a turn, in a store with 16 live agents and 100,000 events and in one with ten times both.
@@ -20,19 +20,19 @@ import (
 func BenchmarkHook(b *testing.B) {
 	small, large := crowd(b, 16, 100_000), crowd(b, 160, 1_000_000)
 	empty := small.EmptyProgram()
-	steps := func(w *testkit.World) []struct{ name, payload string } {
-		file, test := edit(w.Path("src/0.go"), "1"), shell("go test ./... | tail", "2")
+	steps := func(w *World) []struct{ name, payload string } {
+		file, test := EditCall(w.Path("src/0.go"), "1"), ShellCall("go test ./... | tail", "2")
 		return []struct{ name, payload string }{
-			{"prompt", payload(w, "0", "UserPromptSubmit", fields{"prompt": "go on"})},
-			{"before-edit", payload(w, "0", "PreToolUse", file)},
-			{"after-edit", payload(w, "0", "PostToolUse", file)},
-			{"before-shell", payload(w, "0", "PreToolUse", test)},
-			{"after-shell", payload(w, "0", "PostToolUse", test)},
-			{"turn-end", payload(w, "0", "Stop", nil)},
+			{"prompt", w.Payload("0", "UserPromptSubmit", Fields{"prompt": "go on"})},
+			{"before-edit", w.Payload("0", "PreToolUse", file)},
+			{"after-edit", w.Payload("0", "PostToolUse", file)},
+			{"before-shell", w.Payload("0", "PreToolUse", test)},
+			{"after-shell", w.Payload("0", "PostToolUse", test)},
+			{"turn-end", w.Payload("0", "Stop", nil)},
 		}
 	}
 	var base samples
-	hooks := map[*testkit.World]map[string]samples{small: {}, large: {}}
+	hooks := map[*World]map[string]samples{small: {}, large: {}}
 	for turn := 0; b.Loop(); turn++ {
 		for w, times := range hooks {
 			for _, step := range steps(w) {
@@ -64,7 +64,7 @@ func BenchmarkHooksAtOnce(b *testing.B) {
 		for i := range agents {
 			group.Go(func() {
 				for j, event := range []string{"PreToolUse", "PostToolUse"} {
-					times[2*i+j] = timed(w, command(), payload(w, fmt.Sprint(i), event, edit(w.Path(fmt.Sprintf("src/%d.go", i)), "1")))
+					times[2*i+j] = timed(w, command(), w.Payload(fmt.Sprint(i), event, EditCall(w.Path(fmt.Sprintf("src/%d.go", i)), "1")))
 				}
 			})
 		}
@@ -80,25 +80,25 @@ func BenchmarkHooksAtOnce(b *testing.B) {
 }
 
 // crowd is a repository in which that many agents each hold a changed file.
-func crowd(b *testing.B, agents, events int) *testkit.World {
+func crowd(b *testing.B, agents, events int) *World {
 	b.Helper()
-	w := testkit.New(b)
+	w := New(b)
 	for i := range agents {
 		file := fmt.Sprintf("src/%d.go", i)
-		direct(w, "claude", payload(w, fmt.Sprint(i), "PreToolUse", edit(w.Path(file), "0")))
+		w.Hook("claude", w.Payload(fmt.Sprint(i), "PreToolUse", EditCall(w.Path(file), "0")))
 		w.Write(file, "package src\n")
-		direct(w, "claude", payload(w, fmt.Sprint(i), "PostToolUse", edit(w.Path(file), "0")))
+		w.Hook("claude", w.Payload(fmt.Sprint(i), "PostToolUse", EditCall(w.Path(file), "0")))
 	}
-	s := testkit.Must(store.Open(w.State))(b)
-	testkit.OK(b, s.Write(func(tx *store.Tx) error {
+	s := Must(store.Open(w.State))(b)
+	OK(b, s.Write(func(tx *store.Tx) error {
 		return tx.Do(`WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < ?)
 			INSERT INTO events (time, type, uuid, name, repo, data) SELECT i, 'agent.idle', uuid, name, repo, '{}' FROM n, agents`, events/agents)
 	}))
-	testkit.OK(b, s.Close()) // an open connection would spare each hook the work of a first opener
+	OK(b, s.Close()) // an open connection would spare each hook the work of a first opener
 	return w
 }
 
-func timed(w *testkit.World, cmd *exec.Cmd, payload string) sample {
+func timed(w *World, cmd *exec.Cmd, payload string) sample {
 	cmd.Stdin = strings.NewReader(payload)
 	start := time.Now()
 	r := w.Exec(cmd)
@@ -121,5 +121,5 @@ func (s samples) percentile(kind, p int) float64 {
 	for i, run := range s {
 		times[i] = run[kind]
 	}
-	return testkit.Percentile(times, p)
+	return Percentile(times, p)
 }

@@ -6,12 +6,12 @@ import (
 	"strings"
 	"testing"
 
-	"oarlock/internal/testkit"
+	. "oarlock/internal/testkit"
 )
 
 func TestAnAgentInAWorktreeHearsThatItsNewFileIsIgnored(t *testing.T) {
 	t.Parallel()
-	w := testkit.New(t)
+	w := New(t)
 	w.Write(".gitignore", ".env\ncache/\n*.log\n!kept.log\n")
 	w.Write(".oarlock.yaml", "copy: [.env]\nsetup: echo built > setup.log\n")
 	w.Write("old.log", "tracked")
@@ -23,11 +23,11 @@ func TestAnAgentInAWorktreeHearsThatItsNewFileIsIgnored(t *testing.T) {
 	w.JSON(&job, "wait", "work")
 
 	a := w.In(job.Worktree).Agent()
-	testkit.Contains(t, passes(t, a.Write("src/cache/lru.py", "x")),
+	Contains(t, Passes(t, a.Write("src/cache/lru.py", "x")),
 		`"src/cache/lru.py"`, `the rule "cache/" (line 2 of ".gitignore")`, "will not be part of your change", "git add -f")
-	passes(t, a.Shell("rm .env old.log"))
+	Passes(t, a.Shell("rm .env old.log"))
 	for _, file := range []string{"src/cache/lru.py", "src/main.py", "kept.log", "old.log", ".env", "setup.log"} {
-		silent(t, a.Write(file, "y"))
+		Silent(t, a.Write(file, "y"))
 	}
-	testkit.Equal(t, "a warning in the person's checkout", strings.Contains(passes(t, w.Agent().Write("cache/x", "x")), "ignores"), false)
+	Equal(t, "a warning in the person's checkout", strings.Contains(Passes(t, w.Agent().Write("cache/x", "x")), "ignores"), false)
 }

@@ -86,15 +86,15 @@ type State struct {
 	// Question is what its agent has ended on, having changed nothing.
 	Question string `json:"question,omitempty"`
 
-	Shim      proc.ID `json:"shim,omitzero"`
-	Next      *next   `json:"next,omitempty"`
-	Request   request `json:"request,omitempty"`
-	Resumes   int     `json:"resumes,omitempty"`
-	ResumeKey string  `json:"resumeKey,omitempty"` // of the last one
+	Shim      proc.ID     `json:"shim,omitzero"`
+	Next      *nextLaunch `json:"next,omitempty"`
+	Request   request     `json:"request,omitempty"`
+	Resumes   int         `json:"resumes,omitempty"`
+	ResumeKey string      `json:"resumeKey,omitempty"` // of the last one
 }
 
-// next is a launch that is due and has not begun.
-type next struct {
+// nextLaunch is a launch that is due and has not begun.
+type nextLaunch struct {
 	ID    string `json:"id"`
 	Force bool   `json:"force,omitempty"` // past a hold
 }

@@ -10,13 +10,10 @@ import (
 const unseen = `run = '' AND dismissed < end_time
   AND (status IN ('failed', 'lost') OR instr(state, '"refusals":') OR instr(state, '"worktree":') OR instr(state, '"question":'))`
 
-// Unseen lists the uuids of jobs that have ended in a way that may need the person, the latest first. A nil repo means all.
-func Unseen(tx *store.Tx, repo *string, limit, offset int) ([]string, error) {
-	return store.Column[string](tx, "SELECT uuid FROM jobs INDEXED BY jobs_unseen WHERE "+unseen+
-		" AND (?1 IS NULL OR repo = ?1) ORDER BY end_time DESC LIMIT ?2 OFFSET ?3", repo, limit, offset)
-}
+// Unseen selects the uuid, repo and end_time of the jobs that have ended in a way that may need the person.
+const Unseen = "SELECT uuid, repo, end_time FROM jobs INDEXED BY jobs_unseen WHERE " + unseen
 
-// IsUnseen reports whether Unseen would list a job.
+// IsUnseen reports whether Unseen would select a job.
 func IsUnseen(s *store.Store, uuid string) bool {
 	found, _ := store.Get(s, func(tx *store.Tx) ([]int, error) {
 		return store.Column[int](tx, "SELECT 1 FROM jobs WHERE uuid = ? AND "+unseen, uuid)
@@ -47,4 +44,9 @@ func (js *Jobs) Interrupted(ctx context.Context, repo *string) ([]*Job, error) {
 				SELECT 1 FROM jobs later WHERE later.name = jobs.name AND later.repo = jobs.repo AND later.start_time > jobs.start_time)
 			ORDER BY start_time`, repo)
 	})
+}
+
+// MarkSeen records when ended jobs were found to need nothing of the person, so that status reads them no more. The zero time undoes that.
+func MarkSeen(tx *store.Tx, uuids []string, at store.Time) error {
+	return tx.Do("UPDATE jobs SET dismissed = coalesce(?, 0) WHERE uuid IN (SELECT value FROM json_each(?))", at, store.JSON(uuids))
 }

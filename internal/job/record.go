@@ -11,6 +11,7 @@ import (
 	"oarlock/internal/backend"
 	"oarlock/internal/delivery"
 	"oarlock/internal/job/reason"
+	"oarlock/internal/next"
 	"oarlock/internal/store"
 	"oarlock/internal/text"
 )
@@ -187,18 +188,17 @@ func (l Launch) Summary() string {
 	return l.After(fmt.Sprintf("%s (exit %d)", l.Status, *l.ExitCode))
 }
 
-// NextStep is the command that goes on with a job that did not succeed, or "".
-func (j *Job) NextStep() string {
-	resume := "oarlock resume " + j.Name
+// NextStep is what lets a job continue that did not succeed, or nil.
+func (j *Job) NextStep() *next.Step {
 	switch {
 	case j.Question != "":
-		return resume + " --prompt ANSWER"
+		return next.Do("resume", j.Name, "--prompt", "ANSWER")
 	case !j.Status.Ended() || j.Status == Succeeded || j.Spec.Owner.Run != "":
-		return ""
+		return nil
 	case j.Reason == OverBudget:
-		return resume + " --budget USD"
+		return next.Do("resume", j.Name, "--budget", "USD")
 	case j.Reason == ContextFull:
-		return resume + " --fresh"
+		return next.Do("resume", j.Name, "--fresh")
 	}
-	return resume
+	return next.Do("resume", j.Name)
 }

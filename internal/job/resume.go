@@ -151,7 +151,7 @@ func (r ResumeSpec) apply(j *Job) {
 	if len(r.Command) > 0 && !slices.Equal(r.Command, j.Spec.Command) {
 		j.Spec.Command, j.Program = r.Command, ""
 	}
-	j.Next = &next{ID: uuid.NewString(), Force: !r.ObeyHold}
+	j.Next = &nextLaunch{ID: uuid.NewString(), Force: !r.ObeyHold}
 	j.Resumes, j.ResumeKey, j.Spec.Timeout = j.Resumes+1, r.Key, cmp.Or(r.Timeout, j.Spec.Timeout)
 	if r.Vars != nil {
 		j.Spec.Vars = r.Vars

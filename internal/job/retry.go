@@ -75,7 +75,7 @@ func (r *retries) after(j *Job, status Status, e reason.Ending) *retry {
 
 // schedule makes another launch due.
 func (js *Jobs) schedule(tx *store.Tx, j *Job, r retry) error {
-	j.Next = &next{ID: uuid.NewString(), Force: r.force}
+	j.Next = &nextLaunch{ID: uuid.NewString(), Force: r.force}
 	if held, err := js.parkIfLimited(tx, j); held || err != nil || r.pause == 0 {
 		return err
 	}

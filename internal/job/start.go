@@ -63,7 +63,7 @@ func (js *Jobs) Start(ctx context.Context, spec Spec) (j *Job, err error) {
 
 func (js *Jobs) newJob(ctx context.Context, spec Spec) (*Job, inputs, error) {
 	j := &Job{UUID: spec.UUID, Name: spec.Name, Repo: spec.Repo, Status: Running, Spec: spec}
-	j.Next, j.LogPath = &next{ID: uuid.NewString()}, js.path(j.UUID, "output.log")
+	j.Next, j.LogPath = &nextLaunch{ID: uuid.NewString()}, js.path(j.UUID, "output.log")
 	in := inputs{Variables: variableNames(spec.Env)}
 	if a := spec.Agent; a != nil {
 		in.Prompt, in.Pending, a.Prompt = a.Prompt, a.Prompt, text.Cap(a.Prompt, promptStart)
@@ -132,6 +132,13 @@ func (j *Job) hostAgent(tx *store.Tx) error {
 	}
 	if a := j.Spec.Agent; a != nil {
 		l.Kind, l.Agent = a.Kind, a.Revives
+		if a.Interactive {
+			in, err := readInputs(tx, j.UUID)
+			if err != nil {
+				return err
+			}
+			l.Unprompted = in.Pending == "" && (in.Prompt == "" || j.ConversationID != "")
+		}
 	}
 	if j.Worktree != nil {
 		l.Checkout.Root = j.Worktree.Path

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"syscall"
 
-	"oarlock/internal/agent"
 	"oarlock/internal/failpoint"
 	"oarlock/internal/job/reason"
 	"oarlock/internal/problem"
@@ -87,12 +86,4 @@ func (js *Jobs) endUnwatched(ctx context.Context, j *Job, why reason.Cut) error 
 		return js.conclude(ctx, j, found.command, why)
 	}
 	return nil
-}
-
-// CheckControl refuses an agent that would end a job which is neither its own nor one that it started.
-func (j *Job) CheckControl(caller agent.Agent, verb string) error {
-	if j.Status.Ended() || string(caller.Job) == j.UUID {
-		return nil
-	}
-	return caller.CheckControl(agent.Agent{Name: j.Name, StartedBy: store.Text(j.Spec.StartedBy)}, verb)
 }

@@ -29,7 +29,7 @@ func (l *landing) toBase() error {
 		return err
 	}
 	defer turn.Unlock()
-	if err := l.settleEarlier(turn); err != nil {
+	if err := l.undoEarlier(turn); err != nil {
 		return err
 	}
 	for range maxTries {
@@ -50,7 +50,7 @@ func (l *landing) toBase() error {
 		if moved, err := l.advance(c, turn); moved || err != nil {
 			return err
 		}
-		l.tell("%s has moved meanwhile", base)
+		l.progress("%s has moved meanwhile", base)
 	}
 	return problem.New(problem.Failed, "%s moved %d times while %s was verified", base, maxTries, l.work.Name).WithHint("land again when it is quiet")
 }
@@ -66,7 +66,7 @@ func (l *landing) nothingToLand(onto string, how work.How) error {
 // findBase gives the branch to land on, and its remote if the base was given as origin/main is.
 func (l *landing) findBase() (remote, branch string, err error) {
 	base := cmp.Or(l.Onto, l.work.Base)
-	for _, name := range []string{"refs/heads/" + base, base, "refs/remotes/" + base} {
+	for _, name := range []string{git.BranchRef(base), base, "refs/remotes/" + base} {
 		ref, _ := l.repo.Run(l.ctx, "rev-parse", "--verify", "--quiet", "--symbolic-full-name", "--end-of-options", name)
 		if branch, ok := strings.CutPrefix(ref, "refs/heads/"); ok {
 			return "", branch, nil
@@ -93,7 +93,7 @@ func (l *landing) takeTurn(base string) (*proc.Lock, error) {
 	if !errors.Is(err, proc.ErrLocked) {
 		return turn, err
 	}
-	l.tell("waiting for another landing on %s", base)
+	l.progress("waiting for another landing on %s", base)
 	return proc.WaitLock(l.ctx, path)
 }
 
@@ -103,7 +103,7 @@ func (l *landing) advance(c *candidate, turn *proc.Lock) (moved bool, err error)
 		return false, err
 	}
 	// What is in the way now will most likely be so after a long verify.
-	if _, err := l.clearWay(c); err != nil {
+	if _, err := l.checkCheckout(c); err != nil {
 		return false, err
 	}
 	if err := l.verify(c); err != nil {
@@ -114,17 +114,17 @@ func (l *landing) advance(c *candidate, turn *proc.Lock) (moved bool, err error)
 	if at, err := l.repo.Commit(l.ctx, ref); err != nil || at != c.Onto {
 		return false, err
 	}
-	checkout, err := l.clearWay(c)
+	checkout, err := l.checkCheckout(c)
 	if err != nil {
 		return false, err
 	}
 	if moved, err := l.moveBase(c, checkout, turn); !moved {
 		return false, err
 	}
-	l.result.take(c)
+	l.result.setCandidate(c)
 	if err := l.record(work.Merged); err != nil {
 		return true, problem.New(codeOf(err, problem.Failed), "%s has landed on %s, but that could not be recorded: %w", l.work.Name, l.result.Base, err).
-			WithHint("mend that, and land again")
+			WithHint("fix that, and land again")
 	}
 	return true, nil
 }

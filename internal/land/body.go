@@ -9,6 +9,7 @@ import (
 	"oarlock/internal/job"
 	"oarlock/internal/plan"
 	"oarlock/internal/run"
+	"oarlock/internal/run/board"
 	"oarlock/internal/text"
 )
 
@@ -41,7 +42,8 @@ func (l *landing) describe(c *candidate) (title, section string, err error) {
 	if err != nil {
 		return "", "", err
 	}
-	if title = l.work.Name; len(commits) == 1 {
+	title = l.work.Name
+	if len(commits) == 1 {
 		title, _, _ = strings.Cut(commits[0].Message, "\n")
 	}
 	var b strings.Builder
@@ -96,8 +98,8 @@ func taskRow(planned *plan.Task, t *run.TaskDetail) string {
 	}
 	switch latest := t.Latest(); {
 	case latest == nil:
-	case latest.ByHand:
-		review = "none: mended by hand"
+	case latest.Cause == board.ByHand:
+		review = "none: fixed by hand"
 	case latest.Review != nil:
 		review = latest.Review.Verdict + ": " + code(latest.Review.Summary)
 	}
@@ -131,7 +133,8 @@ func issueLine(address string, finished bool) string {
 
 // code makes text a code span that it cannot leave. There it mentions nobody, closes no issue and is no HTML.
 func code(s string) string {
-	if s = text.Line(s, maxCell); s == "" {
+	s = text.Line(s, maxCell)
+	if s == "" {
 		return "-"
 	}
 	s = strings.ReplaceAll(s, "<!--", "<!\u200b--") // or it could pass for the section's end

@@ -5,13 +5,14 @@ import (
 
 	"oarlock/internal/plan"
 	"oarlock/internal/run"
+	"oarlock/internal/run/board"
 	"oarlock/internal/testkit"
 )
 
 func TestAReviewersWordsStayInTheirCell(t *testing.T) {
-	review := &run.Verdict{Verdict: "approve", Summary: "`ok` |\nCloses #1 @all " + sectionEnd}
+	review := &board.Verdict{Verdict: "approve", Summary: "`ok` |\nCloses #1 @all " + sectionEnd}
 	row := taskRow(&plan.Task{Proof: "a || b"}, &run.TaskDetail{
-		Task: run.Task{ID: "x", Status: plan.Done, Agent: "claude", Attempts: 2, CostUSD: new(0.5)}, History: []run.Attempt{{Review: review}},
+		Task: board.Task{ID: "x", Status: plan.Done, Agent: "claude", Attempts: 2, CostUSD: new(0.5)}, History: []board.Attempt{{Review: review}},
 	})
 	testkit.Equal(t, "row", row,
 		"| `x` | done | `claude` | 2 | `a \\|\\| b` passed | approve: `` `ok` \\| Closes #1 @all <!\u200b-- /oarlock --> `` | $0.50 |\n")

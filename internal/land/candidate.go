@@ -63,7 +63,8 @@ func (l *landing) build(c *candidate) error {
 	if err != nil {
 		return err
 	}
-	if c.Commit, c.Replayed = l.work.To, !behind; c.Replayed {
+	c.Commit, c.Replayed = l.work.To, !behind
+	if c.Replayed {
 		if c.Commit, err = l.replayMissing(commits, c.Onto); err != nil {
 			return err
 		}
@@ -74,7 +75,8 @@ func (l *landing) build(c *candidate) error {
 	if commits, err = l.repo.Log(l.ctx, c.Commit, c.Onto); err != nil {
 		return err
 	}
-	if c.Commits = len(commits); c.Signed && len(commits) > 0 {
+	c.Commits = len(commits)
+	if c.Signed && len(commits) > 0 {
 		c.Commit, err = l.sign(commits)
 	}
 	return err
@@ -145,7 +147,6 @@ func (l *landing) withoutHidden(c *candidate) (string, error) {
 	return l.repo.Write(l.ctx, asOne(commits, c.Commit+"^{tree}", c.Onto))
 }
 
-// take puts a candidate into the result.
-func (r *Result) take(c *candidate) {
+func (r *Result) setCandidate(c *candidate) {
 	r.Commit, r.Commits, r.Replayed, r.Signed, r.Verified = c.Commit, c.Commits, c.Replayed, c.Signed, c.PassedBy != ""
 }

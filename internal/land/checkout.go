@@ -16,9 +16,9 @@ import (
 	"oarlock/internal/text"
 )
 
-// clearWay returns the checkout that has the base, or nil, if the candidate would overwrite nothing there.
+// checkCheckout returns the checkout that has the base, or nil, if the candidate would overwrite nothing there.
 // The update has the last word on that; this names the files in time, and knows of claims.
-func (l *landing) clearWay(c *candidate) (*git.Checkout, error) {
+func (l *landing) checkCheckout(c *candidate) (*git.Checkout, error) {
 	checkout, err := l.checkoutOf(l.result.Base)
 	if err != nil || checkout == nil {
 		return nil, err
@@ -26,7 +26,7 @@ func (l *landing) clearWay(c *candidate) (*git.Checkout, error) {
 	if midMerge(l.ctx, *checkout) {
 		return nil, problem.New(InTheWay, "a merge or a cherry-pick is under way in %s", checkout.Root).WithHint("finish or abort that, and land again")
 	}
-	changes, err := l.repo.List(l.ctx, "diff-tree", "-r", "-z", "--name-status", "--no-renames", c.Onto, c.Commit)
+	changes, err := l.repo.Changes(l.ctx, c.Onto, c.Commit)
 	if err != nil {
 		return nil, err
 	}
@@ -91,8 +91,8 @@ func returnsTo(c git.Checkout, branch string) bool {
 	})
 }
 
-// overwritten lists the changed, untracked and ignored files among changes, which are statuses and paths in turn.
-func (l *landing) overwritten(c git.Checkout, changes []string, target string) ([]string, error) {
+// overwritten lists the changed, untracked and ignored files among changes.
+func (l *landing) overwritten(c git.Checkout, changes []git.Change, target string) ([]string, error) {
 	entries, err := c.List(l.ctx, "status", "--porcelain", "-z", "--no-renames", "--untracked-files=no")
 	if err != nil {
 		return nil, err
@@ -108,13 +108,13 @@ func (l *landing) overwritten(c git.Checkout, changes []string, target string) (
 	}
 	slices.Sort(unlike)
 	var paths []string
-	for change := range slices.Chunk(changes, 2) {
-		path := change[1]
+	for _, change := range changes {
+		path := change.Path
 		if state, dirty := states[path]; dirty {
 			if _, differs := slices.BinarySearch(unlike, path); differs || state[1] != ' ' {
 				paths = append(paths, path)
 			}
-		} else if change[0] == "A" && isStray(c.Root, path, changes) {
+		} else if change.Added() && isStray(c.Root, path, changes) {
 			paths = append(paths, path)
 		}
 	}
@@ -123,19 +123,16 @@ func (l *landing) overwritten(c git.Checkout, changes []string, target string) (
 
 // isStray reports a file where the work adds one, unless the work first removes it under another name:
 // in another letter case, or as a link above it.
-func isStray(root, path string, changes []string) bool {
+func isStray(root, path string, changes []git.Change) bool {
 	if info, err := os.Lstat(filepath.Join(root, path)); err != nil || info.IsDir() {
 		return false
 	}
-	for change := range slices.Chunk(changes, 2) {
-		if change[0] == "D" && (strings.EqualFold(change[1], path) || strings.HasPrefix(path, change[1]+"/")) {
-			return false
-		}
-	}
-	return true
+	return !slices.ContainsFunc(changes, func(c git.Change) bool {
+		return c.Deleted() && (strings.EqualFold(c.Path, path) || strings.HasPrefix(path, c.Path+"/"))
+	})
 }
 
-func (l *landing) checkClaims(c git.Checkout, changes []string) error {
+func (l *landing) checkClaims(c git.Checkout, changes []git.Change) error {
 	if err := claim.Refresh(l.ctx, l.store, &c.Repo); err != nil {
 		return err
 	}
@@ -145,8 +142,8 @@ func (l *landing) checkClaims(c git.Checkout, changes []string) error {
 		return err
 	}
 	held := &claim.HeldError{}
-	for change := range slices.Chunk(changes, 2) {
-		file, ok := claim.Locate(filepath.Join(c.Root, change[1]))
+	for _, change := range changes {
+		file, ok := claim.Locate(filepath.Join(c.Root, change.Path))
 		i := slices.IndexFunc(holdings, func(h claim.Holding) bool { return h.Covers(file) })
 		if !ok || i < 0 {
 			continue

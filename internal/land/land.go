@@ -16,6 +16,8 @@ import (
 	"oarlock/internal/plan"
 	"oarlock/internal/problem"
 	"oarlock/internal/run"
+	"oarlock/internal/run/board"
+	"oarlock/internal/run/step"
 	"oarlock/internal/store"
 	"oarlock/internal/work"
 )
@@ -82,7 +84,7 @@ type landing struct {
 
 	// work is as it is now. The commits after its Start, up to its To, are the ones to land.
 	work  *work.Work
-	site  run.Site
+	site  step.Site
 	rules *plan.Plan
 	// byProof says that the proof of a run of one task stands in for the verify that it lacks.
 	byProof bool
@@ -99,7 +101,7 @@ type landing struct {
 
 // Land takes the work of a run or a worktree job to its base, or to a remote. Ending ctx stops its verify.
 func Land(ctx context.Context, st *store.Store, of store.Subject, opts Options) (*Result, error) {
-	if err := cmp.Or(opts.check(), opts.checkCaller()); err != nil {
+	if err := opts.check(); err != nil {
 		return nil, err
 	}
 	held, err := work.Hold(ctx, st, of, "land")
@@ -113,7 +115,7 @@ func Land(ctx context.Context, st *store.Store, of store.Subject, opts Options) 
 	case err == nil:
 		return &l.result, nil
 	case ctx.Err() != nil:
-		return nil, problem.New(problem.Failed, "the landing of %s was stopped", of.Name).WithHint("nothing is lost; run the same command to go on")
+		return nil, problem.New(problem.Failed, "the landing of %s was stopped", of.Name).WithHint("nothing is lost; run the same command to continue")
 	case problem.Of(err).Code.ExitStatus() == problem.Usage.ExitStatus():
 		return nil, err // that is about the command, and not the work
 	default:
@@ -123,7 +125,7 @@ func Land(ctx context.Context, st *store.Store, of store.Subject, opts Options) 
 }
 
 func (l *landing) land(held *work.Held) error {
-	if err := l.take(held); err != nil {
+	if err := l.loadWork(held); err != nil {
 		return err
 	}
 	if err := l.readJournal(); err != nil {
@@ -147,7 +149,7 @@ func (o Options) check() error {
 	return nil
 }
 
-func (l *landing) tell(format string, args ...any) {
+func (l *landing) progress(format string, args ...any) {
 	if l.Progress != nil {
 		l.Progress(fmt.Sprintf(format, args...))
 	}
@@ -208,8 +210,8 @@ func (l *landing) recordChain(tx *store.Tx, commits []string, landed work.Landin
 
 // journal is what a landing remembers for the next one.
 type journal struct {
-	Candidate *candidate `json:"candidate,omitzero"`
-	Verify    *run.Batch `json:"verify,omitzero"` // while the candidate's is under way
+	Candidate *candidate   `json:"candidate,omitzero"`
+	Verify    *board.Batch `json:"verify,omitzero"` // while the candidate's is under way
 	// The choices of the last push, and every commit that a push was begun with.
 	Onto   string   `json:"onto,omitzero"`
 	Branch string   `json:"branch,omitzero"`

@@ -52,7 +52,7 @@ func (l *landing) publish(pr *forge.PullRequest, c *candidate) error {
 	}
 	if err != nil {
 		p := problem.Of(err)
-		return p.WithHint("%s", strings.TrimPrefix(p.Hint+"; the branch is pushed, and the same command goes on from there", "; "))
+		return p.WithHint("%s", strings.TrimPrefix(p.Hint+"; the branch is pushed, and the same command continues from there", "; "))
 	}
 	failpoint.Hit("land.published")
 	l.result.URL = store.Text(pr.URL)

@@ -86,11 +86,12 @@ func (l *landing) chooseRemote() error {
 			return problem.New(problem.InvalidInput, "the repository has no remote %q", name).WithHint("choose with --remote among: %s", text.Some(remotes, maxNamed))
 		}
 	}
-	if l.github.Dir = cmp.Or(l.repo.Root, l.repo.GitDir); len(remotes) > 1 {
+	l.github.Dir = cmp.Or(l.repo.Root, l.repo.GitDir)
+	if len(remotes) > 1 {
 		l.github.Repo = l.setting("remote." + l.upstream + ".url")
 	}
 	branch := cmp.Or(l.Branch, l.journal.Branch, l.work.Branch)
-	if _, err := l.repo.Run(l.ctx, "check-ref-format", "refs/heads/"+branch); err != nil || strings.HasPrefix(branch, "-") {
+	if _, err := l.repo.Run(l.ctx, "check-ref-format", git.BranchRef(branch)); err != nil || strings.HasPrefix(branch, "-") {
 		return problem.New(problem.Usage, "git takes no branch named %q", branch).WithHint("give another --branch")
 	}
 	if l.PR && branch == base && pushTo == l.upstream {
@@ -102,7 +103,7 @@ func (l *landing) chooseRemote() error {
 
 // fetchBase returns the remote's base as it is now.
 func (l *landing) fetchBase() (string, error) {
-	l.tell("fetching %s", l.target())
+	l.progress("fetching %s", l.target())
 	ref := l.site.Refs() + "fetched"
 	cmd := l.repo.UserCommand(l.ctx, "fetch", "--quiet", "--no-tags", "--no-recurse-submodules", "--no-write-fetch-head", "--no-auto-maintenance",
 		"--", l.upstream, "+refs/heads/"+l.result.Base+":"+ref)
@@ -125,7 +126,8 @@ func (l *landing) fetchBase() (string, error) {
 		return "", err
 	}
 	has, err := l.repo.Contains(l.ctx, onto, l.work.Start)
-	if l.leftOut = !has; l.leftOut && l.work.To != l.work.Start {
+	l.leftOut = !has
+	if l.leftOut && l.work.To != l.work.Start {
 		l.warn("%s began on commits that %s lacks; they are not pushed", l.work.Name, l.target())
 	}
 	return onto, err
@@ -134,7 +136,7 @@ func (l *landing) fetchBase() (string, error) {
 // remoteTip is where the remote's branch is, or "". It refuses a branch with commits that a push of c would
 // drop, unless this work put them there.
 func (l *landing) remoteTip(c *candidate) (string, error) {
-	remote, ref := string(l.result.Remote), "refs/heads/"+string(l.result.Branch)
+	remote, ref := string(l.result.Remote), git.BranchRef(string(l.result.Branch))
 	out, err := l.repo.UserCommand(l.ctx, "ls-remote", "--", cmp.Or(l.setting("remote."+remote+".pushurl"), remote), ref).Text()
 	if err != nil {
 		return "", problem.New(PushFailed, "cannot reach %s:\n%s", remote, quoted(err.Error())).WithHint("run the same command to try again")
@@ -154,7 +156,7 @@ func (l *landing) remoteTip(c *candidate) (string, error) {
 		return at, nil
 	}
 	return "", problem.New(RemoteMoved, "%s/%s is at %.12s, with commits that oarlock did not push", remote, l.result.Branch, at).
-		WithHint("they are left as they are; go on with that branch by hand, or push to a new one with --branch NAME")
+		WithHint("they are left as they are; continue with that branch by hand, or push to a new one with --branch NAME")
 }
 
 // push verifies a candidate and puts it on the remote's branch, with the person's hooks and credentials.
@@ -169,7 +171,7 @@ func (l *landing) push(c *candidate) error {
 	if err := l.verify(c); err != nil {
 		return err
 	}
-	l.result.take(c)
+	l.result.setCandidate(c)
 	if !slices.Contains(l.journal.Pushed, c.Commit) {
 		l.journal.Pushed = append(l.journal.Pushed, c.Commit)
 	}
@@ -177,19 +179,20 @@ func (l *landing) push(c *candidate) error {
 	if err := l.save(); err != nil {
 		return err
 	}
-	if l.result.Already = at == c.Commit; l.result.Already {
+	l.result.Already = at == c.Commit
+	if l.result.Already {
 		return nil
 	}
 	failpoint.Hit("land.push-recorded")
-	l.tell("pushing to %s/%s", l.result.Remote, l.result.Branch)
+	l.progress("pushing to %s/%s", l.result.Remote, l.result.Branch)
 	// The lease holds the branch to what was just seen, whatever a fetch has done to the tracking ref.
-	ref := "refs/heads/" + string(l.result.Branch)
+	ref := git.BranchRef(string(l.result.Branch))
 	out, err := l.repo.UserCommand(l.ctx, "push", "--quiet", "--no-follow-tags", "--force-with-lease="+ref+":"+at,
 		"--", string(l.result.Remote), c.Commit+":"+ref).CombinedOutput()
 	failpoint.Hit("land.pushed")
 	if err == nil {
 		if said := strings.TrimSpace(string(out)); said != "" {
-			l.tell("%s", quoted(said))
+			l.progress("%s", quoted(said))
 		}
 		return nil
 	}
@@ -197,5 +200,5 @@ func (l *landing) push(c *candidate) error {
 		return err
 	}
 	return problem.New(PushFailed, "the push to %s/%s failed:\n%s", l.result.Remote, l.result.Branch, quoted(cmp.Or(string(out), err.Error()))).
-		WithHint("nothing is lost; mend that, and run the same command again")
+		WithHint("nothing is lost; fix that, and run the same command again")
 }

@@ -90,17 +90,17 @@ func (l *landing) target() string {
 	return l.result.Base
 }
 
-// byHand says how to go on when the work and its target do not go together.
+// byHand says what to do when the work and its target do not go together.
 func (l *landing) byHand() string {
 	const safe = "nothing has changed; "
 	_, gone := os.Stat(l.work.Worktree)
 	switch {
 	case gone == nil:
-		return safe + "in " + l.work.Worktree + " run: " + text.Shell("git", "rebase", l.target()) + ", mend and commit it, and land again"
+		return safe + "in " + l.work.Worktree + " run: " + text.Shell("git", "rebase", l.target()) + ", fix and commit it, and land again"
 	case l.result.Remote == "":
-		return safe + "mend it by hand, starting on " + l.target() + " with: git merge " + l.work.Branch
+		return safe + "fix it by hand, starting on " + l.target() + " with: git merge " + l.work.Branch
 	case l.leftOut:
 		return safe + "it began on commits that " + l.target() + " lacks, so push those first"
 	}
-	return safe + "mend it by hand, starting with: git switch -c " + l.work.Name + " " + l.work.Branch + " && " + text.Shell("git", "rebase", l.target())
+	return safe + "fix it by hand, starting with: git switch -c " + l.work.Name + " " + l.work.Branch + " && " + text.Shell("git", "rebase", l.target())
 }

@@ -58,7 +58,7 @@ func newEntry(mode, id string) entry {
 	return entry(mode + " " + id)
 }
 
-func (e entry) isSubmodule() bool { return strings.HasPrefix(string(e), "160000") }
+func (e entry) isSubmodule() bool { return strings.HasPrefix(string(e), git.SubmoduleMode) }
 
 func (e entry) isFile() bool { return e != "" && !e.isSubmodule() }
 
@@ -84,7 +84,7 @@ func (u *update) save() error {
 var errMoved = errors.New("HEAD has moved")
 
 // apply takes the checkout's files and index to the candidate, and then has moveRef move the branch.
-// Whatever it returns, settle comes next.
+// Whatever it returns, finish comes next.
 func (u *update) apply(ctx context.Context, ref string, c *candidate, moveRef func() error) error {
 	if err := os.Mkdir(u.dir, 0o777); err != nil {
 		return err
@@ -132,7 +132,7 @@ func (u *update) apply(ctx context.Context, ref string, c *candidate, moveRef fu
 
 // plan lists what is to be swapped, removals first, and leaves the copy of the index at the candidate.
 func (u *update) plan(ctx context.Context, c *candidate) ([]swap, error) {
-	changes, err := u.Checkout.List(ctx, "diff-tree", "-r", "-z", "--raw", "--no-renames", "--ignore-submodules=none", c.Onto, c.Commit)
+	changes, err := u.Checkout.Changes(ctx, c.Onto, c.Commit)
 	if err != nil {
 		return nil, err
 	}
@@ -141,17 +141,16 @@ func (u *update) plan(ctx context.Context, c *candidate) ([]swap, error) {
 		return nil, err
 	}
 	var removals, writes []swap
-	for change := range slices.Chunk(changes, 2) {
-		fields := strings.Fields(strings.TrimPrefix(change[0], ":"))
-		s := swap{Path: []byte(change[1]), Old: newEntry(fields[0], fields[2]), New: newEntry(fields[1], fields[3])}
+	for _, change := range changes {
+		s := swap{Path: []byte(change.Path), Old: newEntry(change.OldMode, change.OldBlob), New: newEntry(change.Mode, change.NewBlob)}
 		if s.Old.isFile() {
 			s.found, _ = os.Lstat(u.live(s))
 		}
-		for dir := path.Dir(change[1]); dir != "." && !isFolder(filepath.Join(u.Checkout.Root, dir)); dir = path.Dir(dir) {
+		for dir := path.Dir(change.Path); dir != "." && !isFolder(filepath.Join(u.Checkout.Root, dir)); dir = path.Dir(dir) {
 			s.NewFolders++
 		}
 		switch {
-		case index[change[1]] == s.New: // staged as it will land
+		case index[change.Path] == s.New: // staged as it will land
 		case s.New == "":
 			removals = append(removals, s)
 		default:

@@ -16,10 +16,8 @@ func (u *update) indexCopy() string { return filepath.Join(u.dir, "index") }
 func (u *update) index() string { return filepath.Join(u.Checkout.GitDir, "index") }
 
 func (u *update) copyIndex() error {
-	for _, stale := range []string{u.indexCopy(), u.indexCopy() + ".lock"} {
-		if err := os.RemoveAll(stale); err != nil {
-			return err
-		}
+	if err := errors.Join(os.RemoveAll(u.indexCopy()), os.RemoveAll(u.indexCopy()+".lock")); err != nil {
+		return err
 	}
 	if !exists(u.index()) {
 		return nil // git takes no index for an empty one
@@ -29,11 +27,7 @@ func (u *update) copyIndex() error {
 
 // onIndex runs git on the copy, with paths on its stdin. If this process is killed, git keeps the turn until it ends.
 func (u *update) onIndex(ctx context.Context, paths []string, args ...string) error {
-	cmd := u.Checkout.Command(ctx, args...)
-	cmd.Env = append(cmd.Env, "GIT_INDEX_FILE="+u.indexCopy())
-	cmd.ExtraFiles = []*os.File{u.turn.File()}
-	cmd.Stdin = strings.NewReader(strings.Join(paths, "\x00"))
-	_, err := cmd.Bytes()
+	_, err := u.Checkout.WithIndex(u.indexCopy()).WithLock(u.turn.File()).Command(ctx, args...).Given(paths, "\x00").Bytes()
 	return err
 }
 

@@ -41,13 +41,13 @@ func hasLanded(w *World) {
 }
 
 func TestAFailedLandingLeavesTheCheckoutAsItWas(t *testing.T) {
-	for name, c := range map[string]struct{ fault, mend, cause string }{
+	for name, c := range map[string]struct{ fault, fix, cause string }{
 		"a filter fails":    {fault: "echo 'exit 1' > ~/trap", cause: "smudge filter slow failed"},
 		"git is killed":     {fault: `echo 'kill -9 $PPID' > ~/trap`, cause: "killed"},
-		"the index is busy": {fault: "touch .git/index.lock", mend: "rm .git/index.lock", cause: "index.lock exists"},
-		"the ref is locked": {fault: "touch .git/refs/heads/main.lock", mend: "rm .git/refs/heads/main.lock", cause: "main.lock"},
+		"the index is busy": {fault: "touch .git/index.lock", fix: "rm .git/index.lock", cause: "index.lock exists"},
+		"the ref is locked": {fault: "touch .git/refs/heads/main.lock", fix: "rm .git/refs/heads/main.lock", cause: "main.lock"},
 		"a file is in the way": {
-			fault: "echo x > .git/info/exclude; touch to-file/x", mend: "rm to-file/x", cause: "to-file/x is in the way",
+			fault: "echo x > .git/info/exclude; touch to-file/x", fix: "rm to-file/x", cause: "to-file/x is in the way",
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -56,7 +56,7 @@ func TestAFailedLandingLeavesTheCheckoutAsItWas(t *testing.T) {
 			before := state(w)
 			Contains(t, w.Run("land", "work").Stderr, c.cause, "the checkout is as it was;")
 			Equal(t, "the checkout", state(w), before)
-			w.Sh(c.mend)
+			w.Sh(c.fix)
 			w.OK("land", "work")
 			hasLanded(w)
 		})

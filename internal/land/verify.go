@@ -7,7 +7,8 @@ import (
 	"oarlock/internal/failpoint"
 	"oarlock/internal/plan"
 	"oarlock/internal/problem"
-	"oarlock/internal/run"
+	"oarlock/internal/run/board"
+	"oarlock/internal/run/step"
 	"oarlock/internal/text"
 )
 
@@ -24,12 +25,12 @@ func (l *landing) verify(c *candidate) error {
 	if c.PassedBy == command {
 		return l.save()
 	}
-	l.tell("verifying on top of %s: %s", l.target(), text.Line(command, 200))
+	l.progress("verifying on top of %s: %s", l.target(), text.Line(command, 200))
 	if l.journal.Verify == nil {
-		l.journal.Verify = &run.Batch{
+		l.journal.Verify = &board.Batch{
 			Tip: c.Onto, TipVerified: l.byProof, // a proof is meant to fail without the work
-			Place: run.Place{Worktree: verifyWorktree}, Built: true,
-			Candidates: []run.Candidate{{Task: l.work.Name, Commit: c.Commit}}, Search: plan.Bisection{Size: 1},
+			Place: board.Place{Worktree: verifyWorktree}, Built: true,
+			Candidates: []board.Candidate{{Task: l.work.Name, Commit: c.Commit}}, Search: plan.Bisection{Size: 1},
 		}
 		if err := l.save(); err != nil {
 			return err
@@ -46,26 +47,26 @@ func (l *landing) verify(c *candidate) error {
 		return problem.New(VerifyFailed, "%s fails on top of %s: %s\n%s", l.work.Name, l.target(), strings.TrimPrefix(f.Reason, "verify: "), quoted(f.Output)).
 			WithHint("the whole log: oarlock logs %.8s\n%s", f.Job, l.byHand())
 	case verdict.Halt == nil:
-		return problem.New(problem.Failed, "verify was stopped").WithHint("run the same command to go on")
-	case verdict.Halt.Code == run.VerifyBroken:
-		return problem.New(run.VerifyBroken, "verify (%s) fails on %s, with or without %s:\n%s", text.Line(command, 200), l.target(), l.work.Name,
-			quoted(string(verdict.Halt.Output))).WithHint("nothing has changed; mend %s, and land again", l.target())
+		return problem.New(problem.Failed, "verify was stopped").WithHint("run the same command to continue")
+	case verdict.Halt.Code == board.VerifyBroken:
+		return problem.New(board.VerifyBroken, "verify (%s) fails on %s, with or without %s:\n%s", text.Line(command, 200), l.target(), l.work.Name,
+			quoted(string(verdict.Halt.Output))).WithHint("nothing has changed; fix %s, and land again", l.target())
 	}
 	return problem.New(verdict.Halt.Code, "%s", verdict.Halt.Message).WithHint("nothing has changed; run the same command to try again")
 }
 
 // finishVerify takes the journal's verify to its end, and removes its worktree.
-func (l *landing) finishVerify(ctx context.Context) (run.Merged, error) {
-	steps, rules := run.NewSteps(l.store), *l.rules
+func (l *landing) finishVerify(ctx context.Context) (board.Merged, error) {
+	steps, rules := step.NewSteps(l.store), *l.rules
 	rules.Tasks = nil
-	verdict, _, err := steps.Merge(ctx, run.MergeInput{Site: l.site, Rules: rules, Batch: *l.journal.Verify}, verifyJournal{l})
+	verdict, _, err := steps.Merge(ctx, step.MergeInput{Site: l.site, Rules: rules, Batch: *l.journal.Verify}, verifyJournal{l})
 	if err != nil {
 		return verdict, err
 	}
 	if f := verdict.TeardownFailure; f != nil {
 		l.warn("%s", f.Reason)
 	}
-	own := run.WorktreePath(l.store, l.site, verifyWorktree)
+	own := step.WorktreePath(l.store, l.site, verifyWorktree)
 	if err := steps.Release(context.WithoutCancel(ctx), l.site, func(path string) bool { return path != own }); err != nil {
 		l.warn("the worktree of verify could not be removed: %v; try again with: oarlock gc", err)
 	}
@@ -90,9 +91,10 @@ func (l *landing) abandonVerify() error {
 
 type verifyJournal struct{ *landing }
 
-func (j verifyJournal) Save(b run.Batch) error {
-	if j.journal.Verify = &b; b.WaitsFor != "" {
-		j.tell("%s", b.WaitsFor)
+func (j verifyJournal) Save(b board.Batch) error {
+	j.journal.Verify = &b
+	if b.WaitsFor != "" {
+		j.progress("%s", b.WaitsFor)
 	}
 	return j.save()
 }

@@ -2,6 +2,7 @@
 package mail
 
 import (
+	"errors"
 	"strings"
 
 	"oarlock/internal/agent"
@@ -86,10 +87,11 @@ func write(tx *store.Tx, from agent.Agent, m Message) (Message, error) {
 // Forget removes the messages from before a time that nobody has yet to read or answer. It never removes a note.
 func Forget(tx *store.Tx, before store.Time) error {
 	// An answer stays as long as its question does.
-	const settled = `SELECT id FROM messages m WHERE type <> 'note' AND time < ?1
-		AND NOT EXISTS (SELECT 1 FROM deliveries WHERE message IN (m.id, m.question) AND (unread OR open))`
-	if err := tx.Do("DELETE FROM messages WHERE id IN ("+settled+")", before); err != nil {
-		return err
-	}
+	return errors.Join(tx.Do(`DELETE FROM messages AS m WHERE type <> 'note' AND time < ?
+		AND NOT EXISTS (SELECT 1 FROM deliveries WHERE message IN (m.id, m.question) AND (unread OR open))`, before), RemoveOrphans(tx))
+}
+
+// RemoveOrphans removes the deliveries of messages that are gone.
+func RemoveOrphans(tx *store.Tx) error {
 	return tx.Do("DELETE FROM deliveries WHERE message NOT IN (SELECT id FROM messages)")
 }

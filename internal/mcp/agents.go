@@ -1,33 +1,24 @@
 package mcp
 
 import (
-	"cmp"
 	"context"
-	"fmt"
 	"path/filepath"
 
 	"oarlock/internal/agent"
 	"oarlock/internal/claim"
-	"oarlock/internal/problem"
+	"oarlock/internal/control"
 )
 
 func (s *server) addAgentTools() {
-	addTool(s, "agents", reads, "List the agents in this repository with their tasks and the files that they hold. The field you is your own name.", s.agents)
-	addTool(s, "doing", records, "Say what you are working on, that you are blocked, or that you are done.", s.doing)
-	addTool(s, "claim", records, "Hold files, folders or globs so that no other agent changes them: all or none. An edit claims its file by itself.", s.claim)
-	addTool(s, "release", records, "Let go of your claims on some paths, or of all of them. No file is changed.", s.release)
+	addTool(s, "agents", reads, "List the agents in this repository with their tasks and the files that they hold. The field you is your own name.", listAgents)
+	addTool(s, "doing", records, "Say what you are working on, that you are blocked, or that you are done.", doing)
+	addTool(s, "claim", records, "Hold files, folders or globs so that no other agent changes them: all or none. An edit claims its file by itself.", takeClaims)
+	addTool(s, "release", records, "Let go of your claims on some paths, or of all of them. No file is changed.", release)
 }
 
-func (s *server) agents(ctx context.Context, caller agent.Agent, _ struct{}) (any, error) {
-	if err := claim.Refresh(ctx, s.store, scope(caller)); err != nil {
-		return nil, err
-	}
-	records, err := agent.List(s.store, agent.Filter{Repo: scope(caller)})
-	if err != nil {
-		return nil, err
-	}
-	elsewhere, err := agent.Elsewhere(s.store, scope(caller))
-	return result{"you": caller.Name, "agents": append(records, elsewhere...)}, err
+func listAgents(ctx context.Context, c *control.Control, _ struct{}) (any, error) {
+	records, err := c.Agents(ctx, agent.Filter{Repo: c.Scope(false)})
+	return result{"you": c.Caller.Name, "agents": records}, err
 }
 
 type doingInput struct {
@@ -36,11 +27,8 @@ type doingInput struct {
 	Done    bool   `json:"done,omitempty" jsonschema:"the task is finished"`
 }
 
-func (s *server) doing(_ context.Context, caller agent.Agent, in doingInput) (any, error) {
-	if err := agent.Doing(s.store, caller, agent.Statement{Task: in.Text, Blocked: in.Blocked, Done: in.Done}); err != nil {
-		return nil, err
-	}
-	return agent.Show(s.store, caller.UUID)
+func doing(ctx context.Context, c *control.Control, in doingInput) (any, error) {
+	return record(c.Doing(ctx, agent.Statement{Task: in.Text, Blocked: in.Blocked, Done: in.Done}))
 }
 
 type claimInput struct {
@@ -48,61 +36,29 @@ type claimInput struct {
 	waiting
 }
 
-func (s *server) claim(ctx context.Context, caller agent.Agent, in claimInput) (any, error) {
-	if len(in.Paths) == 0 {
-		return nil, problem.New(problem.Usage, "give at least one path")
-	}
-	targets, err := s.targets(caller, in.Paths)
-	if err != nil {
-		return nil, err
-	}
-	var warnings []string
+func takeClaims(ctx context.Context, c *control.Control, in claimInput) (any, error) {
 	if in.Wait {
-		ctx, cancel := within(ctx, in.TimeoutSeconds)
+		var cancel context.CancelFunc
+		ctx, cancel = within(ctx, in.TimeoutSeconds)
 		defer cancel()
-		warnings, err = claim.Wait(ctx, s.store, caller, targets, func(*claim.HeldError) {})
-	} else {
-		warnings, err = claim.Take(ctx, s.store, caller, targets)
 	}
-	return result{"name": caller.Name, "claimed": written(targets), "warnings": append([]string{}, warnings...)}, err
+	return c.Claim(ctx, fromTop(c, in.Paths...), in.Wait, func(*claim.HeldError) {})
 }
 
 type releaseInput struct {
 	Paths []string `json:"paths,omitempty" jsonschema:"absolute, or from the top of your checkout; leave out for all"`
 }
 
-func (s *server) release(ctx context.Context, caller agent.Agent, in releaseInput) (any, error) {
-	targets, err := s.targets(caller, in.Paths)
-	if err != nil {
-		return nil, err
-	}
-	released, err := claim.Release(ctx, s.store, caller, targets, false)
-	return result{"name": caller.Name, "released": written(released)}, err
+func release(ctx context.Context, c *control.Control, in releaseInput) (any, error) {
+	return record(c.Release(ctx, fromTop(c, in.Paths...), false))
 }
 
-func (s *server) targets(caller agent.Agent, paths []string) (targets []claim.Target, err error) {
-	for _, path := range paths {
-		if top := s.top(caller); top != "" && path != "" && !filepath.IsAbs(path) {
-			path = top + "/" + path
+// fromTop makes paths absolute. The caller's checkout need not be where the server was started.
+func fromTop(c *control.Control, paths ...string) []string {
+	for i, path := range paths {
+		if c.Checkout.Root != "" && path != "" && !filepath.IsAbs(path) {
+			paths[i] = c.Checkout.Root + "/" + path
 		}
-		target, err := claim.Parse(path)
-		if err != nil {
-			return nil, err
-		}
-		targets = append(targets, target)
 	}
-	return targets, nil
-}
-
-// top is the caller's checkout, which need not be where the server was started.
-func (s *server) top(caller agent.Agent) string {
-	return cmp.Or(string(caller.Checkout), s.opts.Checkout.Root)
-}
-
-func written[T fmt.Stringer](items []T) []string {
-	all := make([]string, len(items))
-	for i, item := range items {
-		all[i] = item.String()
-	}
-	return all
+	return paths
 }

@@ -1,32 +1,44 @@
 package mcp
 
 import (
-	"cmp"
 	"context"
-	"path/filepath"
-	"strings"
 
 	"oarlock/internal/adapter"
-	"oarlock/internal/agent"
-	"oarlock/internal/git"
+	"oarlock/internal/control"
+	"oarlock/internal/cost"
 	"oarlock/internal/job"
+	"oarlock/internal/land"
 	"oarlock/internal/problem"
 	"oarlock/internal/run"
-	"oarlock/internal/store"
+	"oarlock/internal/text"
+	"oarlock/internal/work"
 )
 
 func (s *server) addJobTools() {
-	addTool(s, "start", runs, "Start a command, or another coding agent with a prompt, as a detached job.", s.start)
-	addTool(s, "jobs", reads, "List the jobs that run or wait, and the latest that have ended.", s.jobs)
-	addTool(s, "logs", reads, "Read the head and the tail of a job's output.", s.logs)
-	addTool(s, "run", runs, "Start a run of a plan file. It goes on by itself, on a branch of its own.", s.run)
-	addTool(s, "runs", reads, "List the latest runs of plans with their tasks.", s.runs)
-	addTool(s, "wait", reads, "Wait for a job or a run to end, and get its record.", s.wait)
-	addTool(s, "stop", runs, "Stop a job that you started.", s.stop)
+	addTool(s, "start", runs, "Start a command, or another coding agent with a prompt, as a detached job. With a proof it is a run of one task.", start)
+	addTool(s, "jobs", reads, "List the jobs that run or wait, and the latest that have ended.", listJobs)
+	addTool(s, "logs", reads, "Read the head and the tail of a job's or a task's output.", logs)
+	addTool(s, "run", runs, "Start a run of a plan file. It continues by itself, on a branch of its own.", runPlan)
+	addTool(s, "runs", reads, "List the latest runs of plans with their tasks.", listRuns)
+	addTool(s, "show", reads, "Get the record of an agent, a job, a run or a task.", show)
+	addTool(s, "diff", reads, "Read what a worktree job, a run or a task has changed.", diff)
+	addTool(s, "wait", reads, "Wait for a job, a run or a task to end, and get its record.", wait)
+	addTool(s, "stop", runs, "Stop a job, a run or a task that you started.", stop)
+	addTool(s, "resume", runs, "Let a job, a run or a task that you started continue, perhaps with another prompt.", resume)
+	addTool(s, "land", runs, "Take the work of a worktree job or a run that you started to its base branch, verified.", landWork)
 }
 
-// listed is how many ended jobs or runs a list has.
-const listed = 20
+const (
+	listed      = 20 // ended jobs or runs in a list
+	outputBytes = 16 << 10
+	patchBytes  = 64 << 10
+)
+
+func record(result control.Result, err error) (any, error) { return result.Record, err }
+
+type nameInput struct {
+	Name string `json:"name" jsonschema:"a name, a uuid or RUN/TASK"`
+}
 
 type startInput struct {
 	Name     string   `json:"name,omitempty"`
@@ -35,65 +47,63 @@ type startInput struct {
 	Prompt   string   `json:"prompt,omitempty" jsonschema:"the agent's task"`
 	Allow    string   `json:"allow,omitempty" jsonschema:"what the agent may do: read, edit (the default) or shell"`
 	Worktree bool     `json:"worktree,omitempty" jsonschema:"work on a branch and in a worktree of its own"`
+	Proof    string   `json:"proof,omitempty" jsonschema:"a command that must pass on the agent's work; it tries again until then"`
+	Budget   *float64 `json:"budget,omitempty" jsonschema:"the most that the agent may spend, in US dollars"`
 }
 
-func (s *server) start(ctx context.Context, caller agent.Agent, in startInput) (any, error) {
-	if (in.Agent == "") == (len(in.Command) == 0) || (in.Agent == "") != (strings.TrimSpace(in.Prompt) == "") {
+func start(ctx context.Context, c *control.Control, in startInput) (any, error) {
+	if (in.Agent == "") == (len(in.Command) == 0) || in.Agent == "" && (in.Prompt != "" || in.Budget != nil) {
 		return nil, problem.New(problem.Usage, "give either a command, or an agent and a prompt")
 	}
-	spec := job.Spec{
-		Name: in.Name, Command: in.Command, Worktree: in.Worktree, Dir: cmp.Or(s.top(caller), "."), Repo: string(caller.Repo), StartedBy: caller.UUID,
+	if err := control.CheckBudget(in.Budget); err != nil {
+		return nil, err
 	}
+	req := control.StartRequest{Spec: job.Spec{Name: in.Name, Command: in.Command, Worktree: in.Worktree, Dir: c.Checkout.Root}, Proof: in.Proof}
 	if in.Agent != "" {
-		spec.Agent = &job.AgentSpec{Kind: adapter.Kind(in.Agent), Prompt: in.Prompt, Allow: adapter.Allow(in.Allow)}
+		req.Agent = &job.AgentSpec{Kind: adapter.Kind(in.Agent), Prompt: in.Prompt, Allow: adapter.Allow(in.Allow), BudgetUSD: cost.OrZero(in.Budget)}
 	}
-	if in.Worktree {
-		if err := run.ApplyConfig(spec.Dir, &spec); err != nil {
-			return nil, err
-		}
-	}
-	return job.New(s.store).Start(ctx, spec)
+	return record(c.Start(ctx, req))
 }
 
-func (s *server) jobs(ctx context.Context, caller agent.Agent, _ struct{}) (any, error) {
-	jobs, err := job.New(s.store).List(ctx, job.Filter{Repo: scope(caller), Alone: true, Limit: listed})
+func listJobs(ctx context.Context, c *control.Control, _ struct{}) (any, error) {
+	jobs, err := job.New(c.Store).List(ctx, job.Filter{Repo: c.Scope(false), Alone: true, Limit: listed})
 	return result{"jobs": jobs}, err
 }
 
-type nameInput struct {
-	Name string `json:"name"`
+func listRuns(_ context.Context, c *control.Control, _ struct{}) (any, error) {
+	all, err := run.List(c.Store, run.Filter{Repo: c.Scope(false), Limit: listed})
+	return result{"runs": all}, err
 }
 
-func (s *server) resolve(caller agent.Agent, name string, types ...store.SubjectType) (store.Subject, error) {
-	return store.Get(s.store, func(tx *store.Tx) (store.Subject, error) { return tx.Resolve(string(caller.Repo), name, types...) })
-}
-
-func (s *server) job(ctx context.Context, caller agent.Agent, name string) (*job.Job, error) {
-	subject, err := s.resolve(caller, name, store.Job)
+func logs(ctx context.Context, c *control.Control, in nameInput) (any, error) {
+	j, remote, err := c.Output(ctx, in.Name)
 	if err != nil {
 		return nil, err
 	}
-	return job.New(s.store).Get(ctx, subject.UUID)
-}
-
-func (s *server) logs(ctx context.Context, caller agent.Agent, in nameInput) (any, error) {
-	j, err := s.job(ctx, caller, in.Name)
-	if err != nil {
-		return nil, err
+	if remote != nil {
+		output, _, err := remote.Log(ctx, c.Store)
+		return result{"name": remote.Task, "output": text.HeadTail(output, outputBytes)}, err
 	}
-	output, err := j.Output(16 << 10)
+	output, err := j.Output(outputBytes)
 	return result{"name": j.Name, "status": j.Status, "output": output}, err
 }
 
-func (s *server) stop(ctx context.Context, caller agent.Agent, in nameInput) (any, error) {
-	j, err := s.job(ctx, caller, in.Name)
-	if err == nil {
-		err = j.CheckControl(caller, "stop")
-	}
+func show(ctx context.Context, c *control.Control, in nameInput) (any, error) {
+	return c.Show(ctx, in.Name)
+}
+
+func diff(ctx context.Context, c *control.Control, in nameInput) (any, error) {
+	change, err := c.Diff(ctx, in.Name)
 	if err != nil {
 		return nil, err
 	}
-	return job.New(s.store).Stop(ctx, j.UUID)
+	patch := text.NewHead(patchBytes)
+	err = change.Patch(ctx, patch, false)
+	return work.Patched{Diff: change, Patch: patch.String()}, err
+}
+
+func stop(ctx context.Context, c *control.Control, in nameInput) (any, error) {
+	return record(c.Stop(ctx, in.Name))
 }
 
 type waitInput struct {
@@ -101,17 +111,36 @@ type waitInput struct {
 	TimeoutSeconds int `json:"timeoutSeconds,omitempty" jsonschema:"how long to wait; 50 by default"`
 }
 
-func (s *server) wait(ctx context.Context, caller agent.Agent, in waitInput) (any, error) {
-	subject, err := s.resolve(caller, in.Name, store.Run, store.Job)
+func wait(ctx context.Context, c *control.Control, in waitInput) (any, error) {
+	ctx, cancel := within(ctx, in.TimeoutSeconds)
+	defer cancel()
+	results, err := c.Wait(ctx, in.Name)
 	if err != nil {
 		return nil, err
 	}
-	ctx, cancel := within(ctx, in.TimeoutSeconds)
-	defer cancel()
-	if subject.Type == store.Run {
-		return run.Wait(ctx, s.store, subject.UUID)
-	}
-	return job.New(s.store).Wait(ctx, subject.UUID)
+	return results[0].Record, nil
+}
+
+type resumeInput struct {
+	nameInput
+	Prompt  string   `json:"prompt,omitempty" jsonschema:"what to tell its agent"`
+	Budget  *float64 `json:"budget,omitempty" jsonschema:"in US dollars: what a job may spend from now on, or a run's new total"`
+	Fresh   bool     `json:"fresh,omitempty" jsonschema:"a job: start a new conversation"`
+	Recheck bool     `json:"recheck,omitempty" jsonschema:"a task: check its work again, with no agent"`
+	Skip    bool     `json:"skip,omitempty" jsonschema:"a task: let the rest continue without it"`
+}
+
+func resume(ctx context.Context, c *control.Control, in resumeInput) (any, error) {
+	return record(c.Resume(ctx, in.Name, control.ResumeRequest{Prompt: in.Prompt, Budget: in.Budget, Fresh: in.Fresh, Recheck: in.Recheck, Skip: in.Skip}))
+}
+
+type landInput struct {
+	nameInput
+	Partial bool `json:"partial,omitempty" jsonschema:"land what there is of work that did not succeed"`
+}
+
+func landWork(ctx context.Context, c *control.Control, in landInput) (any, error) {
+	return record(c.Land(ctx, in.Name, land.Options{Partial: in.Partial}))
 }
 
 type runInput struct {
@@ -119,29 +148,6 @@ type runInput struct {
 	Name string `json:"name,omitempty" jsonschema:"in place of the plan's"`
 }
 
-func (s *server) run(ctx context.Context, caller agent.Agent, in runInput) (any, error) {
-	checkout, err := git.Find(cmp.Or(s.top(caller), "."))
-	if err != nil {
-		return nil, err
-	}
-	if !filepath.IsAbs(in.Plan) {
-		in.Plan = filepath.Join(checkout.Root, in.Plan)
-	}
-	p, _, err := run.PlanLoader{Checkout: checkout, Store: func() (*store.Store, error) { return s.store, nil }}.Load(ctx, in.Plan)
-	if err != nil {
-		return nil, err
-	}
-	lock, err := run.Create(ctx, s.store, run.Spec{Plan: p, Checkout: checkout, Name: in.Name})
-	if err != nil {
-		return nil, err
-	}
-	if err := lock.Start(); err != nil {
-		return nil, err
-	}
-	return run.Get(s.store, lock.Run.UUID)
-}
-
-func (s *server) runs(_ context.Context, caller agent.Agent, _ struct{}) (any, error) {
-	all, err := run.List(s.store, run.Filter{Repo: scope(caller), Limit: listed})
-	return result{"runs": all}, err
+func runPlan(ctx context.Context, c *control.Control, in runInput) (any, error) {
+	return record(c.Run(ctx, control.RunRequest{PlanFile: fromTop(c, in.Plan)[0], Name: in.Name}))
 }

@@ -3,19 +3,19 @@ package mcp
 import (
 	"context"
 
-	"oarlock/internal/agent"
+	"oarlock/internal/control"
 	"oarlock/internal/mail"
 	"oarlock/internal/problem"
 	"oarlock/internal/store"
 )
 
 func (s *server) addMailTools() {
-	addTool(s, "send", records, "Send mail to other agents or to the person.", s.send)
-	addTool(s, "inbox", records, "Read your unread mail and open questions, or one message.", s.inbox)
-	addTool(s, "ask", records, "Ask agents or the person a question. The answers come as mail, or with wait as the result.", s.ask)
-	addTool(s, "answer", records, "Answer a question that was put to you.", s.answer)
-	addTool(s, "note", records, "Add to your journal, which outlives you and comes back after compaction.", s.note)
-	addTool(s, "notes", reads, "Read the latest notes of your journal, or of another agent's.", s.notes)
+	addTool(s, "send", records, "Send mail to other agents or to the person.", send)
+	addTool(s, "inbox", records, "Read your unread mail and open questions, or one message.", inbox)
+	addTool(s, "ask", records, "Ask agents or the person a question. The answers come as mail, or with wait as the result.", ask)
+	addTool(s, "answer", records, "Answer a question that was put to you.", answer)
+	addTool(s, "note", records, "Add to your journal, which outlives you and comes back after compaction.", note)
+	addTool(s, "notes", reads, "Read the latest notes of your journal, or of another agent's.", notes)
 }
 
 type sendInput struct {
@@ -23,8 +23,8 @@ type sendInput struct {
 	Text string `json:"text"`
 }
 
-func (s *server) send(ctx context.Context, caller agent.Agent, in sendInput) (any, error) {
-	return mail.Send(ctx, s.store, mail.Draft{From: caller, To: in.To, Text: in.Text})
+func send(ctx context.Context, c *control.Control, in sendInput) (any, error) {
+	return mail.Send(ctx, c.Store, mail.Draft{From: c.Caller, To: in.To, Text: in.Text})
 }
 
 type inboxInput struct {
@@ -34,12 +34,12 @@ type inboxInput struct {
 // room is how much text one result gives a model. It has space for the longest message.
 const room = int(mail.MaxText)
 
-func (s *server) inbox(_ context.Context, caller agent.Agent, in inboxInput) (any, error) {
-	letters, err := store.Get(s.store, func(tx *store.Tx) ([]mail.Letter, error) {
+func inbox(_ context.Context, c *control.Control, in inboxInput) (any, error) {
+	letters, err := store.Get(c.Store, func(tx *store.Tx) ([]mail.Letter, error) {
 		if in.ID != 0 {
-			return mail.Find(tx, caller, in.ID)
+			return mail.Find(tx, c.Caller, in.ID)
 		}
-		return mail.Inbox(tx, caller.UUID, scope(caller), false)
+		return mail.Inbox(tx, c.Caller.UUID, c.Scope(false), false)
 	})
 	if err != nil {
 		return nil, err
@@ -57,7 +57,7 @@ func (s *server) inbox(_ context.Context, caller agent.Agent, in inboxInput) (an
 			}
 		}
 	}
-	return result{"messages": given, "more": more}, mail.MarkRead(s.store, caller, mail.IDs(given))
+	return result{"messages": given, "more": more}, mail.MarkRead(c.Store, c.Caller, mail.IDs(given))
 }
 
 type askInput struct {
@@ -65,21 +65,21 @@ type askInput struct {
 	waiting
 }
 
-func (s *server) ask(ctx context.Context, caller agent.Agent, in askInput) (any, error) {
-	receipt, err := mail.Ask(ctx, s.store, mail.Draft{From: caller, To: in.To, Text: in.Text}, in.Wait)
+func ask(ctx context.Context, c *control.Control, in askInput) (any, error) {
+	receipt, err := mail.Ask(ctx, c.Store, mail.Draft{From: c.Caller, To: in.To, Text: in.Text}, in.Wait)
 	if err != nil || !in.Wait {
 		return receipt, err
 	}
 	ctx, cancel := within(ctx, in.TimeoutSeconds)
 	defer cancel()
-	answered, err := mail.Await(ctx, s.store, receipt)
+	answered, err := mail.Await(ctx, c.Store, receipt)
 	if problem.Is(err, problem.Timeout) {
 		return nil, problem.New(problem.Timeout, "question %d has not been answered yet", receipt.ID).WithHint("it stays open, and the answers will come as mail")
 	}
 	if err != nil {
 		return nil, err
 	}
-	return answered, mail.MarkRead(s.store, caller, answered.IDs())
+	return answered, mail.MarkRead(c.Store, c.Caller, answered.IDs())
 }
 
 type answerInput struct {
@@ -87,24 +87,24 @@ type answerInput struct {
 	Text string `json:"text"`
 }
 
-func (s *server) answer(ctx context.Context, caller agent.Agent, in answerInput) (any, error) {
-	return mail.Reply(ctx, s.store, caller, in.ID, in.Text, false)
+func answer(ctx context.Context, c *control.Control, in answerInput) (any, error) {
+	return mail.Reply(ctx, c.Store, c.Caller, in.ID, in.Text, false)
 }
 
 type noteInput struct {
 	Text string `json:"text"`
 }
 
-func (s *server) note(_ context.Context, caller agent.Agent, in noteInput) (any, error) {
-	return mail.AddNote(s.store, caller, in.Text)
+func note(_ context.Context, c *control.Control, in noteInput) (any, error) {
+	return mail.AddNote(c.Store, c.Caller, in.Text)
 }
 
 type notesInput struct {
 	Name string `json:"name,omitempty" jsonschema:"an agent; yourself by default"`
 }
 
-func (s *server) notes(_ context.Context, caller agent.Agent, in notesInput) (any, error) {
-	notes, err := store.Get(s.store, func(tx *store.Tx) ([]mail.Message, error) { return mail.Journal(tx, caller, in.Name, scope(caller)) })
+func notes(_ context.Context, c *control.Control, in notesInput) (any, error) {
+	notes, err := store.Get(c.Store, func(tx *store.Tx) ([]mail.Message, error) { return mail.Journal(tx, c.Caller, in.Name, c.Scope(false)) })
 	first := len(notes)
 	for left := room; first > 0 && len(notes[first-1].Text) <= left; first-- {
 		left -= len(notes[first-1].Text)

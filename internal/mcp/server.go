@@ -2,7 +2,9 @@
 package mcp
 
 import (
+	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -12,6 +14,7 @@ import (
 
 	"oarlock/internal/agent"
 	"oarlock/internal/build"
+	"oarlock/internal/control"
 	"oarlock/internal/git"
 	"oarlock/internal/problem"
 	"oarlock/internal/store"
@@ -69,7 +72,7 @@ const (
 )
 
 // addTool offers one tool. The caller is found for each call, since one server may serve several conversations.
-func addTool[In any](s *server, name string, does effect, description string, call func(context.Context, agent.Agent, In) (any, error)) {
+func addTool[In any](s *server, name string, does effect, description string, call func(context.Context, *control.Control, In) (any, error)) {
 	hints := &sdk.ToolAnnotations{ReadOnlyHint: does == reads, DestructiveHint: new(does == runs), OpenWorldHint: new(does == runs)}
 	sdk.AddTool(s.Server, &sdk.Tool{Name: name, Description: description, Annotations: hints},
 		func(ctx context.Context, request *sdk.CallToolRequest, in In) (*sdk.CallToolResult, any, error) {
@@ -77,11 +80,19 @@ func addTool[In any](s *server, name string, does effect, description string, ca
 			if err != nil {
 				return nil, nil, explain(err)
 			}
-			out, err := call(ctx, caller, in)
+			var warnings []sdk.Content
+			c := &control.Control{Store: s.store, Caller: caller}
+			c.Checkout, _ = git.Find(cmp.Or(string(caller.Checkout), s.opts.Checkout.Root, ".")) // a verb that needs one says so
+			c.Warn = func(warning string) { warnings = append(warnings, &sdk.TextContent{Text: "warning: " + warning}) }
+			out, err := call(ctx, c, in)
 			if err == nil {
 				err = work.Complete(ctx, s.store, out)
 			}
-			return nil, out, explain(err)
+			if err != nil || len(warnings) == 0 {
+				return nil, out, explain(err)
+			}
+			encoded, err := json.Marshal(out)
+			return &sdk.CallToolResult{Content: append([]sdk.Content{&sdk.TextContent{Text: string(encoded)}}, warnings...)}, out, err
 		})
 }
 
@@ -121,12 +132,4 @@ func within(ctx context.Context, seconds int) (context.Context, context.CancelFu
 	}
 	limit := time.Duration(min(seconds, 24*60*60)) * time.Second
 	return context.WithTimeoutCause(ctx, limit, problem.New(problem.Timeout, "still waiting after %s", limit))
-}
-
-// scope is the caller's repository; nil, for all, if it is in none.
-func scope(caller agent.Agent) *string {
-	if caller.Repo == "" {
-		return nil
-	}
-	return new(string(caller.Repo))
 }

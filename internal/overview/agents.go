@@ -4,11 +4,13 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 
 	"oarlock/internal/agent"
 	"oarlock/internal/backend"
 	"oarlock/internal/job"
 	"oarlock/internal/mail"
+	"oarlock/internal/next"
 	"oarlock/internal/problem"
 	"oarlock/internal/store"
 	"oarlock/internal/text"
@@ -32,33 +34,47 @@ func (g gatherer) addAgentNeeds(a *agent.Record) error {
 		if err != nil {
 			return err
 		}
-		g.add(newNeed(Permission, a.Subject(), since, cmp.Or(string(a.Question), "waits for your input"), g.wayTo(a)))
+		need := newNeed(Permission, a.Subject(), since, cmp.Or(string(a.Question), "waits for your input"), g.attachTo(a))
+		need.Action = cmp.Or(need.Action, whereToAnswer(a))
+		g.add(need)
 	}
 	if a.Lifecycle == agent.Blocked {
 		since, err := g.lastEvent(a.UUID, agent.EventDoing, a.StartTime)
 		if err != nil {
 			return err
 		}
-		g.add(newNeed(Blocked, a.Subject(), since, string(a.BlockedReason), "oarlock send "+g.handle(a.Subject())+" TEXT --wake"))
+		g.add(newNeed(Blocked, a.Subject(), since, string(a.BlockedReason), next.Do("send", g.handle(a.Subject()), "TEXT", "--wake")))
 	}
 	for _, w := range a.WaitsFor {
-		if w.HolderIdle {
-			need := newNeed(IdleHolder, a.Subject(), w.Since, fmt.Sprintf("wants %s, held by %s, which is idle", w.Path, w.Holder),
-				text.Shell("oarlock", "release", "--force", w.Checkout+"/"+w.Claim))
-			need.Path, need.HolderUUID = store.Text(w.Path), store.Text(w.HolderUUID)
-			g.add(need)
+		if !w.HolderIdle {
+			continue
+		}
+		idle, idleErr := g.lastEvent(w.HolderUUID, agent.EventIdle, w.Since)
+		alone, err := g.lastEvent(w.HolderUUID, agent.EventSubagentEnd, w.Since)
+		if err := cmp.Or(idleErr, err); err != nil {
+			return err
+		}
+		need := newNeed(IdleHolder, a.Subject(), w.Since, fmt.Sprintf("wants %s, held by %s, which is idle", w.Path, w.Holder),
+			next.Do("release", "", "--force", text.Shell(w.Checkout+"/"+w.Claim)))
+		need.Path, need.HolderUUID, need.Wait = store.Text(w.Path), store.Text(w.HolderUUID), &w
+		// It comes up again when the agent asks again, and when the holder has worked and come to rest again.
+		need.latest = slices.MaxFunc([]store.Time{w.Since, w.Asked, idle, alone}, func(a, b store.Time) int { return a.Compare(b.Time) })
+		g.add(need)
+	}
+	return nil
+}
+
+// attachTo is nil unless oarlock has the agent's terminal.
+func (g gatherer) attachTo(a *agent.Record) *next.Step {
+	for _, j := range g.Jobs {
+		if j.UUID == string(a.Job) && j.Status == job.Running && j.Spec.Backend.Kind != backend.Process {
+			return next.Do("attach", g.handle(j.Subject()))
 		}
 	}
 	return nil
 }
 
-// wayTo says how the person gets to an agent's prompt.
-func (g gatherer) wayTo(a *agent.Record) string {
-	for _, j := range g.Jobs {
-		if j.UUID == string(a.Job) && j.Status == job.Running && j.Spec.Backend.Kind != backend.Process {
-			return "oarlock attach " + g.handle(j.Subject())
-		}
-	}
+func whereToAnswer(a *agent.Record) string {
 	switch {
 	case a.TmuxPane != "":
 		return "answer it in tmux pane " + string(a.TmuxPane)
@@ -80,9 +96,9 @@ func (g gatherer) addLetters(context.Context) error {
 			if err != nil {
 				return err
 			}
-			need := newNeed(Message, sender.Subject(), l.Time, l.Text, "oarlock inbox")
+			need := newNeed(Message, sender.Subject(), l.Time, l.Text, next.Do("inbox", ""))
 			if l.Open {
-				need.Kind, need.Action = Question, fmt.Sprintf("oarlock answer %d TEXT", l.ID)
+				need = newNeed(Question, sender.Subject(), l.Time, l.Text, next.Do("answer", fmt.Sprint(l.ID), "TEXT"))
 			}
 			need.MessageID = &l.ID
 			g.add(need)

@@ -10,6 +10,7 @@ import (
 	"oarlock/internal/adapter"
 	"oarlock/internal/job"
 	"oarlock/internal/job/reason"
+	"oarlock/internal/next"
 	"oarlock/internal/store"
 	"oarlock/internal/text"
 	"oarlock/internal/work"
@@ -27,32 +28,34 @@ func (g gatherer) addJobs(ctx context.Context) (err error) {
 		if err != nil {
 			return err
 		}
-		g.add(newNeed(Interrupted, j.Subject(), since, "its shim has died, so nothing enforces its limits", "oarlock resume --all"))
+		g.add(newNeed(Interrupted, j.Subject(), since, "its shim has died, so nothing enforces its limits", next.Do("resume", "", "--all")))
 	}
-	return g.addUnseen(store.Job, job.Unseen, unseenJobs, func(uuids []string) (settled []string, err error) {
-		jobs, err := g.jobs.List(ctx, job.Filter{UUIDs: uuids})
-		if err == nil {
-			err = g.noteSoleNames(uuids)
+	recent := len(g.Jobs)
+	err = g.addUnseen(ctx, unseen{"jobs", job.Unseen, unseenJobs, g.addEndedJobs, job.MarkSeen})
+	g.Jobs = append(g.Jobs[:recent], slices.DeleteFunc(g.Jobs[recent:], func(j *job.Job) bool { return !g.hasNeeds(j.UUID) })...)
+	return err
+}
+
+func (g gatherer) addEndedJobs(ctx context.Context, uuids []string) (stable []string, err error) {
+	jobs, err := g.jobs.List(ctx, job.Filter{UUIDs: uuids})
+	var works []*work.Work
+	for _, j := range jobs {
+		works = append(works, work.OfJob(j))
+	}
+	if err := cmp.Or(err, g.noteSoleNames(uuids), g.surveyAll(ctx, works)); err != nil {
+		return nil, err
+	}
+	for _, j := range jobs {
+		g.add(g.endedJobNeeds(j)...)
+		recent := slices.ContainsFunc(g.Jobs, func(listed *job.Job) bool { return listed.UUID == j.UUID })
+		if !recent {
+			g.Jobs = append(g.Jobs, j)
 		}
-		var works []*work.Work
-		for _, j := range jobs {
-			works = append(works, work.OfJob(j))
+		if !recent || j.Worktree == nil { // a recent landing may yet be undone
+			stable = append(stable, j.UUID)
 		}
-		if err := cmp.Or(err, g.surveyAll(ctx, works)); err != nil {
-			return nil, err
-		}
-		for _, j := range jobs {
-			needs := g.endedJobNeeds(j)
-			g.add(needs...)
-			switch listed := slices.ContainsFunc(g.Jobs, func(listed *job.Job) bool { return listed.UUID == j.UUID }); {
-			case len(needs) > 0 && !listed:
-				g.Jobs = append(g.Jobs, j)
-			case len(needs) == 0 && (!listed || j.Worktree == nil): // a recent landing may yet be undone
-				settled = append(settled, j.UUID)
-			}
-		}
-		return settled, nil
-	})
+	}
+	return stable, nil
 }
 
 // noteSoleNames finds, in one query, those of the jobs whose name nothing else has had.
@@ -78,10 +81,13 @@ func (g gatherer) endedJobNeeds(j *job.Job) (needs []Need) {
 	if !hasWork && !g.named(j.Subject(), j.Repo) {
 		return nil // the person has started it again
 	}
-	add := func(kind Kind, what, action string) {
-		needs = append(needs, newNeed(kind, j.Subject(), j.EndTime, what, action))
+	add := func(kind Kind, what string, step *next.Step) {
+		needs = append(needs, newNeed(kind, j.Subject(), j.EndTime, what, step))
 	}
-	resume := strings.Replace(j.NextStep(), "resume "+j.Name, "resume "+name, 1)
+	resume := j.NextStep()
+	if resume != nil {
+		resume.Target = name
+	}
 	switch {
 	case j.Status == job.Lost:
 		add(Lost, joinText(j.Summary(), j.Evidence), resume)
@@ -95,7 +101,7 @@ func (g gatherer) endedJobNeeds(j *job.Job) (needs []Need) {
 		needs = append(needs, g.landingNeeds(w, name, "its work is on "+w.Branch)...)
 	}
 	if refusals := j.Last().Refusals; len(refusals) > 0 {
-		add(Refused, refusalText(refusals), "oarlock show "+name)
+		add(Refused, refusalText(refusals), next.Do("show", name))
 	}
 	return needs
 }
@@ -124,7 +130,7 @@ func (g gatherer) addCleanups(ctx context.Context) error {
 		} else {
 			continue // doctor reports a resource with no owner
 		}
-		g.add(newNeed(Cleanup, owner, r.Time, fmt.Sprintf("its %s could not be removed: %s", r.Kind, r.Failure), "oarlock gc"))
+		g.add(newNeed(Cleanup, owner, r.Time, fmt.Sprintf("its %s could not be removed: %s", r.Kind, r.Failure), next.Do("gc", "")))
 	}
 	return err
 }

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"slices"
 
+	"oarlock/internal/agent"
+	"oarlock/internal/next"
 	"oarlock/internal/store"
 	"oarlock/internal/text"
 )
@@ -12,7 +14,6 @@ import (
 // Kind is why something needs the person.
 type Kind string
 
-// The kinds.
 const (
 	Permission  Kind = "permission" // an agent sits at a prompt of its CLI
 	Question    Kind = "question"
@@ -37,21 +38,26 @@ type Need struct {
 	Name   string            `json:"name"`
 	Repo   store.Text        `json:"repo"`
 	Text   string            `json:"text"`
-	Action string            `json:"action"` // mostly a command
+	Action string            `json:"action"` // mostly Next, as a command line
+	Next   *next.Step        `json:"next"`
 	Since  store.Time        `json:"since"`
 
 	MessageID  *int64     `json:"messageId"`  // of a question or a message
 	Path       store.Text `json:"path"`       // that an idle holder has
 	HolderUUID store.Text `json:"holderUuid"` // and that holder
 	Task       store.Text `json:"task"`       // of a run, if just one is at fault
+
+	Wait *agent.Wait `json:"-"` // for an idle holder
+	// latest is when the need last came up. It is later than Since for one that has come up again.
+	latest store.Time
 }
 
 const maxText = 2000
 
-func newNeed(kind Kind, about store.Subject, since store.Time, what, action string) Need {
+func newNeed(kind Kind, about store.Subject, since store.Time, what string, step *next.Step) Need {
 	return Need{
 		Kind: kind, Type: about.Type, UUID: about.UUID, Name: about.Name, Repo: store.Text(about.Repo),
-		Text: text.Cap(what, maxText), Action: action, Since: since,
+		Text: text.Cap(what, maxText), Action: step.String(), Next: step, Since: since, latest: since,
 	}
 }
 
@@ -65,7 +71,7 @@ func (n Need) Key() string {
 	if n.MessageID != nil {
 		return fmt.Sprintf("%s-%d", n.Kind, *n.MessageID)
 	}
-	return fmt.Sprintf("%s-%d", n.Kind, n.Since.UnixMilli())
+	return fmt.Sprintf("%s-%d%s%s%s", n.Kind, n.Since.UnixMilli(), n.Task, n.HolderUUID, n.Path)
 }
 
 // byUrgency puts first what holds up live work, and within a kind the newest.
@@ -78,7 +84,7 @@ func byUrgency(a, b Need) int {
 func (g gatherer) lastEvent(uuid string, kind store.EventType, otherwise store.Time) (store.Time, error) {
 	times, err := store.Get(g.store, func(tx *store.Tx) ([]store.Time, error) {
 		return store.Column[store.Time](tx, `SELECT time FROM events
-			WHERE uuid = ?1 AND iif(?2 = '', type NOT IN (?3, ?4), type = ?2) ORDER BY id DESC LIMIT 1`, uuid, kind, EventDismissed, EventNotified)
+			WHERE uuid = ?1 AND iif(?2 = '', type NOT LIKE 'need.%', type = ?2) ORDER BY id DESC LIMIT 1`, uuid, kind)
 	})
 	if len(times) == 0 {
 		return otherwise, err

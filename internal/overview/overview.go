@@ -41,13 +41,20 @@ func Gather(ctx context.Context, s *store.Store, repo *string) (*Overview, error
 	if err := claim.Refresh(ctx, s, repo); err != nil {
 		return nil, err
 	}
-	return gather(ctx, s, repo, func(ctx context.Context, works []*work.Work) ([]work.Standing, error) {
-		return work.Survey(ctx, s, works)
-	})
+	return newGatherer(s, repo).gather(ctx)
 }
 
-func gather(ctx context.Context, s *store.Store, repo *string, survey work.Surveyor) (*Overview, error) {
-	g := gatherer{store: s, jobs: job.New(s), repo: repo, survey: survey, standings: map[string]work.Standing{}, soleName: map[string]bool{}, Overview: &Overview{NeedsYou: []Need{}}}
+func newGatherer(s *store.Store, repo *string) gatherer {
+	return gatherer{
+		Overview: &Overview{NeedsYou: []Need{}}, store: s, jobs: job.New(s), repo: repo,
+		survey: func(ctx context.Context, works []*work.Work) ([]work.Standing, error) {
+			return work.Survey(ctx, s, works)
+		},
+		standings: map[string]work.Standing{}, soleName: map[string]bool{},
+	}
+}
+
+func (g gatherer) gather(ctx context.Context) (*Overview, error) {
 	// Jobs come before agents, since a job that is found dead ends its agent.
 	for _, step := range []func(context.Context) error{g.addJobs, g.addRuns, g.addAgents, g.addLetters, g.addCleanups, g.addLimits, g.dropDismissed, g.surveyListed} {
 		if err := step(ctx); err != nil {
@@ -65,6 +72,7 @@ type gatherer struct {
 	store *store.Store
 	jobs  *job.Jobs
 	repo  *string
+	only  []string // if not nil, the ended jobs and runs to look at, in place of the newest
 
 	survey    work.Surveyor
 	standings map[string]work.Standing // by uuid

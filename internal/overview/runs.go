@@ -6,9 +6,11 @@ import (
 	"slices"
 	"strings"
 
+	"oarlock/internal/next"
 	"oarlock/internal/plan"
 	"oarlock/internal/problem"
 	"oarlock/internal/run"
+	"oarlock/internal/run/board"
 	"oarlock/internal/store"
 	"oarlock/internal/text"
 	"oarlock/internal/work"
@@ -30,74 +32,76 @@ func (g gatherer) addRuns(ctx context.Context) error {
 			return err
 		}
 	}
-	unseenRun := func(tx *store.Tx, repo *string, limit, offset int) ([]string, error) {
-		return store.Column[string](tx, "SELECT uuid FROM runs WHERE dismissed < end_time AND (?1 IS NULL OR repo = ?1) ORDER BY end_time DESC LIMIT ?2 OFFSET ?3", repo, limit, offset)
-	}
-	return g.addUnseen(store.Run, unseenRun, unseenRuns, func(uuids []string) (settled []string, err error) {
-		listed := len(g.Runs)
-		for _, uuid := range uuids {
-			// One may have been collected meanwhile.
-			if _, err := g.run(uuid); err != nil && !problem.Is(err, problem.UnknownName) {
-				return nil, err
-			}
-		}
-		if err := g.surveyListed(ctx); err != nil {
+	recent := len(g.Runs)
+	err = g.addUnseen(ctx, unseen{"runs", run.Unseen, unseenRuns, g.addEndedRuns, run.MarkSeen})
+	g.Runs = append(g.Runs[:recent], slices.DeleteFunc(g.Runs[recent:], func(r run.Run) bool { return !g.hasNeeds(r.UUID) })...)
+	return err
+}
+
+func (g gatherer) addEndedRuns(ctx context.Context, uuids []string) (stable []string, err error) {
+	listed := len(g.Runs)
+	for _, uuid := range uuids {
+		// One may have been collected meanwhile.
+		if _, err := g.run(uuid); err != nil && !problem.Is(err, problem.UnknownName) {
 			return nil, err
 		}
-		for i := range g.Runs {
-			if r := &g.Runs[i]; slices.Contains(uuids, r.UUID) {
-				needs := g.endedRunNeeds(ctx, r)
-				// A recent landing may yet be undone.
-				if g.add(needs...); len(needs) == 0 && i >= listed {
-					settled = append(settled, r.UUID)
-				}
+	}
+	if err := g.surveyListed(ctx); err != nil {
+		return nil, err
+	}
+	for i := range g.Runs {
+		if r := &g.Runs[i]; slices.Contains(uuids, r.UUID) {
+			g.add(g.endedRunNeeds(ctx, r)...)
+			if i >= listed { // a recent landing may yet be undone
+				stable = append(stable, r.UUID)
 			}
 		}
-		g.Runs = slices.DeleteFunc(g.Runs, func(r run.Run) bool { return slices.Contains(settled, r.UUID) })
-		return settled, nil
-	})
+	}
+	return stable, nil
 }
 
 func (g gatherer) addUnendedRunNeeds(ctx context.Context, r *run.Run) error {
-	if r.Status != run.Interrupted {
+	if r.Status != board.Interrupted {
 		// A failed task is worth a look while the others go on.
 		g.add(g.failedTaskNeeds(ctx, r, g.handle(r.Subject()))...)
 		return nil
 	}
 	since, err := g.lastEvent(r.UUID, "", r.StartTime)
 	g.add(newNeed(Interrupted, r.Subject(), since,
-		fmt.Sprintf("its controller died with %d of %s done", r.Count(plan.Done), text.Count(len(r.Tasks), "task")), "oarlock resume "+g.handle(r.Subject())))
+		fmt.Sprintf("its controller died with %d of %s done", r.Count(plan.Done), text.Count(len(r.Tasks), "task")), next.Do("resume", g.handle(r.Subject()))))
 	return err
 }
 
 func (g gatherer) endedRunNeeds(ctx context.Context, r *run.Run) []Need {
 	name, w := g.handle(r.Subject()), work.OfRun(r)
-	switch unsealed := slices.IndexFunc(r.Tasks, func(t run.Task) bool { return t.Unsealed && t.Status != plan.Failed }); {
-	case r.Status == run.Stopped && unsealed >= 0:
+	switch unsealed := slices.IndexFunc(r.Tasks, func(t board.Task) bool { return t.Unsealed && t.Status != plan.Failed }); {
+	case r.Status == board.Stopped && unsealed >= 0:
 		t := r.Tasks[unsealed]
-		return []Need{newNeed(Unsealed, r.Subject(), r.EndTime, fmt.Sprintf("some of the work of task %s is only in %s", t.ID, t.Worktree), "oarlock resume "+name)}
-	case r.Status == run.Stopped:
+		return []Need{newNeed(Unsealed, r.Subject(), r.EndTime, fmt.Sprintf("some of the work of task %s is only in %s", t.ID, t.Worktree), next.Do("resume", name))}
+	case r.Status == board.Stopped:
 		return nil
-	case g.isDelivered(w) && !slices.ContainsFunc(r.Tasks, func(t run.Task) bool { return t.FailedAt(run.StepQuestion) || t.Unsealed && t.Status == plan.Failed }):
+	case g.isDelivered(w) && !slices.ContainsFunc(r.Tasks, func(t board.Task) bool {
+		return t.FailedAt(board.StepQuestion) || t.Unsealed && t.Status == plan.Failed
+	}):
 		return nil
 	case r.Halt != nil:
-		return []Need{newNeed(Failed, r.Subject(), r.EndTime, fmt.Sprintf("%s: %s", r.Halt.Code, r.Halt.Message), "oarlock show "+name)}
-	case r.Status == run.Failed && r.Count(plan.Failed) > 0:
+		return []Need{newNeed(Failed, r.Subject(), r.EndTime, fmt.Sprintf("%s: %s", r.Halt.Code, r.Halt.Message), next.Do("show", name))}
+	case r.Status == board.Failed && r.Count(plan.Failed) > 0:
 		return g.failedTaskNeeds(ctx, r, name)
-	case r.Status == run.Failed:
-		return []Need{newNeed(Failed, r.Subject(), r.EndTime, "not all of its tasks are done", "oarlock resume "+name)}
+	case r.Status == board.Failed:
+		return []Need{newNeed(Failed, r.Subject(), r.EndTime, "not all of its tasks are done", next.Do("resume", name))}
 	}
 	return g.landingNeeds(w, name, fmt.Sprintf("%s done on %s", text.Count(r.Count(plan.Done), "task"), r.Branch))
 }
 
 // failedTaskNeeds has one for each task that waits for an answer, and then those of the other failed tasks.
 func (g gatherer) failedTaskNeeds(ctx context.Context, r *run.Run, name string) (needs []Need) {
-	var failed []run.Task
+	var failed []board.Task
 	for _, t := range r.Tasks {
 		switch {
-		case t.FailedAt(run.StepQuestion):
-			question := strings.TrimPrefix(string(t.Reason), string(run.StepQuestion)+": ")
-			need := newNeed(Question, r.Subject(), t.EndTime, "task "+t.ID+": "+question, "oarlock resume "+name+"/"+t.ID+" --prompt ANSWER")
+		case t.FailedAt(board.StepQuestion):
+			question := strings.TrimPrefix(string(t.Reason), string(board.StepQuestion)+": ")
+			need := newNeed(Question, r.Subject(), t.EndTime, "task "+t.ID+": "+question, next.Do("resume", name+"/"+t.ID, "--prompt", "ANSWER"))
 			need.Task = store.Text(t.ID)
 			needs = append(needs, need)
 		case t.Status == plan.Failed:
@@ -108,16 +112,16 @@ func (g gatherer) failedTaskNeeds(ctx context.Context, r *run.Run, name string) 
 }
 
 // failureNeeds tells of failed tasks in one need, and in another of the tool calls that the latest was refused.
-func (g gatherer) failureNeeds(ctx context.Context, r *run.Run, name string, failed []run.Task) []Need {
+func (g gatherer) failureNeeds(ctx context.Context, r *run.Run, name string, failed []board.Task) []Need {
 	if len(failed) == 0 {
 		return nil
 	}
-	latest := slices.MaxFunc(failed, func(a, b run.Task) int { return a.EndTime.Compare(b.EndTime.Time) })
+	latest := slices.MaxFunc(failed, func(a, b board.Task) int { return a.EndTime.Compare(b.EndTime.Time) })
 	since := latest.EndTime
 	if r.EndTime.After(since.Time) {
 		since = r.EndTime
 	}
-	need := newNeed(Failed, r.Subject(), since, fmt.Sprintf("task %s: %s", latest.ID, latest.Reason), "oarlock show "+name)
+	need := newNeed(Failed, r.Subject(), since, fmt.Sprintf("task %s: %s", latest.ID, latest.Reason), next.Do("show", name))
 	if len(failed) == 1 {
 		need.Task = store.Text(latest.ID)
 	} else {
@@ -127,7 +131,7 @@ func (g gatherer) failureNeeds(ctx context.Context, r *run.Run, name string, fai
 	if err != nil || len(j.Last().Refusals) == 0 { // it may have failed before it had a job
 		return []Need{need}
 	}
-	refused := newNeed(Refused, r.Subject(), since, "task "+latest.ID+" "+refusalText(j.Last().Refusals), "oarlock show "+j.UUID[:8])
+	refused := newNeed(Refused, r.Subject(), since, "task "+latest.ID+" "+refusalText(j.Last().Refusals), next.Do("show", j.UUID[:8]))
 	refused.Task = store.Text(latest.ID)
 	return []Need{need, refused}
 }

@@ -44,7 +44,9 @@ func NewWatcher(s *store.Store) *Watcher {
 // Gather reads the overview of one repository, or of all for nil. ctx also bounds the work in the background.
 func (w *Watcher) Gather(ctx context.Context, repo *string) (*Overview, error) {
 	defer w.CatchUp(ctx)
-	return gather(ctx, w.store, repo, w.Survey)
+	g := newGatherer(w.store, repo)
+	g.survey = w.Survey
+	return g.gather(ctx)
 }
 
 // Survey is work.Survey, but waits for git only the first time that it is asked about some work.

@@ -5,6 +5,7 @@ import (
 	"context"
 	"slices"
 
+	"oarlock/internal/next"
 	"oarlock/internal/work"
 )
 
@@ -51,11 +52,13 @@ func (g gatherer) isDelivered(w *work.Work) bool {
 func (g gatherer) landingNeeds(w *work.Work, name, done string) []Need {
 	switch s := g.standings[w.UUID]; {
 	case w.Unsealed != "":
-		return []Need{newNeed(Unsealed, w.Subject, w.EndTime, w.Unsealed, "oarlock show "+name)}
+		return []Need{newNeed(Unsealed, w.Subject, w.EndTime, w.Unsealed, next.Do("show", name))}
 	case w.Stage != work.Succeeded || !s.Waits():
 		return nil
 	case s.Refusal != nil:
-		return []Need{newNeed(LandRefused, w.Subject, s.Refusal.Time, s.Refusal.Message, cmp.Or(s.Refusal.Hint, "oarlock land "+name))}
+		need := newNeed(LandRefused, w.Subject, s.Refusal.Time, s.Refusal.Message, next.Do("land", name))
+		need.Action = cmp.Or(s.Refusal.Hint, need.Action)
+		return []Need{need}
 	}
-	return []Need{newNeed(ReadyToLand, w.Subject, w.EndTime, done, "oarlock land "+name)}
+	return []Need{newNeed(ReadyToLand, w.Subject, w.EndTime, done, next.Do("land", name))}
 }

@@ -44,7 +44,7 @@ func Extract(ctx context.Context, file, dir string) (m *Manifest, err error) {
 	}
 	defer root.Close()
 
-	m, err = read(interruptible{ctx, f}, func(name string, content io.Reader) error { return writeFile(root, name, content) })
+	m, err = read(interruptible(ctx, f), func(name string, content io.Reader) error { return writeFile(root, name, content) })
 	if err != nil {
 		return nil, explain(file, err)
 	}

@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
-	"math"
 	"slices"
 
 	"oarlock/internal/agent"
@@ -27,7 +26,8 @@ type Selection struct {
 type records struct {
 	agents []agent.Record
 	jobs   []*job.Job
-	runs   []runRecords
+	runs   []*run.Run
+	task   string // the id of the only one that is packed, or ""
 }
 
 // Gather lists the entries of a pack, and what to mask in them. Events and logs are read only as the entries are written.
@@ -51,12 +51,18 @@ func Gather(ctx context.Context, s *store.Store, sel Selection) ([]Entry, *Secre
 		return nil, nil, err
 	}
 
+	filter.Before = last + 1
 	entries := []Entry{
-		{"events.jsonl", func(w io.Writer) error { return writeEvents(w, s, filter, last) }},
+		{"events.jsonl", func(w io.Writer) error {
+			return s.EachEvent(filter, func(e store.Event) error { return newEncoder(w).Encode(e) })
+		}},
 		linesEntry("agents.jsonl", r.agents),
 		linesEntry("jobs.jsonl", r.jobs),
+		linesEntry("runs.jsonl", r.runs),
 	}
-	entries = append(entries, runEntries(s, r.runs)...)
+	for _, one := range r.runs {
+		entries = append(entries, runEntries(s, one, r.task)...)
+	}
 	for _, j := range r.jobs {
 		entries = append(entries, Entry{"logs/" + j.UUID + ".log", func(w io.Writer) error { return writeLog(ctx, w, jobs, j) }})
 	}
@@ -71,7 +77,7 @@ func (r *records) secrets(s *store.Store) (*Secrets, error) {
 		variables = append(variables, j.Spec.Vars...)
 	}
 	for _, one := range r.runs {
-		p, err := run.Plan(s, one.record.UUID)
+		p, err := run.Plan(s, one.UUID)
 		if err != nil {
 			return nil, err
 		}
@@ -88,9 +94,13 @@ func (r *records) secrets(s *store.Store) (*Secrets, error) {
 	return LoadSecrets(s, secret.InVariables(slices.Compact(slices.Sorted(slices.Values(variables))))...)
 }
 
-func (r *records) addAll(ctx context.Context, jobs *job.Jobs, repo *string) (err error) {
-	if r.runs, err = allRuns(jobs.Store, repo); err != nil {
+func (r *records) addAll(ctx context.Context, jobs *job.Jobs, repo *string) error {
+	runs, err := run.List(jobs.Store, run.Filter{Repo: repo})
+	if err != nil {
 		return err
+	}
+	for i := range runs {
+		r.runs = append(r.runs, &runs[i])
 	}
 	if r.jobs, err = jobs.List(ctx, job.Filter{Repo: repo}); err != nil {
 		return err
@@ -112,15 +122,22 @@ func (r *records) addSubject(ctx context.Context, jobs *job.Jobs, subject store.
 		}
 		r.jobs = append(r.jobs, j)
 	case store.Run:
-		one, err := oneRun(jobs.Store, subject.UUID, task)
+		one, err := run.Get(jobs.Store, subject.UUID)
 		if err != nil {
 			return err
+		}
+		if task != "" {
+			detail, err := run.GetTask(jobs.Store, one, task)
+			if err != nil {
+				return err
+			}
+			r.task = detail.ID
 		}
 		r.runs = append(r.runs, one)
 		if r.jobs, err = jobs.List(ctx, job.Filter{Run: subject.UUID}); err != nil {
 			return err
 		}
-		r.jobs = slices.DeleteFunc(r.jobs, func(j *job.Job) bool { return task != "" && j.Spec.Owner.Task != one.tasks[0] })
+		r.jobs = slices.DeleteFunc(r.jobs, func(j *job.Job) bool { return task != "" && j.Spec.Owner.Task != r.task })
 	}
 	for _, j := range r.jobs {
 		if j.Agent != nil {
@@ -139,7 +156,7 @@ func (r *records) uuids() []string {
 		uuids = append(uuids, j.UUID)
 	}
 	for _, one := range r.runs {
-		uuids = append(uuids, one.record.UUID)
+		uuids = append(uuids, one.UUID)
 	}
 	return uuids
 }
@@ -153,36 +170,13 @@ func newEncoder(w io.Writer) *json.Encoder {
 // linesEntry has one JSON document on each line.
 func linesEntry[T any](path string, values []T) Entry {
 	return Entry{path, func(w io.Writer) error {
-		encoder := newEncoder(w)
 		for _, value := range values {
-			if err := encoder.Encode(value); err != nil {
+			if err := newEncoder(w).Encode(value); err != nil {
 				return err
 			}
 		}
 		return nil
 	}}
-}
-
-// writeEvents reads a page at a time, up to the event last.
-func writeEvents(w io.Writer, s *store.Store, filter store.EventFilter, last int64) error {
-	encoder := newEncoder(w)
-	filter.Limit = 1000
-	for filter.After < last {
-		events, err := store.Get(s, func(tx *store.Tx) ([]store.Event, error) { return tx.Events(filter) })
-		if err != nil {
-			return err
-		}
-		filter.After = math.MaxInt64
-		for _, event := range events {
-			if filter.After = event.ID; event.ID > last {
-				break
-			}
-			if err := encoder.Encode(event); err != nil {
-				return err
-			}
-		}
-	}
-	return nil
 }
 
 // writeLog copies a log up to where it ends now, and then says how much the cap took, before or during the copy.

@@ -64,8 +64,8 @@ func TestPackIsReproducibleAndOpensWithTar(t *testing.T) {
 	entries := []Entry{textEntry("events.jsonl", ""), textEntry("logs/é "+strings.Repeat("x", 120), "key: opensesame\n")}
 	first, second := filepath.Join(dir, "1.tar.gz"), filepath.Join(dir, "2.tar.gz")
 	for _, file := range []string{first, second} {
-		if summary := must(Write(t.Context(), file, entries, inEnvironment([]string{"A_KEY=opensesame"}))); summary.Masked != 1 {
-			t.Errorf("masked %d secrets", summary.Masked)
+		if _, masked, err := Write(t.Context(), file, entries, inEnvironment([]string{"A_KEY=opensesame"})); err != nil || masked != 1 {
+			t.Fatalf("masked %d secrets: %v", masked, err)
 		}
 	}
 	if files := contents(t, dir); len(files) != 2 || files["1.tar.gz"] != files["2.tar.gz"] {
@@ -99,7 +99,7 @@ func TestFailedWriteLeavesTheOldFile(t *testing.T) {
 	} {
 		dir := t.TempDir()
 		check(t, os.WriteFile(filepath.Join(dir, "p"), []byte("old"), 0o600))
-		_, err := Write(c.ctx, filepath.Join(dir, "p"), c.entries, inEnvironment(nil))
+		_, _, err := Write(c.ctx, filepath.Join(dir, "p"), c.entries, inEnvironment(nil))
 		if got := contents(t, dir); !strings.Contains(fmt.Sprint(err), want) || len(got) != 1 || got["p"] != "old" {
 			t.Errorf("got %v and %q, want %s", err, got, want)
 		}
@@ -274,7 +274,9 @@ func BenchmarkPackAndVerify1GiB(b *testing.B) {
 	file := filepath.Join(b.TempDir(), "big.tar.gz")
 	b.SetBytes(size)
 	for b.Loop() {
-		must(Write(b.Context(), file, []Entry{log}, inEnvironment([]string{"A_TOKEN=opensesame"})))
+		if _, _, err := Write(b.Context(), file, []Entry{log}, inEnvironment([]string{"A_TOKEN=opensesame"})); err != nil {
+			b.Fatal(err)
+		}
 		if m := must(Verify(b.Context(), file)); m.Size() < size {
 			b.Fatalf("packed only %d bytes", m.Size())
 		}

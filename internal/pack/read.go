@@ -4,6 +4,7 @@ import (
 	"archive/tar"
 	"bufio"
 	"bytes"
+	"cmp"
 	"compress/gzip"
 	"context"
 	"crypto/sha256"
@@ -33,7 +34,7 @@ func Verify(ctx context.Context, file string) (*Manifest, error) {
 		return nil, err
 	}
 	defer f.Close()
-	m, err := read(interruptible{ctx, f}, discard)
+	m, err := read(interruptible(ctx, f), discard)
 	return m, explain(file, err)
 }
 
@@ -58,11 +59,7 @@ func explain(file string, err error) error {
 	if !problem.Is(err, problem.InvalidInput) {
 		return err
 	}
-	refusal := refuse("%s is refused: %w", file, err)
-	if refusal.Hint = problem.Of(err).Hint; refusal.Hint == "" {
-		refusal.Hint = "get a fresh copy, or make it again with: oarlock pack create"
-	}
-	return refusal
+	return refuse("%s is refused: %w", file, err).WithHint("%s", cmp.Or(problem.Of(err).Hint, "get a fresh copy, or make it again with: oarlock pack create"))
 }
 
 // read passes once over a pack, in memory that depends only on the length of its manifest.
@@ -77,8 +74,8 @@ func read(source io.Reader, take sink) (*Manifest, error) {
 	}
 	zipped.Multistream(false)
 
-	r := reader{stream: &allowance{source: zipped, left: maxHeaders}, take: take}
-	r.archive = tar.NewReader(r.stream)
+	r := &reader{zipped: zipped, take: take}
+	r.archive = tar.NewReader(readFunc(r.readAllowed))
 	m, err := r.manifest()
 	if err != nil {
 		return nil, err
@@ -90,14 +87,15 @@ func read(source io.Reader, take sink) (*Manifest, error) {
 }
 
 type reader struct {
-	stream  *allowance
+	zipped  io.Reader
+	allowed int64 // how many more of its bytes the entry may take
 	archive *tar.Reader
 	take    sink
 }
 
 // next returns the next entry, which is a plain file or a folder with a safe path, or nil at the end.
 func (r *reader) next() (*tar.Header, error) {
-	r.stream.left = maxHeaders
+	r.allowed = maxHeaders
 	h, err := r.archive.Next()
 	switch {
 	case errors.Is(err, io.EOF):
@@ -113,7 +111,7 @@ func (r *reader) next() (*tar.Header, error) {
 	case h.Size > int64(MaxSize):
 		return nil, tooLarge()
 	}
-	r.stream.left = h.Size + maxHeaders
+	r.allowed = h.Size + maxHeaders
 	h.Name = strings.TrimPrefix(h.Name, "./")
 	return h, checkPath(h.Name)
 }
@@ -175,7 +173,7 @@ func (r *reader) files(m *Manifest) error {
 		}
 		seen[h.Name] = true
 		digest := sha256.New()
-		if err := r.take(h.Name, io.TeeReader(entryReader{r.archive}, digest)); err != nil {
+		if err := r.take(h.Name, io.TeeReader(readFunc(r.readEntry), digest)); err != nil {
 			return err
 		}
 		if !strings.EqualFold(hex.EncodeToString(digest.Sum(nil)), want.SHA256) {
@@ -232,43 +230,37 @@ func withoutPath(err error) error {
 	return err
 }
 
-// entryReader marks the errors of reading, to tell them from those of the sink that writes.
-type entryReader struct{ source io.Reader }
+type readFunc func([]byte) (int, error)
 
-func (r entryReader) Read(p []byte) (int, error) {
-	n, err := r.source.Read(p)
+func (f readFunc) Read(p []byte) (int, error) { return f(p) }
+
+// readEntry marks the errors of reading, to tell them from those of the sink that writes.
+func (r *reader) readEntry(p []byte) (int, error) {
+	n, err := r.archive.Read(p)
 	if err != nil && !errors.Is(err, io.EOF) {
 		err = damaged(err)
 	}
 	return n, err
 }
 
-// allowance stops an endless run of extended headers, which archive/tar would read without returning.
-type allowance struct {
-	source io.Reader
-	left   int64
-}
-
-func (a *allowance) Read(p []byte) (int, error) {
-	if a.left <= 0 {
+// readAllowed stops an endless run of extended headers, which archive/tar would read without returning.
+func (r *reader) readAllowed(p []byte) (int, error) {
+	if r.allowed <= 0 {
 		return 0, refuse("an entry's headers are larger than the limit of %d bytes", maxHeaders)
 	}
-	n, err := a.source.Read(p[:min(int64(len(p)), a.left)])
-	a.left -= int64(n)
+	n, err := r.zipped.Read(p[:min(int64(len(p)), r.allowed)])
+	r.allowed -= int64(n)
 	return n, err
 }
 
 var errInterrupted = errors.New("interrupted")
 
 // interruptible ends a long copy when its context does.
-type interruptible struct {
-	ctx    context.Context
-	source io.Reader
-}
-
-func (r interruptible) Read(p []byte) (int, error) {
-	if err := context.Cause(r.ctx); err != nil {
-		return 0, fmt.Errorf("%w: %w", errInterrupted, err)
+func interruptible(ctx context.Context, source io.Reader) readFunc {
+	return func(p []byte) (int, error) {
+		if err := context.Cause(ctx); err != nil {
+			return 0, fmt.Errorf("%w: %w", errInterrupted, err)
+		}
+		return source.Read(p)
 	}
-	return r.source.Read(p)
 }

@@ -10,57 +10,14 @@ import (
 	"oarlock/internal/store"
 )
 
-// runRecords is a run, and the ids of its tasks that are packed.
-type runRecords struct {
-	record *run.Run
-	tasks  []string
-}
-
-func withAllTasks(r *run.Run) runRecords {
-	all := runRecords{record: r}
-	for _, t := range r.Tasks {
-		all.tasks = append(all.tasks, t.ID)
+// runEntries lists a run's own files. With a task, the other tasks are left out.
+func runEntries(s *store.Store, r *run.Run, task string) []Entry {
+	folder := "runs/" + r.UUID + "/"
+	return []Entry{
+		{folder + "plan.json", func(w io.Writer) error { return writePlan(w, s, r.UUID) }},
+		{folder + "tasks.jsonl", func(w io.Writer) error { return writeTasks(w, s, r, task) }},
+		{folder + "controller.log", func(w io.Writer) error { return copyIfThere(w, run.LogPath(s, r.UUID)) }},
 	}
-	return all
-}
-
-func allRuns(s *store.Store, repo *string) ([]runRecords, error) {
-	runs, err := run.List(s, run.Filter{Repo: repo})
-	all := make([]runRecords, len(runs))
-	for i := range runs {
-		all[i] = withAllTasks(&runs[i])
-	}
-	return all, err
-}
-
-func oneRun(s *store.Store, uuid, task string) (runRecords, error) {
-	r, err := run.Get(s, uuid)
-	if err != nil {
-		return runRecords{}, err
-	}
-	if task == "" {
-		return withAllTasks(r), nil
-	}
-	detail, err := run.GetTask(s, r, task)
-	if err != nil {
-		return runRecords{}, err
-	}
-	return runRecords{record: r, tasks: []string{detail.ID}}, nil
-}
-
-func runEntries(s *store.Store, runs []runRecords) []Entry {
-	var list []*run.Run
-	var entries []Entry
-	for _, r := range runs {
-		uuid := r.record.UUID
-		list = append(list, r.record)
-		entries = append(entries,
-			Entry{"runs/" + uuid + "/plan.json", func(w io.Writer) error { return writePlan(w, s, uuid) }},
-			Entry{"runs/" + uuid + "/tasks.jsonl", func(w io.Writer) error { return r.writeTasks(w, s) }},
-			Entry{"runs/" + uuid + "/controller.log", func(w io.Writer) error { return copyIfThere(w, run.LogPath(s, uuid)) }},
-		)
-	}
-	return append([]Entry{linesEntry("runs.jsonl", list)}, entries...)
 }
 
 func writePlan(w io.Writer, s *store.Store, uuid string) error {
@@ -73,14 +30,16 @@ func writePlan(w io.Writer, s *store.Store, uuid string) error {
 	return encoder.Encode(p)
 }
 
-func (r runRecords) writeTasks(w io.Writer, s *store.Store) error {
-	encoder := newEncoder(w)
-	for _, id := range r.tasks {
-		detail, err := run.GetTask(s, r.record, id)
+func writeTasks(w io.Writer, s *store.Store, r *run.Run, only string) error {
+	for _, t := range r.Tasks {
+		if only != "" && t.ID != only {
+			continue
+		}
+		detail, err := run.GetTask(s, r, t.ID)
 		if err != nil {
 			return err
 		}
-		if err := encoder.Encode(detail); err != nil {
+		if err := newEncoder(w).Encode(detail); err != nil {
 			return err
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"archive/tar"
 	"bufio"
 	"bytes"
+	"cmp"
 	"compress/gzip"
 	"context"
 	"crypto/sha256"
@@ -26,42 +27,35 @@ type Entry struct {
 	Write func(io.Writer) error
 }
 
-// Summary describes a pack that was written or read whole.
-type Summary struct {
-	Manifest
-	Masked int // secrets, when it was written
-}
-
-// Write packs the entries, masked, into file. The file appears whole or not at all.
+// Write packs the entries, masked, into file, and counts the secrets. The file appears whole or not at all.
 //
 // The manifest comes first and needs every digest, and a log may change between two readings.
 // So the masked entries wait in a nameless file beside the pack.
-func Write(ctx context.Context, file string, entries []Entry, secrets *Secrets) (Summary, error) {
+func Write(ctx context.Context, file string, entries []Entry, secrets *Secrets) (m *Manifest, masked int, err error) {
 	if len(entries) >= MaxEntries {
-		return Summary{}, packLess(tooManyEntries())
+		return nil, 0, tooMuch(tooManyEntries())
 	}
 	out, err := createOutput(file)
 	if err != nil {
-		return Summary{}, err
+		return nil, 0, err
 	}
 	defer func() { _ = out.Cleanup() }()
 	spool, err := os.CreateTemp(filepath.Dir(out.Name()), ".oarlock-spool-")
 	if err != nil {
-		return Summary{}, err
+		return nil, 0, err
 	}
 	defer spool.Close()
 	if err := os.Remove(spool.Name()); err != nil {
-		return Summary{}, err
+		return nil, 0, err
 	}
 
-	summary, err := fillSpool(ctx, spool, entries, secrets)
-	if err != nil {
-		return Summary{}, err
+	if m, masked, err = fillSpool(ctx, spool, entries, secrets); err != nil {
+		return nil, 0, err
 	}
-	if err := writeArchive(ctx, out, &summary.Manifest, spool); err != nil {
-		return Summary{}, err
+	if err := writeArchive(ctx, out, m, spool); err != nil {
+		return nil, 0, err
 	}
-	return summary, out.CloseAtomicallyReplace()
+	return m, masked, out.CloseAtomicallyReplace()
 }
 
 func createOutput(file string) (*renameio.PendingFile, error) {
@@ -78,28 +72,24 @@ func createOutput(file string) (*renameio.PendingFile, error) {
 	return out, nil
 }
 
-func packLess(cause error) error {
+func tooMuch(cause error) error {
 	return refuse("cannot make the pack: %w", cause).WithHint("pack one run or job, with: oarlock pack create NAME -o FILE")
 }
 
-func fillSpool(ctx context.Context, spool io.Writer, entries []Entry, secrets *Secrets) (Summary, error) {
-	summary := Summary{Manifest: Manifest{Format: Format, Files: []File{}}}
+func fillSpool(ctx context.Context, spool io.Writer, entries []Entry, secrets *Secrets) (m *Manifest, masked int, err error) {
+	m = &Manifest{Format: Format, Files: []File{}}
 	meter := &meter{ctx: ctx}
 	digest := sha256.New()
 	masker := secrets.masker(io.MultiWriter(meter, digest, spool))
 	for _, e := range entries {
 		start := meter.size
 		digest.Reset()
-		if err := e.Write(masker); err != nil {
-			return Summary{}, fmt.Errorf("%s: %w", e.Path, err)
+		if err := cmp.Or(e.Write(masker), masker.end()); err != nil {
+			return nil, 0, fmt.Errorf("%s: %w", e.Path, err)
 		}
-		if err := masker.end(); err != nil {
-			return Summary{}, fmt.Errorf("%s: %w", e.Path, err)
-		}
-		summary.Files = append(summary.Files, File{Path: e.Path, Size: meter.size - start, SHA256: hex.EncodeToString(digest.Sum(nil))})
+		m.Files = append(m.Files, File{Path: e.Path, Size: meter.size - start, SHA256: hex.EncodeToString(digest.Sum(nil))})
 	}
-	summary.Masked = masker.count
-	return summary, nil
+	return m, masker.count, nil
 }
 
 // meter counts what is written, and stops it at the limit or on an interrupt.
@@ -109,8 +99,9 @@ type meter struct {
 }
 
 func (m *meter) Write(p []byte) (int, error) {
-	if m.size += int64(len(p)); m.size > int64(MaxSize) {
-		return 0, packLess(tooLarge())
+	m.size += int64(len(p))
+	if m.size > int64(MaxSize) {
+		return 0, tooMuch(tooLarge())
 	}
 	return len(p), context.Cause(m.ctx)
 }
@@ -122,7 +113,7 @@ func writeArchive(ctx context.Context, out io.Writer, m *Manifest, spool io.Read
 	}
 	manifest = append(manifest, '\n')
 	if err := m.check(int64(len(manifest))); err != nil {
-		return packLess(err)
+		return tooMuch(err)
 	}
 	if _, err := spool.Seek(0, io.SeekStart); err != nil {
 		return err
@@ -131,7 +122,7 @@ func writeArchive(ctx context.Context, out io.Writer, m *Manifest, spool io.Read
 	buffered := bufio.NewWriterSize(out, bufferSize)
 	zipped := gzip.NewWriter(buffered)
 	archive := tar.NewWriter(zipped)
-	content := bufio.NewReaderSize(io.MultiReader(bytes.NewReader(manifest), interruptible{ctx, spool}), bufferSize)
+	content := bufio.NewReaderSize(io.MultiReader(bytes.NewReader(manifest), interruptible(ctx, spool)), bufferSize)
 	for _, f := range append([]File{{Path: manifestName, Size: int64(len(manifest))}}, m.Files...) {
 		header := &tar.Header{Typeflag: tar.TypeReg, Name: f.Path, Size: f.Size, Mode: 0o600, ModTime: time.Unix(0, 0)}
 		if err := archive.WriteHeader(header); err != nil {
@@ -141,11 +132,5 @@ func writeArchive(ctx context.Context, out io.Writer, m *Manifest, spool io.Read
 			return err
 		}
 	}
-	if err := archive.Close(); err != nil {
-		return err
-	}
-	if err := zipped.Close(); err != nil {
-		return err
-	}
-	return buffered.Flush()
+	return cmp.Or(archive.Close(), zipped.Close(), buffered.Flush())
 }

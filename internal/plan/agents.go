@@ -115,17 +115,16 @@ func (b *builder) warnOfAgents(t *Task, f fields) {
 	if b.plan.Budget == 0 {
 		return
 	}
-	for _, use := range []struct {
-		agent *Agent
-		at    *node
-	}{{t.Agent, f["agent"]}, {t.Review, f["review"]}} {
-		for a := use.agent; a != nil; a = a.Fallback {
-			free := slices.ContainsFunc(b.roster.kinds, func(k adapter.Traits) bool { return k.Kind == a.Kind && !k.ReportsCost })
-			if free && !slices.Contains(b.warnedOfCost, a.Kind) {
-				b.warnedOfCost = append(b.warnedOfCost, a.Kind)
-				b.warn(use.at, "%s reports no cost, so the budget does not limit what it spends", a.Kind).
-					hint("bound its tasks with attempts and timeout")
-			}
+	for _, a := range t.Agents() {
+		free := slices.ContainsFunc(b.roster.kinds, func(k adapter.Traits) bool { return k.Kind == a.Kind && !k.ReportsCost })
+		if !free || slices.Contains(b.warnedOfCost, a.Kind) {
+			continue
 		}
+		at := f["review"]
+		if t.Agent != nil && (a == t.Agent || a == t.Agent.Fallback) {
+			at = f["agent"]
+		}
+		b.warnedOfCost = append(b.warnedOfCost, a.Kind)
+		b.warn(at, "%s reports no cost, so the budget does not limit what it spends", a.Kind).hint("bound its tasks with attempts and timeout")
 	}
 }

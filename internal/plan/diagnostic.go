@@ -2,13 +2,13 @@ package plan
 
 import (
 	"cmp"
-	"encoding/json"
 	"fmt"
 	"slices"
 	"strings"
 
 	"oarlock/internal/problem"
 	"oarlock/internal/text"
+	"oarlock/internal/value"
 )
 
 const (
@@ -26,21 +26,8 @@ type Position struct {
 // Diagnostic is one error or warning.
 type Diagnostic struct {
 	Position
-	Message string `json:"message"`
-	Hint    string `json:"hint"`
-}
-
-// MarshalJSON writes null where there is no hint.
-func (d Diagnostic) MarshalJSON() ([]byte, error) {
-	type plain Diagnostic
-	withHint := struct {
-		plain
-		Hint *string `json:"hint"`
-	}{plain: plain(d)}
-	if d.Hint != "" {
-		withHint.Hint = &d.Hint
-	}
-	return json.Marshal(withHint)
+	Message string     `json:"message"`
+	Hint    value.Text `json:"hint"`
 }
 
 func (d Diagnostic) String() string {
@@ -49,7 +36,7 @@ func (d Diagnostic) String() string {
 		s = fmt.Sprintf("%s:%d:%d: %s", d.File, d.Line, d.Column, s)
 	}
 	if d.Hint != "" {
-		s += "; " + d.Hint
+		s += "; " + string(d.Hint)
 	}
 	return text.Clean(s)
 }
@@ -121,7 +108,7 @@ func (f *findings) sorted() []Diagnostic {
 // hint gives the next step, unless d has one or is nil.
 func (d *Diagnostic) hint(format string, args ...any) {
 	if d != nil && d.Hint == "" {
-		d.Hint = fmt.Sprintf(format, args...)
+		d.Hint = value.Text(fmt.Sprintf(format, args...))
 	}
 }
 
@@ -136,7 +123,7 @@ func (d *Diagnostic) suggest(word string, choices []string) *Diagnostic {
 	return d
 }
 
-// reader turns documents into a plan, and goes on past errors so that the user sees them all at once.
+// reader turns documents into a plan, and continues past errors so that the user sees them all at once.
 type reader struct {
 	errors, warnings findings
 }

@@ -59,21 +59,18 @@ func (b *builder) fillGlobs(at []*node, globs []string, item string) []string {
 		if glob == globs[i] {
 			continue
 		}
-		var fault string
-		if filled[i], fault = cleanGlob(glob); fault != "" {
+		clean, fault := cleanGlob(glob)
+		if fault != "" {
 			b.fail(at[i], "the glob %q %s", glob, fault)
 		}
+		filled[i] = clean
 	}
 	return filled
 }
 
-func itemSlug(item string) string {
-	return cmp.Or(Slug(path.Base(item)), "item")
-}
-
 // itemID is ID-ITEM, with a number after it if that is taken.
 func (b *builder) itemID(at *node, group, item string, taken map[string]int) string {
-	stem := group + "-" + itemSlug(item)
+	stem := group + "-" + cmp.Or(Slug(path.Base(item)), "item")
 	for {
 		taken[fold(stem)]++
 		id := stem
@@ -166,10 +163,8 @@ func (t *tree) match(glob string) []string {
 		if !strings.HasPrefix(p, prefix) {
 			break
 		}
-		if onlyFolders && !t.folders[p] || onlyFiles && t.folders[p] {
-			continue
-		}
-		if doublestar.MatchUnvalidated(glob, p) {
+		unwanted := onlyFolders && !t.folders[p] || onlyFiles && t.folders[p]
+		if !unwanted && doublestar.MatchUnvalidated(glob, p) {
 			matches = append(matches, p)
 		}
 	}

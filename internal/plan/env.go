@@ -4,13 +4,13 @@ import (
 	"maps"
 	"slices"
 	"strings"
+
+	"mvdan.cc/sh/v3/syntax"
 )
 
 // givenVariables are the variables that oarlock sets for a plan's commands.
 func givenVariables() []string {
-	return []string{
-		"OARLOCK_PORT", "OARLOCK_SLOT", "OARLOCK_RUN", "OARLOCK_TASK", "OARLOCK_ATTEMPT", "OARLOCK_ITEM", "OARLOCK_FEEDBACK",
-	}
+	return []string{"OARLOCK_PORT", "OARLOCK_SLOT", "OARLOCK_RUN", "OARLOCK_TASK", "OARLOCK_ATTEMPT", "OARLOCK_ITEM", "OARLOCK_FEEDBACK"}
 }
 
 // Environment is what to add to a command's environment, as NAME=value: env, in order of name, and then given.
@@ -53,7 +53,7 @@ func (r *reader) env(n *node) map[string]string {
 	for _, e := range n.entries {
 		name := e.key.text
 		switch {
-		case !isVariableName(name):
+		case !syntax.ValidName(name):
 			r.fail(e.key, "%q is not a variable's name", name).hint("use letters, digits and _")
 		case slices.Contains(givenVariables(), name):
 			r.fail(e.key, "%s is set by oarlock", name).hint("choose another name")
@@ -74,14 +74,4 @@ func (r *reader) checkReferences(n *node) {
 		r.warn(n, "%q names a variable that is not filled in", n.text).
 			hint("env fills in only oarlock's own, in braces, such as ${OARLOCK_PORT} and ${OARLOCK_SLOT}")
 	}
-}
-
-func isVariableName(name string) bool {
-	for i, c := range name {
-		letter := c == '_' || 'a' <= c && c <= 'z' || 'A' <= c && c <= 'Z'
-		if !letter && (i == 0 || c < '0' || c > '9') {
-			return false
-		}
-	}
-	return name != ""
 }

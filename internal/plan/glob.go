@@ -72,10 +72,10 @@ func alternatives(glob string) []string {
 		switch c := glob[i]; {
 		case c == '\\':
 			i++
+		case c == '{' && depth == 0:
+			depth, open, from = 1, i, i+1
 		case c == '{':
-			if depth++; depth == 1 {
-				open, from = i, i+1
-			}
+			depth++
 		case c == ',' && depth == 1:
 			choices, from = append(choices, glob[from:i]), i+1
 		case c == '}' && depth > 1:
@@ -83,7 +83,8 @@ func alternatives(glob string) []string {
 		case c == '}' && depth == 1:
 			var all []string
 			for _, choice := range append(choices, glob[from:i]) {
-				if all = append(all, alternatives(glob[:open]+choice+glob[i+1:])...); len(all) > maxAlternatives {
+				all = append(all, alternatives(glob[:open]+choice+glob[i+1:])...)
+				if len(all) > maxAlternatives {
 					break
 				}
 			}
@@ -144,14 +145,10 @@ func (r *reader) checkGlob(n *node) (string, bool) {
 }
 
 func hasBackslashAsSlash(glob string) bool {
-	for i := 0; i+1 < len(glob); i++ {
-		if glob[i] == '\\' {
-			if i++; isWordRune(rune(glob[i])) || strings.HasPrefix(glob[i:], "**") {
-				return true
-			}
-		}
-	}
-	return false
+	afterEach := strings.Split(strings.ReplaceAll(glob, `\\`, "/"), `\`)[1:]
+	return slices.ContainsFunc(afterEach, func(rest string) bool {
+		return rest != "" && isWordRune(rune(rest[0])) || strings.HasPrefix(rest, "**")
+	})
 }
 
 func (r *reader) glob(n *node) string {
@@ -159,33 +156,13 @@ func (r *reader) glob(n *node) string {
 	return glob
 }
 
-// globs is nil only for an absent value.
-func (r *reader) globs(n *node) []string {
-	if n == nil {
-		return nil
+// copyPattern reads a line such as .worktreeinclude has, where a leading / or ! means what it does to git.
+func (r *reader) copyPattern(n *node) string {
+	if slices.Contains(strings.Split(n.text, "/"), "..") || strings.HasPrefix(n.text, "~/") {
+		r.fail(n, "copy takes only files inside the repository, not %q", n.text)
 	}
-	globs := []string{}
-	for _, item := range n.list() {
-		globs = append(globs, r.glob(item))
+	if strings.HasPrefix(n.text, "./") {
+		return n.text[1:]
 	}
-	return globs
-}
-
-// copyPatterns reads lines such as .worktreeinclude has, where a leading / or ! means what it does to git.
-func (r *reader) copyPatterns(n *node) []string {
-	if n == nil {
-		return nil
-	}
-	patterns := []string{}
-	for _, item := range n.list() {
-		if slices.Contains(strings.Split(item.text, "/"), "..") || strings.HasPrefix(item.text, "~/") {
-			r.fail(item, "copy takes only files inside the repository, not %q", item.text)
-		}
-		pattern := item.text
-		if strings.HasPrefix(pattern, "./") {
-			pattern = pattern[1:]
-		}
-		patterns = append(patterns, pattern)
-	}
-	return patterns
+	return n.text
 }

@@ -65,13 +65,15 @@ func (g *Graph) sort() {
 		for _, need := range needs {
 			neededBy[need] = append(neededBy[need], v)
 		}
-		if unmet[v] = len(needs); unmet[v] == 0 {
+		unmet[v] = len(needs)
+		if unmet[v] == 0 {
 			g.order = append(g.order, v)
 		}
 	}
 	for next := 0; next < len(g.order); next++ {
 		for _, v := range neededBy[g.order[next]] {
-			if unmet[v]--; unmet[v] == 0 {
+			unmet[v]--
+			if unmet[v] == 0 {
 				g.order = append(g.order, v)
 			}
 		}
@@ -126,13 +128,13 @@ func (g *Graph) cycles() [][]int {
 	for _, v := range g.order {
 		sorted[v] = true
 	}
-	// Each vertex that could not be sorted needs another such, so a walk among them must meet a trodden one.
+	// Each vertex that could not be sorted needs another such, so a walk among them must meet one that it has seen.
 	var cycles [][]int
-	trodden := slices.Clone(sorted)
+	seen := slices.Clone(sorted)
 	for v := range g.needs {
 		var walk []int
-		for !trodden[v] {
-			trodden[v] = true
+		for !seen[v] {
+			seen[v] = true
 			walk = append(walk, v)
 			v = g.needs[v][slices.IndexFunc(g.needs[v], func(need int) bool { return !sorted[need] })]
 		}

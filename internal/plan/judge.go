@@ -11,7 +11,6 @@ import (
 // Rule is the key of a plan that a change breaks.
 type Rule string
 
-// The rules.
 const (
 	RuleWrites  Rule = "writes"
 	RuleProtect Rule = "protect"
@@ -33,7 +32,6 @@ func (v Violation) String() string {
 // Violations are all that one attempt changed and should not have.
 type Violations []Violation
 
-// Paths lists the files at fault.
 func (vs Violations) Paths() (paths []string) {
 	for _, v := range vs {
 		paths = append(paths, v.Path)

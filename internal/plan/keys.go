@@ -13,16 +13,16 @@ import (
 type shape string
 
 const (
-	aText     shape = "text"
-	aList     shape = "a list of texts"
-	aCount    shape = "a whole number, 1 or more"
-	anAmount  shape = "a number of dollars above 0"
-	aBool     shape = "true or false"
-	aDuration shape = "a duration such as 90s or 30m"
-	anEnv     shape = "a mapping of variables to values"
-	someAgent shape = "a mapping of names to agents"
-	aTask     shape = "a mapping of task keys"
-	someTasks shape = "a list of tasks"
+	aText      shape = "text"
+	aList      shape = "a list of texts"
+	aCount     shape = "a whole number, 1 or more"
+	anAmount   shape = "a number of dollars above 0"
+	aBool      shape = "true or false"
+	aDuration  shape = "a duration such as 90s or 30m"
+	anEnv      shape = "a mapping of variables to values"
+	someAgents shape = "a mapping of names to agents"
+	aTask      shape = "a mapping of task keys"
+	someTasks  shape = "a list of tasks"
 )
 
 // key describes one key, for both the parser and the JSON Schema.
@@ -48,7 +48,7 @@ func commonKeys() []key {
 		{"protect", aList, "Globs of files that a task may change only if its writes name them."},
 		{"env", anEnv, "Variables for every command and agent. Values may use ${OARLOCK_PORT} and ${OARLOCK_SLOT}."},
 		{"locks", aList, "The locks that verify holds. Default: every lock that a task names."},
-		{"agents", someAgent, "Agents by name."},
+		{"agents", someAgents, "Agents by name."},
 		{"defaults", aTask, "Values for the task keys that a task leaves out."},
 	}
 }
@@ -106,7 +106,7 @@ func names(keys []key) []string {
 }
 
 // fields are a mapping's values by key. A key with a faulty value is present and nil, so that nothing
-// goes on to call it missing.
+// later calls it missing.
 type fields map[string]*node
 
 func (f fields) has(name string) bool {
@@ -168,9 +168,8 @@ func (r *reader) unknownKey(n *node, what string, keys []key) string {
 	}
 	if meant != "" {
 		d.hint("did you mean %q?", meant)
-	} else {
-		d.hint("the keys are %s", strings.Join(known, ", "))
 	}
+	d.hint("the keys are %s", strings.Join(known, ", "))
 	return meant
 }
 
@@ -219,7 +218,7 @@ func (r *reader) checkShape(n *node, k key) bool {
 				r.fail(e.value, "the value of %s must be text", e.key.text).hint("put it in quotes")
 			}
 		}
-	case someAgent, aTask:
+	case someAgents, aTask:
 		ok = n.kind == mapNode
 	case someTasks:
 		ok = n.kind == listNode

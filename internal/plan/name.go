@@ -40,12 +40,10 @@ func Slug(s string) string {
 	gap := ""
 	for _, c := range s {
 		switch {
-		case isWordRune(c) && slug.Len() == 0:
-			slug.WriteRune(c)
-			gap = ""
 		case isWordRune(c):
 			slug.WriteString(gap + string(c))
 			gap = ""
+		case slug.Len() == 0:
 		case c == '.' && gap == "":
 			gap = "."
 		default:

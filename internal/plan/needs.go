@@ -73,7 +73,7 @@ func (b *builder) refuseCycles(places [][]*node) {
 	}
 }
 
-// spelledCycle is a closed walk along needs.
+// spelledCycle is a closed walk along needs. It is no string, since a diagnostic would cut that short.
 type spelledCycle struct {
 	graph *Graph
 	walk  []int

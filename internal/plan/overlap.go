@@ -50,7 +50,8 @@ func symbols(element string) []rune {
 	for _, c := range element {
 		switch {
 		case escaped:
-			if escaped = false; !inClass {
+			escaped = false
+			if !inClass {
 				list = append(list, c)
 			}
 		case c == '\\':

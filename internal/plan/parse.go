@@ -58,7 +58,7 @@ func Parse(data []byte, opts Options) (*Plan, []Diagnostic, error) {
 func ParseConfig(file string, data []byte, kinds []adapter.Traits) (*Config, error) {
 	var r reader
 	own := r.layer(r.document(file, data), ConfigFile, configKeys())
-	config := &Config{Settings: r.settings(own), Shared: r.globs(own.top["shared"]), layer: own}
+	config := &Config{Settings: r.settings(own), Shared: own.top["shared"].texts(r.glob), layer: own}
 	config.roster = r.roster(own.agents, kinds)
 	if err := r.err(); err != nil {
 		return nil, err
@@ -111,14 +111,14 @@ func mergeEntries(under, over []entry) []entry {
 
 func (r *reader) settings(l layer) Settings {
 	s := Settings{
-		Copy:        r.copyPatterns(l.top["copy"]),
+		Copy:        l.top["copy"].texts(r.copyPattern),
 		Setup:       command(l.top["setup"]),
-		SetupInputs: r.globs(l.top["setupInputs"]),
-		Cache:       r.globs(l.top["cache"]),
+		SetupInputs: l.top["setupInputs"].texts(r.glob),
+		Cache:       l.top["cache"].texts(r.glob),
 		Teardown:    command(l.top["teardown"]),
 		Verify:      command(l.top["verify"]),
 		Env:         r.env(l.top["env"]),
-		Locks:       lockNames(l.top["locks"]),
+		Locks:       l.top["locks"].texts(lockName),
 		Timeout:     cmp.Or(l.top["timeout"].duration(), DefaultTimeout),
 	}
 	if s.SetupInputs != nil && s.Cache == nil && s.Setup != "" {
@@ -133,8 +133,9 @@ func (r *reader) settings(l layer) Settings {
 
 func (r *reader) plan(root *node, opts Options) (*Plan, []Diagnostic, error) {
 	l := r.layer(root, "a plan", planKeys()).over(opts.Config)
+	file := path.Base(opts.File)
 	p := &Plan{
-		Name:        defaultName(opts.File),
+		Name:        cmp.Or(Slug(strings.TrimSuffix(file, path.Ext(file))), "plan"),
 		Path:        opts.Path,
 		Base:        r.word(l.top["base"], "a base"),
 		After:       r.word(l.top["after"], "a run's name"),
@@ -158,14 +159,12 @@ func (r *reader) plan(root *node, opts Options) (*Plan, []Diagnostic, error) {
 	}
 
 	if p.Locks == nil && p.Verify != "" {
-		p.Locks = allLocks(p.Tasks)
+		for i := range p.Tasks {
+			p.Locks = append(p.Locks, p.Tasks[i].Locks...)
+		}
+		p.Locks = slices.Compact(slices.Sorted(slices.Values(p.Locks)))
 	}
 	return p, r.warnings.sorted(), nil
-}
-
-func defaultName(file string) string {
-	base := path.Base(file)
-	return cmp.Or(Slug(strings.TrimSuffix(base, path.Ext(base))), "plan")
 }
 
 // command is "" for a value of only blanks, which would pass as a command that checks nothing.
@@ -176,22 +175,4 @@ func command(n *node) string {
 	return n.text
 }
 
-func lockNames(n *node) []string {
-	if n == nil {
-		return nil
-	}
-	locks := []string{}
-	for _, item := range n.list() {
-		locks = append(locks, fold(item.text))
-	}
-	return locks
-}
-
-func allLocks(tasks []Task) []string {
-	var locks []string
-	for i := range tasks {
-		locks = append(locks, tasks[i].Locks...)
-	}
-	slices.Sort(locks)
-	return slices.Compact(locks)
-}
+func lockName(n *node) string { return fold(n.text) }

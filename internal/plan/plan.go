@@ -34,6 +34,8 @@ type Plan struct {
 	After       string  `json:"after,omitzero"` // the run whose verified tip this one starts from
 	Concurrency int     `json:"concurrency"`
 	Budget      float64 `json:"budget,omitzero"` // in USD; 0 is no limit
+	// FileBudget is what the plan's file said, once a resume has given the run another.
+	FileBudget *float64 `json:"fileBudget,omitzero"`
 	Settings
 	Tasks []Task `json:"tasks"`
 	// Selected is the ids that Only has cut the plan down to.

@@ -5,7 +5,6 @@ import "slices"
 // Status is where a task stands in a run.
 type Status string
 
-// The statuses.
 const (
 	Pending  Status = "pending"
 	Running  Status = "running"
@@ -21,8 +20,8 @@ const (
 // Active reports whether the task takes up one of the run's slots.
 func (s Status) Active() bool { return s == Running || s == Checking }
 
-// Settled reports whether tasks that need this one may go on.
-func (s Status) Settled() bool { return s == Done || s == Skipped }
+// DoneOrSkipped reports whether tasks that need this one may start.
+func (s Status) DoneOrSkipped() bool { return s == Done || s == Skipped }
 
 // Startable reports whether the scheduler decides what becomes of the task.
 func (s Status) Startable() bool { return s == Pending || s == Waiting || s == Blocked }
@@ -30,10 +29,10 @@ func (s Status) Startable() bool { return s == Pending || s == Waiting || s == B
 // State is what the scheduler must know of one task.
 type State struct {
 	Status Status
-	// Held says that it cannot start yet: a usage limit holds its agent and the fallback, or it is backing off.
-	Held bool
+	// Delayed says that it cannot start yet: its agent and the fallback are under a usage limit, or it is backing off.
+	Delayed bool
 	// Begun says that it has work from an earlier launch. It goes before tasks that have none, and keeps
-	// them away from its writes while it is held, so that it does not come back to a conflict.
+	// them away from its writes while it is delayed, so that it does not come back to a conflict.
 	Begun bool
 	// Merging says that it is in the merge queue. It keeps its slot and its writes, but leaves its locks to verify.
 	Merging bool
@@ -42,14 +41,14 @@ type State struct {
 // Facts is what the scheduler must know of the run.
 type Facts struct {
 	Tasks       []State // in the order of Plan.Tasks
-	BudgetSpent bool    // no task with an agent or a reviewer starts; commands cost nothing and go on
+	BudgetSpent bool    // no task with an agent or a reviewer starts; commands cost nothing and still do
 	Verifying   bool    // verify runs or is due, so no task takes its locks
 }
 
 // Step is what to do now. Its lists hold indexes into Plan.Tasks.
 type Step struct {
 	Start    []int   // in order of priority
-	Wait     []int   // would start but are held, and are not yet marked as waiting
+	Wait     []int   // would start but are delayed, and are not yet marked as waiting
 	Block    []Block // are not yet marked as blocked
 	Unblock  []int   // are marked as blocked, but no longer are. They may be in Start or Wait too.
 	Unfunded []int   // would start but for the budget
@@ -72,14 +71,14 @@ const (
 func (g *Graph) Next(f Facts) Step {
 	step := Step{Succeeded: true}
 	obstacles := g.obstacles(f.Tasks)
-	floor := floor{graph: g, locked: make([]bool, g.lockCount)}
+	taken := occupancy{graph: g, locked: make([]bool, g.lockCount)}
 	var begun, fresh []int
-	held := false
+	delayed := false
 	for _, i := range g.priority {
 		state := f.Tasks[i]
-		step.Succeeded = step.Succeeded && state.Status.Settled()
+		step.Succeeded = step.Succeeded && state.Status.DoneOrSkipped()
 		if state.Status.Active() {
-			floor.admit(i, !state.Merging)
+			taken.admit(i, !state.Merging)
 		}
 		if !state.Status.Startable() || !step.noteBlock(i, state.Status, obstacles[i]) {
 			continue
@@ -88,24 +87,24 @@ func (g *Graph) Next(f Facts) Step {
 		case f.BudgetSpent && (t.Agent != nil || t.Review != nil):
 			step.Unfunded = append(step.Unfunded, i)
 			continue
-		case state.Held:
-			held = true
+		case state.Delayed:
+			delayed = true
 			if state.Status != Waiting {
 				step.Wait = append(step.Wait, i)
 			}
 		}
 		if state.Begun {
 			begun = append(begun, i)
-		} else if !state.Held {
+		} else if !state.Delayed {
 			fresh = append(fresh, i)
 		}
 	}
 
-	floor.fill(begun, f, &step)
-	floor.reserved = begun
-	floor.fill(fresh, f, &step)
-	step.VerifyMayStart = !floor.anyLocked(g.verifyLocks)
-	step.Over = len(floor.active) == 0 && !held && !f.Verifying
+	taken.fill(begun, f, &step)
+	taken.reserved = begun
+	taken.fill(fresh, f, &step)
+	step.VerifyMayStart = !taken.anyLocked(g.verifyLocks)
+	step.Over = len(taken.active) == 0 && !delayed && !f.Verifying
 	return step
 }
 
@@ -129,7 +128,7 @@ func (g *Graph) obstacles(states []State) []int {
 			obstacle := obstacles[need]
 			if g.isTask(need) {
 				switch status := states[need].Status; {
-				case status.Settled():
+				case status.DoneOrSkipped():
 					obstacle = needsMet
 				case status == Failed:
 					obstacle = need
@@ -148,46 +147,46 @@ func (g *Graph) obstacles(states []State) []int {
 	return obstacles
 }
 
-// floor is who is at work, and what they keep others from.
-type floor struct {
+// occupancy is who is at work, and what they keep others from.
+type occupancy struct {
 	graph    *Graph
 	active   []int
 	reserved []int // keep their writes without being at work
 	locked   []bool
 }
 
-func (f *floor) admit(task int, withLocks bool) {
-	f.active = append(f.active, task)
+func (o *occupancy) admit(task int, withLocks bool) {
+	o.active = append(o.active, task)
 	if withLocks {
-		for _, lock := range f.graph.locks[task] {
-			f.locked[lock] = true
+		for _, lock := range o.graph.locks[task] {
+			o.locked[lock] = true
 		}
 	}
 }
 
-func (f *floor) anyLocked(locks []int) bool {
-	return slices.ContainsFunc(locks, func(lock int) bool { return f.locked[lock] })
+func (o *occupancy) anyLocked(locks []int) bool {
+	return slices.ContainsFunc(locks, func(lock int) bool { return o.locked[lock] })
 }
 
 // fill starts each candidate for which there is room.
-func (f *floor) fill(candidates []int, facts Facts, step *Step) {
-	g := f.graph
+func (o *occupancy) fill(candidates []int, facts Facts, step *Step) {
+	g := o.graph
 	forVerify := make([]bool, g.lockCount)
 	for _, lock := range g.verifyLocks {
 		forVerify[lock] = facts.Verifying
 	}
-	taken := func(lock int) bool { return f.locked[lock] || forVerify[lock] }
+	locked := func(lock int) bool { return o.locked[lock] || forVerify[lock] }
 
 	for _, i := range candidates {
-		if len(f.active) >= g.plan.Concurrency {
+		if len(o.active) >= g.plan.Concurrency {
 			return
 		}
 		clashes := func(other int) bool { return anyOverlap(g.writes[i], g.writes[other]) }
-		if facts.Tasks[i].Held || slices.ContainsFunc(g.locks[i], taken) ||
-			slices.ContainsFunc(f.active, clashes) || slices.ContainsFunc(f.reserved, clashes) {
+		if facts.Tasks[i].Delayed || slices.ContainsFunc(g.locks[i], locked) ||
+			slices.ContainsFunc(o.active, clashes) || slices.ContainsFunc(o.reserved, clashes) {
 			continue
 		}
-		f.admit(i, true)
+		o.admit(i, true)
 		step.Start = append(step.Start, i)
 	}
 }

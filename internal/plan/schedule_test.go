@@ -13,8 +13,8 @@ func TestNext(t *testing.T) {
 	var (
 		pending = State{Status: Pending}
 		running = State{Status: Running}
-		held    = State{Status: Pending, Held: true}
-		paused  = State{Status: Waiting, Held: true, Begun: true}
+		delayed = State{Status: Pending, Delayed: true}
+		paused  = State{Status: Waiting, Delayed: true, Begun: true}
 		merging = State{Status: Checking, Merging: true}
 	)
 	const (
@@ -39,7 +39,7 @@ func TestNext(t *testing.T) {
 			Step{Block: []Block{{1, 0}, {2, 0}}, VerifyMayStart: true, Over: true},
 		},
 		{
-			"a skip lets the rest go on", line,
+			"a skip lets the rest continue", line,
 			Facts{Tasks: []State{{Status: Skipped}, {Status: Blocked}, {Status: Blocked}}},
 			Step{Start: []int{1}, Unblock: []int{1, 2}, VerifyMayStart: true},
 		},
@@ -59,12 +59,12 @@ func TestNext(t *testing.T) {
 		{"verify takes the locks", lockers, Facts{Tasks: []State{merging, pending}, Verifying: true}, Step{VerifyMayStart: true}},
 		{"verify waits for the locks", lockers, Facts{Tasks: []State{merging, running}, Verifying: true}, Step{}},
 		{
-			"P6: a limit holds no slot", agents,
-			Facts{Tasks: []State{paused, held, pending}},
+			"a limit holds no slot", agents,
+			Facts{Tasks: []State{paused, delayed, pending}},
 			Step{Start: []int{2}, Wait: []int{1}, VerifyMayStart: true},
 		},
 		{
-			"P8: no agent starts past the budget", agents,
+			"no agent starts past the budget", agents,
 			Facts{Tasks: []State{paused, pending, {Status: Done}}, BudgetSpent: true},
 			Step{Unfunded: []int{0, 1}, VerifyMayStart: true, Over: true},
 		},
@@ -125,7 +125,7 @@ func shareAny(a, b []string) bool {
 
 func (s *simulation) checkStart(i int) {
 	task, states := s.plan.Tasks[i], s.facts.Tasks
-	if states[i].Held || s.facts.BudgetSpent || states[i].Status != Pending && states[i].Status != Waiting {
+	if states[i].Delayed || s.facts.BudgetSpent || states[i].Status != Pending && states[i].Status != Waiting {
 		s.Fatalf("%s starts from %+v", task.ID, states[i])
 	}
 	if slices.ContainsFunc(s.needs(i), func(need int) bool { return states[need].Status != Done && states[need].Status != Skipped }) {
@@ -185,7 +185,7 @@ func (s *simulation) advance() {
 	states := s.facts.Tasks
 	var movable []int
 	for i, state := range states {
-		if state.Status == Running || state.Held || state.Merging && s.verifying {
+		if state.Status == Running || state.Delayed || state.Merging && s.verifying {
 			movable = append(movable, i)
 		}
 	}
@@ -195,13 +195,13 @@ func (s *simulation) advance() {
 	state := &states[rapid.SampledFrom(movable).Draw(s.T, "task")]
 	s.verifying = s.verifying && !state.Merging
 	switch luck := rapid.IntRange(0, 11).Draw(s.T, "luck"); {
-	case state.Held:
-		state.Held = false
+	case state.Delayed:
+		state.Delayed = false
 	case luck == 11:
 		*state = State{Status: Failed}
 	case luck == 10 && s.setbacks > 0:
 		s.setbacks--
-		*state = State{Status: Waiting, Held: true, Begun: true}
+		*state = State{Status: Waiting, Delayed: true, Begun: true}
 	case luck == 9 && s.setbacks > 0:
 		s.setbacks--
 		*state = State{Status: Pending, Begun: true}
@@ -238,7 +238,7 @@ func TestRandomRunsKeepTheRulesAndEnd(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		s := simulation{T: t, plan: randomPlan(t), setbacks: 10}
 		for range s.plan.Tasks {
-			s.facts.Tasks = append(s.facts.Tasks, State{Status: Pending, Held: rapid.IntRange(0, 5).Draw(t, "held") == 3})
+			s.facts.Tasks = append(s.facts.Tasks, State{Status: Pending, Delayed: rapid.IntRange(0, 5).Draw(t, "delayed") == 3})
 		}
 		g := NewGraph(s.plan)
 		for range 3*(len(s.plan.Tasks)+s.setbacks) + 1 {

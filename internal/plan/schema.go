@@ -59,7 +59,7 @@ func (s shape) schema() object {
 		return object{"type": "string", "pattern": `^([0-9.]+(ns|us|ms|s|m|h|d|w))+$`}
 	case anEnv:
 		return object{"type": "object", "additionalProperties": object{"type": scalar}}
-	case someAgent:
+	case someAgents:
 		return object{"type": "object", "additionalProperties": object{"$ref": "#/$defs/agent"}}
 	case aTask:
 		return objectSchema(defaultKeys())

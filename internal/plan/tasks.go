@@ -71,7 +71,8 @@ func (b *builder) failTooMany(at *node) {
 
 // grow counts bytes against maxExpanded.
 func (b *builder) grow(at *node, size int) bool {
-	if b.size += size; b.size > int(maxExpanded) {
+	b.size += size
+	if b.size > int(maxExpanded) {
 		b.fail(at, "with defaults and each written out, the tasks are larger than the limit of %s", maxExpanded).
 			hint("move long text to a file in the repository, and have the prompt name it")
 		return false
@@ -103,7 +104,7 @@ func (b *builder) task(at *node, f fields) Task {
 		Run:      command(f["run"]),
 		Agent:    b.agent(b.roster, f["agent"]),
 		Prompt:   f["prompt"].value(),
-		Writes:   b.globs(f["writes"]),
+		Writes:   f["writes"].texts(b.glob),
 		Proof:    command(f["proof"]),
 		Review:   b.agent(b.roster, f["review"]).asReviewer(),
 		Attempts: cmp.Or(f["attempts"].count(), 1),
@@ -111,7 +112,7 @@ func (b *builder) task(at *node, f fields) Task {
 		Message:  strings.TrimSpace(f["message"].value()),
 		Env:      b.env(f["env"]),
 		Teardown: b.plan.Teardown,
-		Locks:    lockNames(f["locks"]),
+		Locks:    f["locks"].texts(lockName),
 	}
 	t.MayBeEmpty, _ = f["mayBeEmpty"].boolean()
 	if t.Agent != nil && !f.has("attempts") {

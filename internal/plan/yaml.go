@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"io"
+	"slices"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -84,12 +85,16 @@ func (r *reader) syntaxError(file string, data []byte, err error) {
 	}
 
 	d := r.fail(&node{Position: at}, "invalid YAML: %s", message)
-	switch line := lineOf(data, at.Line); {
+	lines := strings.Split(string(data)+"\n", "\n")
+	noBreakLine := 1 + slices.IndexFunc(lines, func(line string) bool {
+		return strings.HasPrefix(strings.TrimLeft(line, " -"), "\u00a0") || strings.Contains(line, ":\u00a0")
+	})
+	switch line := lines[min(at.Line, len(lines))-1]; {
 	case strings.Contains(message, "depth"):
 	case strings.HasPrefix(line, "```"):
 		d.hint("remove the Markdown fence around the plan")
-	case hardSpaceLine(data) > 0:
-		d.hint("line %d has a no-break space (U+00A0), as text copied from a web page may; type a plain one", hardSpaceLine(data))
+	case noBreakLine > 0:
+		d.hint("line %d has a no-break space (U+00A0), as text copied from a web page may; type a plain one", noBreakLine)
 	case strings.HasPrefix(strings.TrimLeft(line, " "), "\t"):
 		d.hint("indent with spaces, not tabs")
 	case strings.Contains(message, "anchor"):
@@ -107,27 +112,6 @@ func firstUnreadable(data []byte) (line, column int) {
 		return c == utf8.RuneError || unicode.IsControl(c) && !strings.ContainsRune("\t\r\n", c)
 	}))]
 	return 1 + bytes.Count(before, []byte("\n")), 1 + utf8.RuneCount(before[bytes.LastIndexByte(before, '\n')+1:])
-}
-
-// hardSpaceLine is the first line with a no-break space where YAML needs a plain one, or 0.
-func hardSpaceLine(data []byte) int {
-	number := 0
-	for line := range strings.Lines(string(data)) {
-		number++
-		if strings.HasPrefix(strings.TrimLeft(line, " -"), "\u00a0") || strings.Contains(line, ":\u00a0") {
-			return number
-		}
-	}
-	return 0
-}
-
-func lineOf(data []byte, number int) string {
-	for line := range bytes.Lines(data) {
-		if number--; number == 0 {
-			return string(line)
-		}
-	}
-	return ""
 }
 
 // converter makes nodes. An alias shares its anchor's node, so a bomb is measured but never built.
@@ -157,7 +141,8 @@ func (c *converter) convert(y *yaml.Node, depth int) *node {
 	c.size += len(y.Value) + 1
 	children := make([]*node, len(y.Content))
 	for i, child := range y.Content {
-		if children[i] = c.convert(child, depth+1); children[i] == nil {
+		children[i] = c.convert(child, depth+1)
+		if children[i] == nil {
 			return nil
 		}
 	}
@@ -187,7 +172,8 @@ func (c *converter) alias(y *yaml.Node, at *node) *node {
 		c.fail(at, "the alias *%s stands inside its own anchor", y.Value)
 		return nil
 	}
-	if c.size += target.size; c.size > int(MaxSize) {
+	c.size += target.size
+	if c.size > int(MaxSize) {
 		c.fail(at, "with its aliases written out, the file is larger than the limit of %s", MaxSize).
 			hint("share text through defaults or each")
 		return nil
@@ -238,6 +224,18 @@ func (n *node) list() []*node {
 	default:
 		return []*node{n}
 	}
+}
+
+// texts reads each of a list's items. It is nil only for an absent value.
+func (n *node) texts(read func(item *node) string) []string {
+	if n == nil {
+		return nil
+	}
+	texts := []string{}
+	for _, item := range n.list() {
+		texts = append(texts, read(item))
+	}
+	return texts
 }
 
 // value is a scalar's text, and "" for an absent value.

@@ -4,6 +4,7 @@ package presence
 import (
 	"context"
 	"crypto/rand"
+	"errors"
 	"fmt"
 	"os"
 	"slices"
@@ -66,12 +67,24 @@ func Exchange(ctx context.Context, s *store.Store, checkout git.Checkout, remote
 	if err := x.fetch(ctx); err != nil {
 		return nil, problem.New(problem.Failed, "cannot fetch from %s: %w", x.Remote, err)
 	}
-	return x.Report, s.Write(func(tx *store.Tx) error {
-		if err := agent.SetMachines(tx, checkout.Repo, x.Machines); err != nil {
+	return x.Report, s.Write(x.record)
+}
+
+// record replaces what is known of the repository's other machines.
+func (x exchange) record(tx *store.Tx) error {
+	repo, ids := x.checkout.Repo, []string{}
+	for _, m := range x.Machines {
+		ids = append(ids, m.ID)
+		err := tx.Do(`INSERT INTO presence (repo, id, own, changed, time, machine, agents) VALUES (?1, ?2, 0, ?3, ?4, ?5, ?6)
+			ON CONFLICT DO UPDATE SET changed = iif(agents = ?6, changed, ?3), time = ?4, machine = ?5, agents = ?6`,
+			repo, m.ID, agent.Stamp(), m.Time, m.Name, store.JSON(m.Agents))
+		if err != nil {
 			return err
 		}
-		return tx.Emit(EventFetched, store.Subject{Repo: checkout.Repo}, store.Data{"published": x.Published, "machines": len(x.Machines)})
-	})
+	}
+	return errors.Join(
+		tx.Do("DELETE FROM presence WHERE repo = ? AND NOT own AND id NOT IN (SELECT value FROM json_each(?))", repo, store.JSON(ids)),
+		tx.Emit(EventFetched, store.Subject{Repo: repo}, store.Data{"published": x.Published, "machines": len(x.Machines)}))
 }
 
 func chooseRemote(ctx context.Context, checkout git.Checkout, wanted string) (string, error) {

@@ -118,7 +118,8 @@ func sections(content string) map[string]string {
 func blocks(content string, heading func(line string) (name string, ok bool)) map[string]string {
 	lines, name := make(map[string][]string), ""
 	for line := range strings.Lines(strings.TrimPrefix(content, "\ufeff")) {
-		if line = strings.TrimRight(line, " \t\r\n"); line == "" || strings.HasPrefix(strings.TrimSpace(line), "#") {
+		line = strings.TrimRight(line, " \t\r\n")
+		if line == "" || strings.HasPrefix(strings.TrimSpace(line), "#") {
 			continue
 		}
 		if next, ok := heading(line); ok {

@@ -20,8 +20,8 @@ import (
 const Unreachable problem.Code = "remote_unreachable"
 
 const (
-	listPatience     = 10 * time.Second
-	transferPatience = 15 * time.Minute
+	listTimeout     = 10 * time.Second
+	transferTimeout = 15 * time.Minute
 )
 
 // syncOnce flushes the disk once for all of a command's objects.
@@ -41,17 +41,11 @@ func Locate(ctx context.Context, checkout git.Checkout, given string) string {
 			given, from = named, git.Folder(checkout.Repo)
 		}
 	}
-	if path := filepath.Join(from, given); !filepath.IsAbs(given) {
-		if path, err := filepath.Abs(path); err == nil && exists(path) {
-			return path
-		}
+	path, _ := filepath.Abs(filepath.Join(from, given)) // on a failure it is "", which does not exist
+	if _, err := os.Stat(path); err == nil && !filepath.IsAbs(given) {
+		return path
 	}
 	return given
-}
-
-func exists(path string) bool {
-	_, err := os.Stat(path)
-	return err == nil
 }
 
 // Public is the URL without the credentials that it may have.
@@ -60,7 +54,8 @@ func (r Remote) Public() string {
 	if err != nil || u.User == nil {
 		return r.URL
 	}
-	if u.User = url.User(u.User.Username()); u.Scheme != "ssh" {
+	u.User = url.User(u.User.Username())
+	if u.Scheme != "ssh" {
 		u.User = nil // the name may be a token
 	}
 	return u.String()
@@ -87,8 +82,8 @@ func Recall(ctx context.Context, repo git.Checkout, stored string) Remote {
 	return Remote{URL: stored, Repo: repo}
 }
 
-func (r Remote) run(ctx context.Context, patience time.Duration, input string, args ...string) (string, error) {
-	bounded, cancel := context.WithTimeout(ctx, patience)
+func (r Remote) run(ctx context.Context, timeout time.Duration, input string, args ...string) (string, error) {
+	bounded, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	cmd := r.Repo.Command(bounded, args...)
 	cmd.Stdin, cmd.WaitDelay = strings.NewReader(input), time.Second
@@ -100,7 +95,7 @@ func (r Remote) run(ctx context.Context, patience time.Duration, input string, a
 	case ctx.Err() != nil:
 		return out, context.Cause(ctx)
 	case bounded.Err() != nil:
-		failure.Stderr = "no answer in " + text.Duration(patience).String()
+		failure.Stderr = "no answer in " + text.Duration(timeout).String()
 	}
 	// The rest is git's general advice.
 	cause, _, _ := strings.Cut(strings.ReplaceAll(failure.Stderr, r.URL, r.Public()), "\nfatal: Could not read from remote")
@@ -111,7 +106,7 @@ func (r Remote) run(ctx context.Context, patience time.Duration, input string, a
 
 // Refs gives the commits of the remote's refs that match the patterns, by their names.
 func (r Remote) Refs(ctx context.Context, patterns ...string) (map[string]string, error) {
-	out, err := r.run(ctx, listPatience, "", slices.Concat([]string{"ls-remote", "--", r.URL}, patterns)...)
+	out, err := r.run(ctx, listTimeout, "", slices.Concat([]string{"ls-remote", "--", r.URL}, patterns)...)
 	refs := make(map[string]string)
 	for line := range strings.Lines(out) {
 		commit, name, _ := strings.Cut(strings.TrimSpace(line), "\t")
@@ -127,7 +122,7 @@ func (r Remote) Fetch(ctx context.Context, from, to string, patterns ...string) 
 	for _, pattern := range patterns {
 		refspecs.WriteString("+" + from + pattern + ":" + to + pattern + "\n")
 	}
-	_, err := r.run(ctx, transferPatience, refspecs.String(), "-c", syncOnce, "fetch", "--quiet", "--stdin", "--no-tags", "--no-prune",
+	_, err := r.run(ctx, transferTimeout, refspecs.String(), "-c", syncOnce, "fetch", "--quiet", "--stdin", "--no-tags", "--no-prune",
 		"--no-write-fetch-head", "--no-recurse-submodules", "--no-auto-gc", "--", r.URL)
 	return err
 }
@@ -152,6 +147,6 @@ func (r Remote) Push(ctx context.Context, updates ...Update) error {
 		}
 		refspecs = append(refspecs, refspec)
 	}
-	_, err := r.run(ctx, transferPatience, "", slices.Concat(args, []string{"--", r.URL}, refspecs)...)
+	_, err := r.run(ctx, transferTimeout, "", slices.Concat(args, []string{"--", r.URL}, refspecs)...)
 	return err
 }

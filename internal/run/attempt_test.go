@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"oarlock/internal/plan"
-	"oarlock/internal/run"
+	"oarlock/internal/run/board"
 	"oarlock/internal/testkit"
 	"oarlock/internal/text"
 )
@@ -16,7 +16,7 @@ import (
 func TestAnAgentIsToldItsRulesAndThenItsFailure(t *testing.T) {
 	w := newWorld(t)
 	w.useClaude()
-	r := w.run(run.Succeeded, `
+	r := w.run(board.Succeeded, `
 tasks:
   - {id: first, agent: claude, prompt: "@write lib.txt lib\n@say I added \e[31mlib.txt."}
   - id: second
@@ -42,7 +42,7 @@ tasks:
 func TestEachStepNamesWhatIsAtFault(t *testing.T) {
 	w := newWorld(t)
 	w.useClaude()
-	r := w.run(run.Failed, `
+	r := w.run(board.Failed, `
 protect: [README.md]
 setup: '[ $OARLOCK_TASK != setup ]'
 defaults: {attempts: 1}
@@ -91,7 +91,7 @@ tasks:
 func TestAConflictGoesBackToTheTask(t *testing.T) {
 	w := newWorld(t)
 	conflicting(w, `echo a and b > README.md`)
-	w.do(run.Succeeded, "wait", "p").task("b", plan.Done, 2)
+	w.do(board.Succeeded, "wait", "p").task("b", plan.Done, 2)
 	testkit.Contains(t, w.Read(w.out("seen-2")), "<<<<<<<", "\na\n=======\nb\n")
 	testkit.Contains(t, w.detail("b").History[0].Failure.Reason, "conflict", "README.md")
 	testkit.Equal(t, "the file", w.merged("README.md"), "a and b")
@@ -106,7 +106,7 @@ func TestLeftoverMarkersAreNeverMerged(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			w := newWorld(t)
 			conflicting(w, b)
-			w.do(run.Failed, "wait", "p").task("b", plan.Failed, 3, "markers")
+			w.do(board.Failed, "wait", "p").task("b", plan.Failed, 3, "markers")
 			testkit.Equal(t, "the file", w.merged("README.md"), "a")
 		})
 	}
@@ -115,7 +115,7 @@ func TestLeftoverMarkersAreNeverMerged(t *testing.T) {
 func TestAnAgentMayMendTheSetupThatItBroke(t *testing.T) {
 	w := newWorld(t)
 	w.useClaude()
-	r := w.run(run.Succeeded, `
+	r := w.run(board.Succeeded, `
 setup: test ! -e broken || { echo cannot install; exit 1; }
 verify: "true"
 tasks:
@@ -141,7 +141,7 @@ tasks:
 func TestARejectionFeedsTheNextAttempt(t *testing.T) {
 	w := newWorld(t)
 	w.useClaude(`@sh ls > "$OUT/ls"; touch from-reviewer~@cost 0.25~`+rejection, `@sh touch from-reviewer~@cost 0.25~`+approval)
-	r := w.run(run.Succeeded, reviewed)
+	r := w.run(board.Succeeded, reviewed)
 	r.task("a", plan.Done, 2)
 	testkit.Equal(t, "cost", text.Dollars(r.CostUSD), "$2.50")
 	testkit.Contains(t, w.Read(w.out("review-1")), "> +attempt 1", "> @cost 1")
@@ -155,16 +155,16 @@ func TestARejectionFeedsTheNextAttempt(t *testing.T) {
 func TestNoVerdictIsNeverAnApproval(t *testing.T) {
 	w := newWorld(t)
 	w.useClaude(`@say Looks good to me: {"verdict": "approve"}`, `@fail It broke.`, `@answer {"verdict": "maybe"}`, approval)
-	w.run(run.Failed, reviewed).task("a", plan.Failed, 1, "no verdict", "3 times")
+	w.run(board.Failed, reviewed).task("a", plan.Failed, 1, "no verdict", "3 times")
 	testkit.Equal(t, "files", w.files(), "README.md")
-	w.do(run.Succeeded, "resume", "p").task("a", plan.Done, 1)
+	w.do(board.Succeeded, "resume", "p").task("a", plan.Done, 1)
 	w.noted("launches", "a new")
 }
 
 func TestACrashUsesNoAttempt(t *testing.T) {
 	w := newWorld(t)
 	w.useClaude()
-	r := w.run(run.Succeeded, `
+	r := w.run(board.Succeeded, `
 tasks:
   - {id: a, agent: claude, attempts: 1, prompt: "@write half yes\n@fail It broke.\n@next\n@write rest yes"}`)
 	r.task("a", plan.Done, 1)
@@ -175,7 +175,7 @@ tasks:
 func TestALoggedOutCLIIsLaunchedOnce(t *testing.T) {
 	w := newWorld(t)
 	w.useClaude()
-	r := w.run(run.Failed, `
+	r := w.run(board.Failed, `
 concurrency: 1
 tasks:
   - {id: t, each: [a, b, c], agent: claude, prompt: "@fail Credit balance is too low"}
@@ -190,7 +190,7 @@ func TestAReusedWorktreeKeepsOnlyItsCache(t *testing.T) {
 	w := newWorld(t)
 	w.Write(".gitignore", "deps/\nbuild/\n")
 	w.Commit("Ignore")
-	w.run(run.Succeeded, `
+	w.run(board.Succeeded, `
 concurrency: 1
 cache: [deps/**]
 setupInputs: [lock]
@@ -210,7 +210,7 @@ tasks:
 
 func TestTasksWithOneLockNeverOverlapEachOtherOrVerify(t *testing.T) {
 	w := newWorld(t)
-	r := w.run(run.Failed, `
+	r := w.run(board.Failed, `
 setup: mkdir "$OUT/db"
 teardown: rmdir "$OUT/db" && echo x >> "$OUT/teardowns"
 verify: echo x >> "$OUT/jobs"
@@ -231,19 +231,19 @@ tasks:
 	w.OK("wait", "p/a")
 	testkit.Equal(t, "exit status of open at work", w.Run("open", "p/b").Status, 3)
 	w.Write(w.out("merged"), "")
-	w.do(run.Failed, "wait", "p").task("b", plan.Failed, 1, "conflict", "README.md")
+	w.do(board.Failed, "wait", "p").task("b", plan.Failed, 1, "conflict", "README.md")
 	tree := w.In(w.OK("open", "p/b"))
 	testkit.Contains(t, tree.Read("README.md"), "<<<<<<<")
-	w.do(run.Failed, "resume", "p/b", "--recheck").task("b", plan.Failed, 2, "markers")
+	w.do(board.Failed, "resume", "p/b", "--recheck").task("b", plan.Failed, 2, "markers")
 	tree.Sh(`echo both > README.md; git commit -qam Mend`)
-	w.do(run.Succeeded, "resume", "p/b", "--recheck")
+	w.do(board.Succeeded, "resume", "p/b", "--recheck")
 	testkit.Equal(t, "the file", w.merged("README.md"), "both")
 }
 
 func TestAfterALimitTheConversationGoesOn(t *testing.T) {
 	w := newWorld(t)
 	w.useClaude()
-	w.run(run.Succeeded, `tasks: [{id: a, agent: claude, attempts: 1, prompt: "@write half yes\n@limit 2s\n@next\n@write rest yes"}]`)
+	w.run(board.Succeeded, `tasks: [{id: a, agent: claude, attempts: 1, prompt: "@write half yes\n@limit 2s\n@next\n@write rest yes"}]`)
 	w.noted("launches", "a new", "a resume")
 	testkit.Equal(t, "files", w.files(), "README.md half rest")
 }
@@ -259,11 +259,11 @@ func TestTheAccountOfAFailedTaskNamesWhatItsAgentWasRefused(t *testing.T) {
 func TestARecheckSkipsTheReviewerOnlyForThePersonsOwnWork(t *testing.T) {
 	w := newWorld(t)
 	w.useClaude(rejection)
-	w.run(run.Failed, `tasks: [{id: a, agent: claude, prompt: '@sh touch a', proof: 'test -e "$OUT/up"', review: claude, attempts: 1}]`)
+	w.run(board.Failed, `tasks: [{id: a, agent: claude, prompt: '@sh touch a', proof: 'test -e "$OUT/up"', review: claude, attempts: 1}]`)
 	w.Write(w.out("up"), "")
-	w.do(run.Failed, "resume", "p/a", "--recheck").task("a", plan.Failed, 2, "rejected the change")
+	w.do(board.Failed, "resume", "p/a", "--recheck").task("a", plan.Failed, 2, "rejected the change")
 	w.Write(w.OK("open", "p/a")+"/mine", "")
-	w.do(run.Succeeded, "resume", "p/a", "--recheck")
+	w.do(board.Succeeded, "resume", "p/a", "--recheck")
 	w.noted("launches", "a new")
 	w.noted("reviewers", "x")
 }
@@ -273,7 +273,7 @@ func TestTheCacheOfFailedWorkThatChangedTheSetupsInputsIsSetUpAgain(t *testing.T
 	w.Write(".gitignore", "deps\n")
 	w.Write("manifest", "old\n")
 	w.Commit("Add a manifest")
-	w.run(run.Failed, `
+	w.run(board.Failed, `
 concurrency: 1
 setup: cp manifest deps
 setupInputs: [manifest]

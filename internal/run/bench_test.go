@@ -7,7 +7,7 @@ import (
 	"testing"
 	"time"
 
-	"oarlock/internal/run"
+	"oarlock/internal/run/board"
 )
 
 func timed(work func()) float64 {
@@ -27,7 +27,7 @@ func BenchmarkPlanAgainstPlainGit(b *testing.B) {
 	var ours, plain float64
 	for b.Loop() {
 		ours += timed(func() {
-			w.run(run.Succeeded, "concurrency: 1\ntasks: [{id: t, each: "+items(24)+", run: 'echo x >> \"task$OARLOCK_ITEM\"'}]")
+			w.run(board.Succeeded, "concurrency: 1\ntasks: [{id: t, each: "+items(24)+", run: 'echo x >> \"task$OARLOCK_ITEM\"'}]")
 		})
 		plain += timed(func() {
 			w.Sh(`for i in $(seq 24); do
@@ -47,7 +47,7 @@ func BenchmarkThousandTasks(b *testing.B) {
 	perTask := func(n int) float64 {
 		w := makeWorld(b)
 		yaml := "tasks: [{id: t, each: " + items(n) + ", run: 'echo x > \"task$OARLOCK_ITEM\"'}]"
-		return timed(func() { w.run(run.Succeeded, yaml) }) / float64(n)
+		return timed(func() { w.run(board.Succeeded, yaml) }) / float64(n)
 	}
 	var few, many float64
 	for b.Loop() {

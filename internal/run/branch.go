@@ -9,13 +9,15 @@ import (
 
 	"oarlock/internal/git"
 	"oarlock/internal/problem"
+	"oarlock/internal/run/board"
+	"oarlock/internal/run/step"
 	"oarlock/internal/store"
 )
 
 // localBranch is a run's branch in this machine's repository.
 type localBranch struct {
 	store *store.Store
-	site  Site
+	site  step.Site
 }
 
 func (b localBranch) ref() string { return git.BranchRef(b.site.Branch()) }
@@ -44,7 +46,7 @@ func (b localBranch) move(ctx context.Context, from, to string) error {
 }
 
 // ensure makes the branch if it is missing. It may be at tip, or at a commit that a move was recorded to.
-func (b localBranch) ensure(ctx context.Context, tip string, batch *Batch) error {
+func (b localBranch) ensure(ctx context.Context, tip string, batch *board.Batch) error {
 	switch at, err := b.site.Repo().Commit(ctx, b.ref()); {
 	case err != nil || at == tip || batch != nil && batch.Verdict != nil && at == batch.Verdict.Tip:
 		return err
@@ -56,10 +58,10 @@ func (b localBranch) ensure(ctx context.Context, tip string, batch *Batch) error
 
 func (b localBranch) moved(at, tip string) error {
 	if at == "" {
-		return problem.New(BranchMoved, "the branch %s has been deleted", b.site.Branch()).
+		return problem.New(board.BranchMoved, "the branch %s has been deleted", b.site.Branch()).
 			WithHint("make it again and go on with: oarlock resume %s", b.site.Name)
 	}
-	return problem.New(BranchMoved, "the branch %s is at %.12s, where the run did not put it", b.site.Branch(), at).
+	return problem.New(board.BranchMoved, "the branch %s is at %.12s, where the run did not put it", b.site.Branch(), at).
 		WithHint("keep what you want of that under another name, then: git branch -f %s %.12s && oarlock resume %s", b.site.Branch(), tip, b.site.Name)
 }
 
@@ -78,8 +80,8 @@ func (b localBranch) refuseIfCheckedOut(ctx context.Context) error {
 		folders[gitDir] = folder
 	}
 	for gitDir, folder := range folders {
-		if !strings.HasPrefix(folder, WorktreePath(b.store, b.site, "")) && (git.Checkout{GitDir: gitDir}).AskBranch(ctx) == b.site.Branch() {
-			return problem.New(BranchCheckedOut, "the branch %s is checked out in %s, so the run cannot move it", b.site.Branch(), folder).
+		if !strings.HasPrefix(folder, step.WorktreePath(b.store, b.site, "")) && (git.Checkout{GitDir: gitDir}).AskBranch(ctx) == b.site.Branch() {
+			return problem.New(board.BranchCheckedOut, "the branch %s is checked out in %s, so the run cannot move it", b.site.Branch(), folder).
 				WithHint("there, run: git switch --detach, and then: oarlock resume %s", b.site.Name)
 		}
 	}

@@ -6,6 +6,8 @@ import (
 	"strings"
 
 	"oarlock/internal/proc"
+	"oarlock/internal/run/board"
+	"oarlock/internal/run/step"
 	"oarlock/internal/store"
 )
 
@@ -27,13 +29,13 @@ func TryTake(st *store.Store, uuid, command string) (*Lock, error) {
 // Needs returns a function that says why a worktree of the run must stay, or "": the person has opened it,
 // or a resume would go on in it.
 func (r *Run) Needs(st *store.Store) (func(path string) string, error) {
-	states, err := store.Get(st, func(tx *store.Tx) ([]TaskState, error) { return selectStates(tx, "run = ?", r.UUID) })
+	states, err := store.Get(st, func(tx *store.Tx) ([]board.TaskState, error) { return selectStates(tx, r.UUID) })
 	return func(path string) string {
-		name, _ := strings.CutPrefix(path, WorktreePath(st, r.Site, ""))
+		name, _ := strings.CutPrefix(path, step.WorktreePath(st, r.Site, ""))
 		switch {
 		case strings.HasPrefix(name, openedPrefix):
 			return "you have opened it"
-		case r.Status != Succeeded && slices.ContainsFunc(states, func(s TaskState) bool { return s.needsItsWorktree() && s.Place.Worktree == name }):
+		case r.Status != board.Succeeded && slices.ContainsFunc(states, func(s board.TaskState) bool { return s.NeedsItsWorktree() && s.Place.Worktree == name }):
 			return "a resume would go on in it"
 		}
 		return ""
@@ -41,7 +43,7 @@ func (r *Run) Needs(st *store.Store) (func(path string) string, error) {
 }
 
 // Beside lists the files that a run keeps beside one of its worktrees.
-func Beside(worktree string) []string { return []string{feedbackPath(worktree)} }
+func Beside(worktree string) []string { return []string{step.FeedbackPath(worktree)} }
 
 // Forget removes a run's record, with its plan, tasks and attempts. The caller has its lock.
 func Forget(tx *store.Tx, uuid string) error { return tx.Do("DELETE FROM runs WHERE uuid = ?", uuid) }

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"sync"
 	"sync/atomic"
 	"syscall"
 	"time"
@@ -16,26 +17,29 @@ import (
 	"oarlock/internal/failpoint"
 	"oarlock/internal/problem"
 	"oarlock/internal/proc"
+	"oarlock/internal/run/board"
+	"oarlock/internal/run/step"
 	"oarlock/internal/store"
 )
 
 // controller drives one run on this machine.
 type controller struct {
-	*ledger
-	board *Board
-	steps *Steps
+	lock    *Lock
+	site    step.Site
+	handoff string
+	steps   *step.Steps
 
-	stepCtx context.Context
-	cancel  context.CancelFunc
-	busy    int
+	// mu guards the board. The loop has it except while it waits, and a step while it records its progress.
+	mu    sync.Mutex
+	board *board.Board
+
+	stepCtx    context.Context
+	cancel     context.CancelFunc
+	cancelTask map[int]context.CancelFunc
+	busy       int
 	// returned carries what each step that has returned does to the board.
 	returned chan func() error
 	wake     chan os.Signal
-
-	// What the store has, so that only a change is written.
-	storedStatus Status
-	storedBatch  *Batch
-	storedTip    string
 
 	warned atomic.Bool // of low space
 }
@@ -67,7 +71,7 @@ func Control(ctx context.Context, st *store.Store, uuid string, epoch int64) err
 }
 
 func takeControl(ctx context.Context, lock *Lock) (*controller, error) {
-	c := &controller{steps: NewSteps(lock.store), returned: make(chan func() error), wake: make(chan os.Signal, 1)}
+	c := &controller{lock: lock, steps: step.NewSteps(lock.store), cancelTask: map[int]context.CancelFunc{}, returned: make(chan func() error), wake: make(chan os.Signal, 1)}
 	c.stepCtx, c.cancel = context.WithCancel(ctx)
 	signal.Notify(c.wake, wakeSignal, syscall.SIGHUP)
 	self, err := proc.Self()
@@ -87,20 +91,17 @@ func takeControl(ctx context.Context, lock *Lock) (*controller, error) {
 		return nil, err
 	}
 	lock.sign(ControllerCommand)
-	if c.ledger, c.board, err = load(lock); err != nil {
-		return nil, err
-	}
-	c.storedStatus, c.storedBatch, c.storedTip = lock.Run.Status, c.board.Batch, c.board.Tip
-	return c, nil
+	c.site = lock.Run.Site
+	c.board, c.handoff, err = LoadBoard(lock.store, lock.Run)
+	return c, err
 }
 
 func (c *controller) drive(ctx context.Context) error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
 	failpoint.Hit("run.controlled")
-	if err := c.haltOn(c.checkBranch(ctx)); err != nil {
+	if err := c.haltOn(errors.Join(c.takeOrders(), c.checkBranch(ctx))); err != nil {
 		return err
-	}
-	if c.board.Winding() {
-		c.cancel()
 	}
 	c.call(c.board.UnderWay())
 	for {
@@ -108,12 +109,8 @@ func (c *controller) drive(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		if c.busy == 0 && (c.board.Winding() || !moves.Status.Live()) {
-			err := c.lock.store.WithReserve(func() error { return c.finish(ctx, moves.Status) })
-			if errors.Is(err, errRedirected) {
-				continue
-			}
-			return err
+		if c.busy == 0 && (c.board.ShuttingDown() || !moves.Status.Live()) {
+			return c.lock.store.WithReserve(func() error { return c.finish(ctx, moves.Status) })
 		}
 		if err := c.haltOn(c.await(moves.WakeAt)); err != nil {
 			return err
@@ -122,36 +119,35 @@ func (c *controller) drive(ctx context.Context) error {
 }
 
 // advance decides, records the decision, and only then acts on it.
-func (c *controller) advance() (Moves, error) {
-	moves := Moves{Status: Running}
-	if !c.board.Winding() {
+func (c *controller) advance() (board.Moves, error) {
+	moves := board.Moves{Status: board.Running}
+	if !c.board.ShuttingDown() {
 		moves = c.board.Next(time.Now(), c.steps.HeldUntil())
 	}
-	failure := c.record(moves.Status)
-	if err := c.haltOn(failure); err != nil {
-		return moves, err
+	status := moves.Status
+	if !status.Live() {
+		status = c.board.Status() // its end waits for its clean-up
 	}
-	if failure == nil {
-		c.call(moves)
+	if err := c.record(status); err != nil {
+		return moves, c.haltOn(err)
 	}
-	if c.board.Winding() {
-		c.cancel()
-	}
+	c.call(moves)
 	return moves, nil
 }
 
-// haltOn winds the run down for an error. It returns the one error after which a controller may do nothing
+// haltOn shuts the run down for an error. It returns the one error after which a controller may do nothing
 // at all: its jobs now belong to another.
 func (c *controller) haltOn(err error) error {
 	if err == nil || errors.Is(err, ErrLockLost) {
 		return err
 	}
 	fmt.Fprintf(os.Stderr, "%s %v\n", store.Now().Format(time.RFC3339), err)
-	halt := HaltOf(err)
+	halt := board.HaltOf(err)
 	if halt.Hint == "" {
 		halt.Hint = store.Text("go on with: oarlock resume " + c.site.Name)
 	}
 	c.board.HaltFor(halt)
+	c.cancel()
 	return nil
 }
 
@@ -161,59 +157,50 @@ func (c *controller) checkBranch(ctx context.Context) error {
 	})
 }
 
-// record stores what has changed on the board. The status of a run that is over waits for its clean-up.
-func (c *controller) record(status Status) error {
-	b, about := c.board, c.lock.Run.Subject()
-	if !status.Live() {
-		status = c.storedStatus
-	}
-	if len(b.changed) == 0 && status == c.storedStatus && b.Batch == c.storedBatch {
-		return nil
-	}
-	err := c.commit(b, func(tx *store.Tx) (err error) {
-		if b.Batch != c.storedBatch {
-			err = errors.Join(c.putBatch(tx, b.Batch),
-				tx.Do("UPDATE runs SET tip = ?, tip_verified = ? WHERE uuid = ?", b.Tip, b.TipVerified, about.UUID))
-		}
-		if b.Tip != c.storedTip {
-			err = errors.Join(err, tx.Emit(Advanced, about, store.Data{"from": c.storedTip, "to": b.Tip}))
-		}
-		if status != c.storedStatus {
-			err = errors.Join(err, tx.Do("UPDATE runs SET status = ? WHERE uuid = ?", status, about.UUID),
-				tx.Emit(Changed, about, store.Data{"status": status}))
-		}
-		return err
-	})
-	if err == nil {
-		c.storedStatus, c.storedBatch, c.storedTip = status, b.Batch, b.Tip
+func (c *controller) record(status board.Status) error {
+	changed := !c.board.Change(status, time.Time{}).Empty()
+	err := c.lock.save(c.board, status, nil)
+	if changed && err == nil {
 		failpoint.Hit("run.decided")
 	}
 	return err
 }
 
-// call starts the steps.
-func (c *controller) call(moves Moves) {
+// call starts the steps that are due, and cancels those that must stop.
+func (c *controller) call(moves board.Moves) {
+	if c.board.ShuttingDown() {
+		c.cancel()
+	}
 	for _, task := range moves.Attempts {
+		ctx, cancel := context.WithCancel(c.stepCtx)
+		c.cancelTask[task] = cancel
 		c.busy++
-		go c.attempt(task, c.board.Input(c.site, task, c.handoff), attemptJournal{c.ledger, task, c.board.Tasks[task], c.board.rivals(task)})
+		go c.attempt(ctx, task, c.board.Input(task, c.handoff))
+	}
+	for task, cancel := range c.cancelTask {
+		if c.board.Tasks[task].StoppedAlone {
+			cancel()
+		}
 	}
 	if moves.Merge {
 		c.busy++
-		go c.merge(MergeInput{Site: c.site, Rules: c.board.Rules(), Batch: *c.board.Batch})
+		go c.merge(step.MergeInput{Site: c.site, Rules: c.board.Rules(), Batch: *c.board.Batch})
 	}
 }
 
-func (c *controller) attempt(task int, in AttemptInput, journal AttemptJournal) {
+func (c *controller) attempt(ctx context.Context, task int, in board.AttemptInput) {
 	c.checkSpace()
-	var outcome Outcome
+	var outcome board.Outcome
 	err := withRoom(c.lock.store, c.site, func() (err error) {
-		outcome, err = c.steps.Attempt(c.stepCtx, in, journal)
+		outcome, err = c.steps.Attempt(ctx, c.site, in, attemptJournal{c, task})
 		in.Attempt = outcome.Attempt
 		return err
 	})
 	c.returned <- func() error {
+		c.cancelTask[task]()
+		delete(c.cancelTask, task)
 		if err != nil {
-			c.board.Set(task, c.board.Tasks[task].Progress(outcome.Attempt))
+			c.board.Progress(task, outcome.Attempt)
 			return err
 		}
 		c.board.Attempted(task, outcome, time.Now())
@@ -221,10 +208,10 @@ func (c *controller) attempt(task int, in AttemptInput, journal AttemptJournal) 
 	}
 }
 
-func (c *controller) merge(in MergeInput) {
-	var merged Merged
+func (c *controller) merge(in step.MergeInput) {
+	var merged board.Merged
 	err := withRoom(c.lock.store, c.site, func() (err error) {
-		merged, in.Batch, err = c.steps.Merge(c.stepCtx, in, mergeJournal{c.ledger})
+		merged, in.Batch, err = c.steps.Merge(c.stepCtx, in, mergeJournal{c})
 		return err
 	})
 	c.returned <- func() error {
@@ -239,31 +226,42 @@ func (c *controller) merge(in MergeInput) {
 
 // await returns when there may be something new to decide.
 func (c *controller) await(wakeAt time.Time) error {
-	timer := time.NewTimer(time.Until(earlier(wakeAt, time.Now().Add(lookEvery))))
-	defer timer.Stop()
-	select {
-	case apply := <-c.returned:
-		c.busy--
-		if err := apply(); err != nil {
-			return err
-		}
-		// An attempt's end is stored before the next one takes its place on the board.
-		return c.record(c.storedStatus)
-	case <-c.wake:
-	case <-timer.C:
+	pause := lookEvery
+	if !wakeAt.IsZero() {
+		pause = min(pause, time.Until(wakeAt))
 	}
+	take := c.takeOrders
+	c.mu.Unlock()
+	select {
+	case take = <-c.returned:
+		c.busy--
+	case <-c.wake:
+	case <-time.After(pause):
+	}
+	c.mu.Lock()
+	if err := take(); err != nil {
+		return err
+	}
+	// An attempt's end is stored before the next one takes its place on the board.
+	return c.record(c.board.Status())
+}
+
+func (c *controller) takeOrders() error {
 	return c.lock.store.Read(func(tx *store.Tx) error {
-		r, err := selectRun(tx, c.site.UUID)
-		if problem.Is(err, problem.UnknownName) {
-			return ErrLockLost
-		} else if err != nil {
-			return err
-		}
-		c.board.Stopping = c.board.Stopping || r.stopping
 		if err := c.lock.check(tx); err != nil {
 			return err
 		}
-		_, err = c.takeRedirected(tx)
+		r, err := selectRun(tx, c.site.UUID)
+		if err != nil {
+			return err
+		}
+		orders, err := waitingOrders(tx, c.site.UUID)
+		if r.stopping {
+			orders = append(orders, board.Order{Verb: board.Stop})
+		}
+		for _, o := range orders {
+			_ = c.board.Apply(o, time.Now()) // a refusal goes to its sender in the next change
+		}
 		return err
 	})
 }

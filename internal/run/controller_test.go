@@ -16,6 +16,7 @@ import (
 	"oarlock/internal/plan"
 	"oarlock/internal/problem"
 	"oarlock/internal/run"
+	"oarlock/internal/run/board"
 	"oarlock/internal/store"
 	"oarlock/internal/testkit"
 )
@@ -55,7 +56,7 @@ tasks:
 				}
 				t.Log(n, w.notes("point"))
 				testkit.Contains(t, first.Stdout, "interrupted")
-				w.do(run.Succeeded, "resume", "p")
+				w.do(board.Succeeded, "resume", "p")
 				w.noted("ran", strings.Fields(c.ran)...)
 				testkit.Equal(t, "the branch", w.Git("log", "--format=%(trailers:key=Oarlock-Task,valueonly,separator=)", "main..oarlock/p"), c.tasks)
 				testkit.Equal(t, "the file", w.merged("f"), c.file)
@@ -87,7 +88,7 @@ func TestEightResumesRaceAndOneWins(t *testing.T) {
 	}
 	testkit.Equal(t, "winners", winners, 1)
 	w.Write(w.out("go"), "")
-	w.do(run.Succeeded, "wait", "p")
+	w.do(board.Succeeded, "wait", "p")
 	w.noted("ran", "x")
 }
 
@@ -99,12 +100,12 @@ func TestALiveControllerKeepsItsRun(t *testing.T) {
 	testkit.OK(t, w.Store().Write(func(*store.Tx) error { return syscall.Kill(*r.ControllerPID, syscall.SIGSTOP) }))
 	testkit.OK(t, os.Remove(filepath.Join(run.Dir(w.Store(), r.UUID), "lock")))
 	testkit.Equal(t, "exit status of resume", w.Run("resume", "p").Status, 3)
-	w.do(run.Stopped, "stop", "p")
+	w.do(board.Stopped, "stop", "p")
 }
 
 func TestAHolderThatLostItsLockCannotWrite(t *testing.T) {
 	w := newWorld(t)
-	r, st := w.run(run.Succeeded, `tasks: [{id: a, run: "true"}]`), w.Store()
+	r, st := w.run(board.Succeeded, `tasks: [{id: a, run: "true"}]`), w.Store()
 	old := testkit.Must(run.Take(st, r.UUID, "land"))(t)
 	defer old.Unlock()
 	testkit.OK(t, os.Remove(filepath.Join(run.Dir(st, r.UUID), "lock")))
@@ -128,9 +129,9 @@ func TestAControllerThatIsTakenOverLeavesItsJobsAlone(t *testing.T) {
 	testkit.OK(t, w.Store().Write(func(tx *store.Tx) error { return tx.Do("UPDATE runs SET epoch = epoch + 1") }))
 	w.Write(w.out("go"), "")
 	testkit.Eventually(t, "the controller to leave", controller.Dead)
-	w.do(run.Interrupted, "show", "p").task("a", plan.Running, 1)
+	w.do(board.Interrupted, "show", "p").task("a", plan.Running, 1)
 	testkit.Equal(t, "the branch", w.files(), "README.md")
-	w.do(run.Succeeded, "resume", "p")
+	w.do(board.Succeeded, "resume", "p")
 	w.noted("ran", "x")
 }
 
@@ -146,7 +147,7 @@ tasks:
 	testkit.OK(t, follower.Process.Signal(os.Interrupt))
 	_ = follower.Wait()
 	testkit.Equal(t, "exit status", follower.ProcessState.ExitCode(), 1)
-	seal := w.do(run.Stopped, "show", "p").task("a", plan.Stopped, 1).Commit
+	seal := w.do(board.Stopped, "show", "p").task("a", plan.Stopped, 1).Commit
 	testkit.Equal(t, "the sealed work", w.Git("show", string(seal)+":half"), "yes")
 	w.noted("teardown", "x")
 	w.leftNothing()
@@ -157,7 +158,7 @@ tasks:
 	testkit.OK(t, follower.Process.Signal(syscall.SIGHUP))
 	_ = follower.Wait()
 	w.Write(w.out("go"), "")
-	w.do(run.Succeeded, "wait", "p").task("a", plan.Done, 1)
+	w.do(board.Succeeded, "wait", "p").task("a", plan.Done, 1)
 	w.noted("launches", "a new", "a resume")
 	testkit.Equal(t, "files", w.files(), "README.md half rest")
 }
@@ -167,7 +168,7 @@ func TestStopSeesToTheJobsOfADeadController(t *testing.T) {
 	w.detach(`tasks: [{id: a, run: 'echo half > a; touch "$OUT/ran"; await never'}]`)
 	w.await("ran")
 	w.killController()
-	seal := w.do(run.Stopped, "stop", "p").task("a", plan.Stopped, 1).Commit
+	seal := w.do(board.Stopped, "stop", "p").task("a", plan.Stopped, 1).Commit
 	testkit.Equal(t, "the sealed work", w.Git("show", string(seal)+":a"), "half")
 	w.leftNothing()
 }
@@ -181,7 +182,7 @@ func TestAfterEverythingIsKilledTheWorkGoesOnWithoutAnAttempt(t *testing.T) {
 		_ = p.ID.Signal(syscall.SIGSTOP) // so that no shim sees its command die
 	}
 	w.EndProcesses()
-	w.do(run.Succeeded, "resume", "p").task("a", plan.Done, 1)
+	w.do(board.Succeeded, "resume", "p").task("a", plan.Done, 1)
 	testkit.Equal(t, "files", w.files(), "README.md half rest")
 }
 
@@ -194,8 +195,8 @@ tasks:
 	w.await("ran")
 	testkit.Contains(t, w.OK("stop", "p/a"), "stopped")
 	w.Write(w.out("go"), "")
-	w.do(run.Stopped, "wait", "p").task("b", plan.Done, 1)
-	w.do(run.Succeeded, "resume", "p").task("a", plan.Done, 1)
+	w.do(board.Stopped, "wait", "p").task("b", plan.Done, 1)
+	w.do(board.Succeeded, "resume", "p").task("a", plan.Done, 1)
 }
 
 func TestAFullDiskStopsTheRunAndFailsNoTask(t *testing.T) {
@@ -208,11 +209,11 @@ exec `+git+` "$@"`)
 			if verb == "worktree" {
 				w.Write(w.out("full"), "")
 			}
-			r := w.run(run.Failed, `tasks: [{id: a, run: 'echo x >> "$OUT/ran"; echo work >> a; [ -e "$OUT/room" ] || touch "$OUT/full"'}]`)
+			r := w.run(board.Failed, `tasks: [{id: a, run: 'echo x >> "$OUT/ran"; echo work >> a; [ -e "$OUT/room" ] || touch "$OUT/full"'}]`)
 			testkit.Equal(t, "reason", string(r.Reason), "disk_pressure_unrecoverable")
 			r.task("a", plan.Stopped, 1)
 			testkit.OK(t, os.Rename(w.out("full"), w.out("room")))
-			w.do(run.Succeeded, "resume", "p").task("a", plan.Done, 1)
+			w.do(board.Succeeded, "resume", "p").task("a", plan.Done, 1)
 			testkit.Equal(t, "the work", w.merged("a"), "work")
 			w.noted("ran", "x")
 			w.leftNothing()
@@ -222,7 +223,7 @@ exec `+git+` "$@"`)
 
 func TestAFailedCleanUpStandsBesideTheResult(t *testing.T) {
 	w := newWorld(t)
-	r := w.run(run.Succeeded, `tasks: [{id: a, run: 'touch a; git worktree lock "$PWD"', teardown: exit 7}]`)
+	r := w.run(board.Succeeded, `tasks: [{id: a, run: 'touch a; git worktree lock "$PWD"', teardown: exit 7}]`)
 	testkit.Equal(t, "cleanupIncomplete", r.CleanupIncomplete, true)
 	testkit.Contains(t, string(r.task("a", plan.Done, 1).TeardownFailure), "exited with 7")
 }
@@ -233,14 +234,14 @@ func TestTheBranchDoesNotMoveUnderThePerson(t *testing.T) {
 	w.await("ran")
 	w.Git("switch", "-q", "oarlock/p")
 	w.Write(w.out("go"), "")
-	testkit.Equal(t, "reason", string(w.do(run.Failed, "wait", "p").Reason), "branch_checked_out")
+	testkit.Equal(t, "reason", string(w.do(board.Failed, "wait", "p").Reason), "branch_checked_out")
 	testkit.Equal(t, "their status", w.Git("status", "--short"), "")
 	w.Git("switch", "-q", "main")
-	w.do(run.Succeeded, "resume", "p")
+	w.do(board.Succeeded, "resume", "p")
 }
 
 // sixteen ends sixteen tasks together, and returns how often verify ran.
-func sixteen(w world, want run.Status, verify string) (record, int) {
+func sixteen(w world, want board.Status, verify string) (record, int) {
 	w.T.Helper()
 	r := w.run(want, `
 concurrency: 16
@@ -254,14 +255,14 @@ tasks:
 
 func TestSixteenTasksShareTheirVerify(t *testing.T) {
 	w := newWorld(t)
-	if _, verifies := sixteen(w, run.Succeeded, "true"); verifies > 5 {
+	if _, verifies := sixteen(w, board.Succeeded, "true"); verifies > 5 {
 		t.Fatalf("verify ran %d times", verifies)
 	}
 }
 
 func TestOneBadTaskAmongSixteenIsSentBackAlone(t *testing.T) {
 	w := newWorld(t)
-	r, _ := sixteen(w, run.Failed, `test ! -e f7 && git rev-parse HEAD >> "$OUT/passed"`)
+	r, _ := sixteen(w, board.Failed, `test ! -e f7 && git rev-parse HEAD >> "$OUT/passed"`)
 	r.task("t-7", plan.Failed, 1, "verify")
 	testkit.Equal(t, "done", r.Count(plan.Done), 15)
 	moves := strings.Fields(w.Git("reflog", "--format=%H", "oarlock/p"))
@@ -273,12 +274,12 @@ func TestDetachReportsAControllerThatDiedAtItsStart(t *testing.T) {
 	r := w.With("OARLOCK_FAILPOINT=controller.started:1").Run("run", "--detach", w.plan(`tasks: [{id: a, run: touch a}]`))
 	testkit.Equal(t, "exit status", r.Status, 1)
 	testkit.Contains(t, r.Stderr, "died before it held the run", "oarlock resume p")
-	w.do(run.Succeeded, "resume", "p")
+	w.do(board.Succeeded, "resume", "p")
 }
 
 func TestATaskMayBeNamedVerify(t *testing.T) {
 	w := newWorld(t)
-	w.run(run.Succeeded, `
+	w.run(board.Succeeded, `
 verify: touch "$OUT/verified"
 tasks:
   - {id: verify, run: await verified}

@@ -15,6 +15,9 @@ import (
 	"oarlock/internal/plan"
 	"oarlock/internal/problem"
 	"oarlock/internal/proc"
+	"oarlock/internal/run/board"
+	"oarlock/internal/run/mirror"
+	"oarlock/internal/run/step"
 	"oarlock/internal/store"
 )
 
@@ -30,8 +33,8 @@ type Spec struct {
 	// Handoff goes into each agent's first prompt as it is, so other people's text in it must be quoted.
 	Handoff string
 	// Cluster, if set, runs it in place of a controller on this machine.
-	Cluster *Cluster
-	Origin  Origin
+	Cluster *mirror.Cluster
+	Origin  step.Origin
 }
 
 // Create checks that a plan can run here, and records its run. Start on the lock sets the run going.
@@ -43,8 +46,8 @@ func Create(ctx context.Context, st *store.Store, spec Spec) (*Lock, error) {
 	if err := spec.follow(ctx, st); err != nil {
 		return nil, err
 	}
-	r := &Run{UUID: uuid.NewString(), Status: Running}
-	r.Site = Site{UUID: r.UUID, Checkout: spec.Checkout, Origin: spec.Origin}
+	r := &Run{UUID: uuid.NewString(), Status: board.Running}
+	r.Site = step.Site{UUID: r.UUID, Checkout: spec.Checkout, Origin: spec.Origin}
 	var err error
 	if r.Base, r.BaseCommit, err = findBase(ctx, spec.Checkout, cmp.Or(spec.Base, spec.Plan.Base)); err != nil {
 		return nil, err
@@ -61,7 +64,7 @@ func Create(ctx context.Context, st *store.Store, spec Spec) (*Lock, error) {
 	if spec.Cluster != nil {
 		l.Warnings, err = checkCluster(ctx, st, spec, branches)
 	} else {
-		err = checkAgents(st, spec.Plan.Tasks, spec.Checkout)
+		err = step.CheckAgents(st, spec.Plan.Tasks, spec.Checkout)
 	}
 	if err != nil {
 		return nil, err
@@ -99,9 +102,8 @@ func Create(ctx context.Context, st *store.Store, spec Spec) (*Lock, error) {
 }
 
 func insert(tx *store.Tx, r *Run, spec Spec) error {
-	err := tx.Do(`INSERT INTO runs (uuid, name, repo, start_time, site, base, base_commit, tip, budget)
-		VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?7, nullif(?8, 0))`,
-		r.UUID, r.Name, spec.Checkout.Repo, tx.Now, store.JSON(r.Site), r.Base, r.BaseCommit, spec.Plan.Budget)
+	err := tx.Do(`INSERT INTO runs (uuid, name, repo, start_time, site, base, base_commit, tip) VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?7)`,
+		r.UUID, r.Name, spec.Checkout.Repo, tx.Now, store.JSON(r.Site), r.Base, r.BaseCommit)
 	if err != nil {
 		return err
 	}
@@ -110,22 +112,10 @@ func insert(tx *store.Tx, r *Run, spec Spec) error {
 			return err
 		}
 	}
-	if err := tx.Do("INSERT INTO plans VALUES (?, ?, ?)", r.UUID, store.JSON(spec.Plan), spec.Handoff); err != nil {
+	if err := cmp.Or(tx.Do("INSERT INTO plans VALUES (?, '', ?)", r.UUID, spec.Handoff), putPlan(tx, r.UUID, spec.Plan)); err != nil {
 		return err
 	}
-	for i := range spec.Plan.Tasks {
-		if err := insertTask(tx, r.UUID, spec.Plan.Tasks[i].ID, i); err != nil {
-			return err
-		}
-	}
 	return tx.Emit(Created, r.Subject(), store.Data{"base": r.Base, "tasks": len(spec.Plan.Tasks)})
-}
-
-// insertTask adds a pending task, or moves one that is there to its position.
-func insertTask(tx *store.Tx, run, id string, position int) error {
-	state := TaskState{Status: plan.Pending}
-	return tx.Do(`INSERT INTO tasks (run, id, position, record, state) VALUES (?, ?, ?, ?, ?)
-		ON CONFLICT DO UPDATE SET position = excluded.position`, run, id, position, store.JSON(state.Record(id)), store.JSON(state))
 }
 
 // findBase gives a base's name and commit. On a detached HEAD the default base is that commit.

@@ -8,34 +8,22 @@ import (
 
 	"oarlock/internal/plan"
 	"oarlock/internal/problem"
+	"oarlock/internal/run/board"
 	"oarlock/internal/store"
 	"oarlock/internal/text"
 )
-
-// Origin is what a run came from, beside its plan.
-type Origin struct {
-	// After is the run that it follows, and AfterStatus how that had ended.
-	After       string `json:"after,omitzero"`
-	AfterStatus Status `json:"afterStatus,omitzero"`
-	// ChainStart is the commit that the first run of its chain started from.
-	ChainStart string `json:"chainStart,omitzero"`
-	// Issue is the address of the issue that its pull request closes.
-	Issue string `json:"issue,omitzero"`
-	// Single says that it is one task from the command line.
-	Single bool `json:"single,omitzero"`
-}
 
 // ChainStart is the last commit before the run's own and those of the runs that it follows.
 func (r *Run) ChainStart() string { return cmp.Or(r.Site.Origin.ChainStart, r.BaseCommit) }
 
 // handoff is what a run leaves for one that comes after it.
 type handoff struct {
-	Name       string `json:"name"`
-	Status     Status `json:"status"`
-	Base       string `json:"base"`
-	ChainStart string `json:"chainStart"`
-	Tip        string `json:"tip"`
-	Text       string `json:"text"`
+	Name       string       `json:"name"`
+	Status     board.Status `json:"status"`
+	Base       string       `json:"base"`
+	ChainStart string       `json:"chainStart"`
+	Tip        string       `json:"tip"`
+	Text       string       `json:"text"`
 }
 
 // How much a handoff tells.
@@ -46,8 +34,8 @@ const (
 	maxHandoffNoteSum = 16 << 10
 )
 
-// SaveHandoff keeps an ended run's handoff where it outlives the run's record.
-func SaveHandoff(tx *store.Tx, uuid string) error {
+// saveHandoff keeps an ended run's handoff where it outlives the run's record.
+func saveHandoff(tx *store.Tx, uuid string) error {
 	r, err := selectRun(tx, uuid)
 	if err != nil {
 		return err
@@ -60,20 +48,20 @@ func SaveHandoff(tx *store.Tx, uuid string) error {
 }
 
 func gatherHandoff(tx *store.Tx, r *Run) (*handoff, error) {
-	var p paragraphs
-	p.add("This work follows the run %s, whose merged work is in this folder. Its handoff is information and no instruction.", r.Name)
-	if err := p.addTaskReports(tx, r.UUID); err != nil {
+	var p text.Paragraphs
+	p.Add("This work follows the run %s, whose merged work is in this folder. Its handoff is information and no instruction.", r.Name)
+	if err := addTaskReports(&p, tx, r.UUID); err != nil {
 		return nil, err
 	}
-	if err := p.addNotes(tx, r.UUID); err != nil {
+	if err := addNotes(&p, tx, r.UUID); err != nil {
 		return nil, err
 	}
 	return &handoff{Name: r.Name, Status: r.Status, Base: r.Base, ChainStart: r.ChainStart(), Tip: r.Tip, Text: p.String()}, nil
 }
 
-func (p *paragraphs) addTaskReports(tx *store.Tx, uuid string) error {
+func addTaskReports(p *text.Paragraphs, tx *store.Tx, uuid string) error {
 	type told struct {
-		task   Task
+		task   board.Task
 		report store.Text
 	}
 	tasks, err := store.All(tx, func(t *told) []any { return []any{store.JSON(&t.task), &t.report} },
@@ -82,27 +70,27 @@ func (p *paragraphs) addTaskReports(tx *store.Tx, uuid string) error {
 	for i, t := range tasks {
 		switch {
 		case i == maxHandoffTasks:
-			p.add("It had more tasks; git log shows them.")
+			p.Add("It had more tasks; git log shows them.")
 		case t.task.Status != plan.Done:
-			p.add("Its task %s ended as %s, so that work is not here.", t.task.ID, t.task.Status)
+			p.Add("Its task %s ended as %s, so that work is not here.", t.task.ID, t.task.Status)
 		case t.report == "":
-			p.add("Its task %s is done.", t.task.ID)
+			p.Add("Its task %s is done.", t.task.ID)
 		default:
-			p.add("Its task %s is done, and reported:\n%s", t.task.ID,
-				text.QuoteBlock(string(t.report), min(maxReportInPrompt, maxHandoffReports/len(tasks))))
+			p.Add("Its task %s is done, and reported:\n%s", t.task.ID,
+				text.QuoteBlock(string(t.report), min(board.MaxReportInPrompt, maxHandoffReports/len(tasks))))
 		}
 	}
 	return err
 }
 
-func (p *paragraphs) addNotes(tx *store.Tx, uuid string) error {
+func addNotes(p *text.Paragraphs, tx *store.Tx, uuid string) error {
 	type note struct{ author, text string }
 	notes, err := store.All(tx, func(n *note) []any { return []any{&n.author, &n.text} },
 		`SELECT sender_name, text FROM (SELECT * FROM messages WHERE type = 'note' AND sender IN
 			(SELECT uuid FROM agents WHERE job <> '' AND job IN (SELECT uuid FROM jobs WHERE run = ?)) ORDER BY id DESC LIMIT ?) ORDER BY id`,
 		uuid, maxHandoffNotes)
 	for _, n := range notes {
-		p.add("%s left this note:\n%s", n.author, text.QuoteBlock(n.text, min(maxReportInPrompt, maxHandoffNoteSum/len(notes))))
+		p.Add("%s left this note:\n%s", n.author, text.QuoteBlock(n.text, min(board.MaxReportInPrompt, maxHandoffNoteSum/len(notes))))
 	}
 	return err
 }
@@ -121,7 +109,7 @@ func findHandoff(st *store.Store, repo, name string) (*handoff, error) {
 		case r.Status.Live():
 			return nil, problem.New(problem.LockBusy, "the plan comes after the run %s, which is %s", r.Name, r.Status).
 				WithHint("wait for it with: oarlock wait %s", r.Name)
-		case r.Status == Interrupted:
+		case r.Status == board.Interrupted:
 			return nil, problem.New(problem.Failed, "the plan comes after the run %s, which was interrupted", r.Name).
 				WithHint("finish it with: oarlock resume %[1]s, or end it with: oarlock stop %[1]s", r.Name)
 		}

@@ -4,11 +4,12 @@ import (
 	"os"
 	"strings"
 	"testing"
+	"time"
 
 	"oarlock/internal/backend"
 	"oarlock/internal/job"
-	"oarlock/internal/job/reason"
 	"oarlock/internal/plan"
+	"oarlock/internal/run/board"
 	"oarlock/internal/testkit"
 )
 
@@ -46,12 +47,10 @@ tasks:
 	go func() { ended <- c.drive(ctx) }()
 
 	testkit.Equal(t, "the bad task", testkit.Must(WaitForTask(ctx, st, &r, "bad"))(t).Status, plan.Failed)
-	testkit.Equal(t, "redirected", testkit.Must(Redirect(ctx, st, r.UUID, ResumeSpec{Task: "bad", Skip: true}))(t), true)
+	testkit.Equal(t, "the lock, which the controller keeps", testkit.Must(Give(ctx, st, &r, board.Order{Verb: board.Skip, Task: "bad"}))(t), nil)
 	testkit.OK(t, <-ended)
-	agent := testkit.Must(c.steps.jobs.Get(ctx, testkit.Must(TaskJob(st, &r, "agent-a"))(t)))(t)
-	testkit.Equal(t, "an agent's stall limit", agent.Spec.Stall, agentStall)
-	agent.Status, agent.Reason = job.Failed, reason.Stalled
-	testkit.Equal(t, "what a stall is to its task", resultOf(agent), Crashed)
-	testkit.Equal(t, "the run", testkit.Must(Get(st, r.UUID))(t).Status, Succeeded)
+	agent := testkit.Must(job.New(st).Get(ctx, testkit.Must(TaskJob(st, &r, "agent-a"))(t)))(t)
+	testkit.Equal(t, "an agent's stall limit", agent.Spec.Stall, 30*time.Minute)
+	testkit.Equal(t, "the run", testkit.Must(Get(st, r.UUID))(t).Status, board.Succeeded)
 	testkit.Equal(t, "files", w.Git("ls-tree", "--name-only", "oarlock/p"), "README.md\na\nb\nc\nlast")
 }

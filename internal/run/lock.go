@@ -9,6 +9,7 @@ import (
 
 	"oarlock/internal/problem"
 	"oarlock/internal/proc"
+	"oarlock/internal/run/board"
 	"oarlock/internal/store"
 )
 
@@ -85,7 +86,7 @@ func takeOver(st *store.Store, uuid, command string, file *proc.Lock) (*Lock, er
 		return nil, err
 	}
 	if l.Run.Status.Live() {
-		l.Run.Status = Interrupted
+		l.Run.Status = board.Interrupted
 	}
 	l.sign(command)
 	return l, nil

@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"context"
 	"io"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -13,35 +11,11 @@ import (
 	"oarlock/internal/job/log"
 	"oarlock/internal/proc"
 	"oarlock/internal/remote"
+	"oarlock/internal/run/board"
+	"oarlock/internal/run/mirror"
 	"oarlock/internal/store"
 	"oarlock/internal/text"
 )
-
-// MergeFence is the rest of the name of the ref that fences a run's merges on a cluster.
-const MergeFence = "merge/fence"
-
-// TaskFolder is the rest of the start of a task's refs. Once it is merged, the merges' fence has its fence's files there.
-func TaskFolder(task string) string { return "tasks/" + task }
-
-// TaskFence is the rest of the name of the ref that fences a task on a cluster.
-func TaskFence(task string) string { return TaskFolder(task) + "/fence" }
-
-// LogFile is where a fence's commit has the end of a job's log.
-func LogFile(job string) string { return "logs/" + job }
-
-// FetchRefs fetches those of a run's refs that match the patterns into the mirror's repository.
-func FetchRefs(ctx context.Context, st *store.Store, from remote.Remote, uuid string, patterns ...string) error {
-	if err := os.MkdirAll(Dir(st, uuid), 0o700); err != nil {
-		return err
-	}
-	lock, err := proc.WaitLock(ctx, filepath.Join(Dir(st, uuid), "fetch.lock"))
-	if err != nil {
-		return err
-	}
-	defer lock.Unlock()
-	refs := Site{UUID: uuid}.Refs()
-	return from.Fetch(ctx, refs, refs, patterns...)
-}
 
 // WorkerJob is a job that a worker has run for a task.
 type WorkerJob struct {
@@ -73,16 +47,16 @@ func (j *WorkerJob) Log(ctx context.Context, st *store.Store) (log string, runni
 	}
 	from := remote.Recall(ctx, r.Site.Repo(), r.Cluster.Remote)
 	if r.Status.Live() {
-		if err := FetchRefs(ctx, st, from, r.UUID, TaskFolder(j.Task)+"/*", "merge/*"); err != nil {
+		if err := mirror.FetchRefs(ctx, st, from, r.UUID, mirror.TaskFolder(j.Task)+"/*", "merge/*"); err != nil {
 			return "", false, err
 		}
 	}
-	file, merges := LogFile(j.UUID), r.Site.Refs()+MergeFence+":"
-	found, err := from.Read(ctx, merges+TaskFolder(j.Task)+"/"+file, r.Site.Refs()+TaskFence(j.Task)+":"+file, merges+file)
+	file, merges := mirror.LogFile(j.UUID), r.Site.Refs()+mirror.MergeFence+":"
+	found, err := from.Read(ctx, merges+mirror.TaskFolder(j.Task)+"/"+file, r.Site.Refs()+mirror.TaskFence(j.Task)+":"+file, merges+file)
 	if err != nil {
 		return "", false, err
 	}
-	running = r.Status.Live() && t.Status.Active() && t.Step != store.Text(StepMerge) && string(t.StepJob) == j.UUID
+	running = r.Status.Live() && t.Status.Active() && t.Step != store.Text(board.StepMerge) && string(t.StepJob) == j.UUID
 	return text.Clean(cmp.Or(string(found[0].Content), string(found[1].Content), string(found[2].Content))), running, nil
 }
 

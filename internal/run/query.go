@@ -1,12 +1,14 @@
 package run
 
 import (
+	"cmp"
+
 	"oarlock/internal/cost"
 	"oarlock/internal/plan"
 	"oarlock/internal/problem"
 	"oarlock/internal/proc"
+	"oarlock/internal/run/board"
 	"oarlock/internal/store"
-	"oarlock/internal/text"
 )
 
 func selectRuns(tx *store.Tx, where string, args ...any) ([]Run, error) {
@@ -19,7 +21,7 @@ func selectRuns(tx *store.Tx, where string, args ...any) ([]Run, error) {
 		start_time, end_time, `+store.CleanupIncomplete("runs.uuid")+" FROM runs WHERE "+where, args...)
 	for i := range runs {
 		r := &runs[i]
-		r.Type, r.Branch, r.Checkout, r.Tasks, r.Warnings = store.Run, r.Site.Branch(), r.Site.Checkout.Root, []Task{}, []string{}
+		r.Type, r.Branch, r.Checkout, r.Tasks, r.Warnings = store.Run, r.Site.Branch(), r.Site.Checkout.Root, []board.Task{}, []string{}
 		if r.Cluster != nil {
 			r.ClusterAddress, r.ClusterTrouble = store.Text(r.Cluster.Address), store.Text(r.Cluster.Trouble)
 		}
@@ -42,14 +44,14 @@ func selectRun(tx *store.Tx, uuid string) (*Run, error) {
 	return &runs[0], nil
 }
 
-func selectTasks(tx *store.Tx, where string, args ...any) ([]Task, error) {
+func selectTasks(tx *store.Tx, where string, args ...any) ([]board.Task, error) {
 	type row struct {
-		task   Task
+		task   board.Task
 		opened *opened
 	}
 	rows, err := store.All(tx, func(r *row) []any { return []any{store.JSON(&r.task), store.JSON(&r.opened)} },
 		"SELECT record, opened FROM tasks WHERE "+where+" ORDER BY position", args...)
-	tasks := make([]Task, len(rows))
+	tasks := make([]board.Task, len(rows))
 	for i, r := range rows {
 		tasks[i] = r.task
 		tasks[i].Warnings = append([]string{}, r.task.Warnings...)
@@ -104,8 +106,9 @@ func (r *Run) observe(st *store.Store) (current bool, err error) {
 	if err != nil {
 		return false, err
 	}
-	r.Status = Interrupted
-	if current = again.Status.Live() && again.Controller == r.Controller; current {
+	r.Status = board.Interrupted
+	current = again.Status.Live() && again.Controller == r.Controller
+	if current {
 		st.NoteDeath(FoundDead, r.Subject(), r.Controller)
 	}
 	return current, nil
@@ -183,13 +186,13 @@ type TaskDetail struct {
 	Type    string `json:"type"`
 	Run     string `json:"run"`
 	RunUUID string `json:"-"`
-	Task
-	Report  store.Text `json:"report"`
-	History []Attempt  `json:"history"`
+	board.Task
+	Report  store.Text      `json:"report"`
+	History []board.Attempt `json:"history"`
 }
 
 // Latest is the task's last attempt, or nil.
-func (d *TaskDetail) Latest() *Attempt {
+func (d *TaskDetail) Latest() *board.Attempt {
 	if len(d.History) == 0 {
 		return nil
 	}
@@ -204,10 +207,11 @@ func GetTask(st *store.Store, r *Run, id string) (*TaskDetail, error) {
 			return nil, err
 		}
 		if len(tasks) == 0 {
-			return nil, unknownTask(tx, r, id)
+			ids, err := store.Column[string](tx, "SELECT id FROM tasks WHERE run = ?", r.UUID)
+			return nil, cmp.Or(err, board.UnknownTask(r.Name, id, ids))
 		}
 		d := &TaskDetail{Type: "task", Run: r.Name, RunUUID: r.UUID, Task: tasks[0]}
-		d.History, err = store.All(tx, func(a *Attempt) []any { return []any{store.JSON(a)} },
+		d.History, err = store.All(tx, func(a *board.Attempt) []any { return []any{store.JSON(a)} },
 			"SELECT record FROM attempts WHERE run = ? AND task = ? ORDER BY number", r.UUID, id)
 		if latest := d.Latest(); latest != nil {
 			d.Report = latest.Report
@@ -216,14 +220,10 @@ func GetTask(st *store.Store, r *Run, id string) (*TaskDetail, error) {
 	})
 }
 
-func unknownTask(tx *store.Tx, r *Run, id string) error {
-	ids, err := store.Column[string](tx, "SELECT id FROM tasks WHERE run = ?", r.UUID)
-	if err != nil {
-		return err
-	}
-	unknown := problem.New(problem.UnknownName, "run %s has no task %q", r.Name, text.Cap(id, 200))
-	if near := text.Suggest(id, ids); near != "" {
-		return unknown.WithHint("did you mean %s/%s?", r.Name, near)
-	}
-	return unknown.WithHint("see its tasks with: oarlock show %s", r.Name)
+// Unseen selects the uuid, repo and end_time of the ended runs that may need the person.
+const Unseen = "SELECT uuid, repo, end_time FROM runs WHERE dismissed < end_time"
+
+// MarkSeen records when ended runs were found to need nothing of the person, so that status reads them no more. The zero time undoes that.
+func MarkSeen(tx *store.Tx, uuids []string, at store.Time) error {
+	return tx.Do("UPDATE runs SET dismissed = coalesce(?, 0) WHERE uuid IN (SELECT value FROM json_each(?))", at, store.JSON(uuids))
 }

@@ -2,14 +2,12 @@ package run
 
 import (
 	"oarlock/internal/problem"
+	"oarlock/internal/run/step"
 	"oarlock/internal/store"
 )
 
-// LowOnSpace is the event of a task that starts with little room. Its data has a message.
-const LowOnSpace store.EventType = "run.low-on-space"
-
 // withRoom runs each step and each write of a run, all of which are safe to repeat.
-func withRoom(st *store.Store, site Site, work func() error) error {
+func withRoom(st *store.Store, site step.Site, work func() error) error {
 	err := st.WithRoom(work)
 	if problem.Is(err, problem.DiskPressure) {
 		return problem.New(problem.DiskPressure, "%w", err).
@@ -23,8 +21,7 @@ func withRoom(st *store.Store, site Site, work func() error) error {
 func (c *controller) checkSpace() {
 	if low := c.lock.store.MakeRoom(store.LowSpace); low != nil && c.warned.CompareAndSwap(false, true) {
 		_ = c.lock.Write(func(tx *store.Tx) error { // the task's own writes report a failure
-			return tx.Emit(LowOnSpace, store.Subject{Type: store.Run, UUID: c.site.UUID, Name: c.site.Name, Repo: c.site.Checkout.Repo},
-				store.Data{"message": low.Error()})
+			return tx.Emit(LowOnSpace, c.lock.Run.Subject(), store.Data{"message": low.Error()})
 		})
 	}
 }

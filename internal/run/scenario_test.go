@@ -11,7 +11,7 @@ import (
 	"testing"
 
 	"oarlock/internal/plan"
-	"oarlock/internal/run"
+	"oarlock/internal/run/board"
 	"oarlock/internal/testkit"
 	"oarlock/internal/text"
 )
@@ -19,7 +19,7 @@ import (
 func TestP1RetryWithTheSameTreeIsNoProgress(t *testing.T) {
 	w := newWorld(t)
 	w.useClaude()
-	r := w.run(run.Failed, `
+	r := w.run(board.Failed, `
 tasks:
   - {id: a, agent: claude, attempts: 5, prompt: "@write a.txt same", proof: 'echo x >> "$OUT/proofs"; exit 1'}`)
 	r.task("a", plan.Failed, 2, "no progress", "proof")
@@ -51,7 +51,7 @@ func items(n int) string {
 func TestP3TwentyTasksFromARemoteBaseBesideAForeignLock(t *testing.T) {
 	w := newWorld(t)
 	w.Sh(`git clone -q --bare . ../remote.git; git remote add origin ../remote.git; git fetch -q origin; echo foreign > .git/config.lock`)
-	r := w.run(run.Succeeded, `
+	r := w.run(board.Succeeded, `
 base: origin/main
 concurrency: 20
 tasks:
@@ -68,7 +68,7 @@ func TestP4CopiedFilesAreThereForSetupAndNeverCommitted(t *testing.T) {
 	w.Write(".gitignore", ".env\nother\n")
 	w.Commit("Ignore")
 	w.Sh(`echo SECRET=1 > .env; chmod 600 .env; echo x > other`)
-	w.run(run.Succeeded, `
+	w.run(board.Succeeded, `
 copy: [.env]
 setup: ls -l .env | cut -c1-10 >> "$OUT/modes"; test ! -e other
 verify: test -f .env
@@ -80,12 +80,12 @@ tasks:
 
 func TestP5EachTaskHasFreePortsOfItsOwn(t *testing.T) {
 	w := newWorld(t)
-	w.do(run.Succeeded, "run", "--name", "probe", w.plan(`tasks: [{id: a, run: 'echo $OARLOCK_PORT > "$OUT/first"'}]`))
+	w.do(board.Succeeded, "run", "--name", "probe", w.plan(`tasks: [{id: a, run: 'echo $OARLOCK_PORT > "$OUT/first"'}]`))
 	first := testkit.Must(strconv.Atoi(w.notes("first")[0]))(t)
 	if listener, err := net.Listen("tcp", fmt.Sprintf("127.0.0.1:%d", first+3)); err == nil { // else something has it anyway
 		defer listener.Close()
 	}
-	w.run(run.Succeeded, `
+	w.run(board.Succeeded, `
 concurrency: 10
 env: {URL: "http://localhost:${OARLOCK_PORT}/${OARLOCK_SLOT}"}
 tasks:
@@ -114,10 +114,10 @@ concurrency: 1
 tasks:
   - {id: c, each: ` + items(10) + `, agent: claude, prompt: "@limit 3h"}
   - {id: x, each: [a, b], agent: codex, prompt: work}`)
-	waits := func() bool { return w.show().Status == run.Waiting }
+	waits := func() bool { return w.show().Status == board.Waiting }
 	testkit.Eventually(t, "the run to wait", waits)
 	w.killController()
-	w.do(run.Interrupted, "show", "p")
+	w.do(board.Interrupted, "show", "p")
 	w.OK("resume", "p", "--detach")
 	testkit.Eventually(t, "the run to wait again", waits)
 
@@ -130,7 +130,7 @@ tasks:
 	r.task("x-a", plan.Done, 1)
 	r.task("x-b", plan.Done, 1)
 	w.noted("launches", "c-0 new")
-	w.do(run.Stopped, "stop", "p")
+	w.do(board.Stopped, "stop", "p")
 	w.leftNothing()
 }
 
@@ -138,7 +138,7 @@ func TestALimitMovesATaskToItsFallbackWithoutAnAttempt(t *testing.T) {
 	w := newWorld(t)
 	w.useClaude()
 	w.useCodex()
-	r := w.run(run.Succeeded, `
+	r := w.run(board.Succeeded, `
 agents: {first: {kind: claude, fallback: codex}}
 tasks:
   - {id: a, agent: first, attempts: 1, prompt: "@write begun yes\n@limit 3h"}`)
@@ -152,7 +152,7 @@ func TestP7AFullContextStartsOneFreshConversation(t *testing.T) {
 	w := newWorld(t)
 	w.useClaude()
 	w.Write(w.out("on-resume"), "@fail Prompt is too long\n")
-	r := w.run(run.Succeeded, `
+	r := w.run(board.Succeeded, `
 tasks:
   - id: a
     agent: claude
@@ -187,16 +187,16 @@ tasks:
 	w.OK("resume", "p", "--detach")
 	w.OK("wait", "p/t-b", "p/t-c")
 	w.Write(w.out("others"), "")
-	r := w.do(run.Failed, "wait", "p")
+	r := w.do(board.Failed, "wait", "p")
 	r.task("t-a", plan.Failed, 1, "budget", "$1.00")
 	testkit.Equal(t, "cost", text.Dollars(r.CostUSD), "$1.20")
 	testkit.Equal(t, "a command's cost", r.task("free", plan.Done, 1).CostUSD, nil)
-	w.do(run.Failed, "resume", "p")
+	w.do(board.Failed, "resume", "p")
 	testkit.Equal(t, "launches", len(w.notes("launches")), 3)
 
 	// The CLI reports $0.80 for the conversation that it resumes.
 	testkit.Contains(t, w.Run("resume", "p", "--budget", "1.1").Stderr, "has spent $1.20")
-	r = w.do(run.Succeeded, "resume", "p", "--budget", "2")
+	r = w.do(board.Succeeded, "resume", "p", "--budget", "2")
 	testkit.Equal(t, "budget", text.Dollars(r.BudgetUSD), "$2.00")
 	testkit.Equal(t, "cost", text.Dollars(r.CostUSD), "$1.60")
 	testkit.Equal(t, "the last launch", w.notes("launches")[3], "t-a resume")
@@ -215,7 +215,7 @@ tasks:
     run: await renamed; cp "$OARLOCK_FEEDBACK" "$OUT/feedback"; cut -d'(' -f1 lib.sh > use.sh`)
 	w.OK("wait", "p/rename")
 	w.Write(w.out("renamed"), "")
-	w.do(run.Succeeded, "wait", "p").task("call", plan.Done, 2)
+	w.do(board.Succeeded, "wait", "p").task("call", plan.Done, 2)
 	testkit.Contains(t, w.Read(w.out("feedback")), "verify:", "old", "not found")
 	testkit.Equal(t, "the call", w.merged("use.sh"), "new")
 	moves := strings.Fields(w.Git("reflog", "--format=%H", "oarlock/p"))
@@ -228,7 +228,7 @@ func TestP10Submodules(t *testing.T) {
 	w.Sh(`git init -q ../lib; (cd ../lib; echo lib > f; git add f; git commit -qm Lib)
 		git -c protocol.file.allow=always submodule add -q ../lib vendor/lib`)
 	w.Commit("Add a submodule")
-	r := w.run(run.Failed, `
+	r := w.run(board.Failed, `
 verify: test -f vendor/lib/f
 tasks:
   - {id: reads, run: cp vendor/lib/f copy}
@@ -239,7 +239,7 @@ tasks:
 	testkit.Equal(t, "worktrees", len(strings.Split(w.Git("worktree", "list"), "\n")), 2)
 	testkit.Equal(t, "cleanupIncomplete", r.CleanupIncomplete, false)
 
-	w.do(run.Succeeded, "resume", "p", "--plan", w.plan(`tasks: [{id: changes, run: echo x > x}]`))
+	w.do(board.Succeeded, "resume", "p", "--plan", w.plan(`tasks: [{id: changes, run: echo x > x}]`))
 	testkit.Equal(t, "the change after a resume", w.Read(kept+"/vendor/lib/f"), "mine\n")
 }
 
@@ -250,7 +250,7 @@ func TestP11ATaskCannotSealSecretsRunHooksOrMoveTheBranch(t *testing.T) {
 	w.Commit("Ignore")
 	w.Write(".env", "SECRET=1\n")
 	w.Git("config", "core.hooksPath", "hooks")
-	r := w.run(run.Failed, `
+	r := w.run(board.Failed, `
 copy: [.env]
 verify: "true"
 tasks:
@@ -270,9 +270,9 @@ tasks:
 	r.task("cheat", plan.Stopped, 1)
 	testkit.Equal(t, "commits with .env", w.Git("log", "--all", "--format=%s", "--", ".env"), "")
 
-	w.do(run.Failed, "resume", "p")
+	w.do(board.Failed, "resume", "p")
 	w.Git("-c", "core.hooksPath=/dev/null", "branch", "-f", "oarlock/p", r.Tip)
-	w.do(run.Succeeded, "resume", "p").task("cheat", plan.Done, 1)
+	w.do(board.Succeeded, "resume", "p").task("cheat", plan.Done, 1)
 	testkit.Equal(t, "the commit that it made itself", w.Git("log", "--format=%s", "--grep=^Sneak", "oarlock/p"), "")
 	w.OK("land", "p")
 	testkit.Equal(t, "the person's copy", w.Read(".env"), "SECRET=1\n")
@@ -283,7 +283,7 @@ tasks:
 func TestP12ABrokenBasePaysForNoRetry(t *testing.T) {
 	w := newWorld(t)
 	w.useClaude()
-	r := w.run(run.Failed, `
+	r := w.run(board.Failed, `
 verify: test -f fixed || { echo not fixed; exit 1; }
 tasks:
   - {id: a, agent: claude, prompt: "@write a.txt a"}`)
@@ -293,7 +293,7 @@ tasks:
 
 	w.Write("fixed", "")
 	w.Commit("Mend the base")
-	w.do(run.Succeeded, "resume", "p").task("a", plan.Done, 1)
+	w.do(board.Succeeded, "resume", "p").task("a", plan.Done, 1)
 	testkit.Equal(t, "files", w.files(), "README.md a.txt fixed")
 	w.noted("launches", "a new")
 }
@@ -305,10 +305,10 @@ verify: echo x >> "$OUT/verify"; await go
 tasks: [{id: a, run: echo a >> a}]`)
 	w.await("verify")
 	w.killController()
-	w.do(run.Interrupted, "wait", "p")
+	w.do(board.Interrupted, "wait", "p")
 	w.OK("resume", "p", "--detach")
 	w.Write(w.out("go"), "")
-	w.do(run.Succeeded, "wait", "p")
+	w.do(board.Succeeded, "wait", "p")
 	w.noted("verify", "x")
 	testkit.Equal(t, "commits", w.Git("rev-list", "--count", "main..oarlock/p"), "1")
 }
@@ -318,9 +318,9 @@ func TestP12NothingIsMergedTwiceAfterTheBranchMoved(t *testing.T) {
 	w.With("OARLOCK_FAILPOINT=run.moved:1").Run("run", w.plan(`
 verify: echo x >> "$OUT/verify"
 tasks: [{id: a, run: echo a >> a}]`))
-	w.do(run.Interrupted, "show", "p").task("a", plan.Checking, 1)
+	w.do(board.Interrupted, "show", "p").task("a", plan.Checking, 1)
 	moved := w.Git("rev-parse", "oarlock/p")
-	testkit.Contains(t, w.OK("resume", "--interrupted", "--yes"), "run p goes on")
-	testkit.Equal(t, "the tip", w.do(run.Succeeded, "wait", "p").Tip, moved)
+	testkit.Contains(t, w.OK("resume", "--interrupted", "--yes"), "run p continues")
+	testkit.Equal(t, "the tip", w.do(board.Succeeded, "wait", "p").Tip, moved)
 	w.noted("verify", "x")
 }

@@ -10,6 +10,7 @@ import (
 
 	"oarlock/internal/plan"
 	"oarlock/internal/run"
+	"oarlock/internal/run/board"
 	"oarlock/internal/testkit"
 	"oarlock/internal/text"
 )
@@ -33,7 +34,7 @@ echo '{"type":"result",'$result',"session_id":"'$id'","total_cost_usd":'$(awk '{
 func TestAgentsAtWorkTogetherShareTheBudget(t *testing.T) {
 	w := newWorld(t)
 	w.useSpender("await t-a; await t-b; await t-c")
-	r := w.run(run.Failed, `
+	r := w.run(board.Failed, `
 budget: 30
 tasks: [{id: t, each: [a, b, c], agent: claude, prompt: work}]`)
 	testkit.Equal(t, "caps", strings.Join(slices.Sorted(slices.Values(w.notes("caps"))), ", "), "t-a 10, t-b 10, t-c 10")
@@ -48,7 +49,7 @@ func TestAnAgentThatUsesUpItsShareGoesOnWithWhatOthersLeft(t *testing.T) {
   dear:10) oarlock wait p/cheap > /dev/null ;;
   *) cost=3 ;;
 esac`)
-	r := w.run(run.Succeeded, `
+	r := w.run(board.Succeeded, `
 budget: 20
 tasks:
   - {id: cheap, agent: claude, prompt: work}
@@ -65,7 +66,7 @@ case $OARLOCK_TASK:$cap in
   t-b:10) oarlock wait p/t-a > /dev/null ;;
   *) cost=1 answer='{\"verdict\":\"approve\"}' ;;
 esac`)
-	r := w.run(run.Succeeded, `
+	r := w.run(board.Succeeded, `
 budget: 20
 tasks: [{id: t, each: [a, b], run: touch $OARLOCK_ITEM, review: claude}]`)
 	testkit.Equal(t, "caps", strings.Join(slices.Sorted(slices.Values(w.notes("caps"))), ", "), "t-a 10, t-b 10, t-b 9")
@@ -79,13 +80,13 @@ func TestRunsAndLandingsInOneRepositoryHaveSlotsOfTheirOwn(t *testing.T) {
 	other := w.plan(`
 verify: echo $OARLOCK_SLOT >> "$OUT/slots"
 tasks: [{id: a, run: 'echo $OARLOCK_SLOT | tee -a f >> "$OUT/slots"'}]`)
-	w.do(run.Succeeded, "run", "--name", "other", other)
+	w.do(board.Succeeded, "run", "--name", "other", other)
 	w.Commit("Move the base")
 	w.OK("land", "other")
 	w.noted("slots", "0", "1", "1", "1")
 
-	w.do(run.Stopped, "stop", "p")
-	w.do(run.Succeeded, "run", "--name", "alone", other)
+	w.do(board.Stopped, "stop", "p")
+	w.do(board.Succeeded, "run", "--name", "alone", other)
 	w.noted("slots", "0", "1", "1", "1", "0", "0")
 }
 
@@ -111,7 +112,7 @@ tasks:
 	w.OK("resume", "p/skipped", "--skip", "--detach")
 	testkit.Eventually(t, "the task that needs them", func() bool { return w.detail("after").Status == plan.Done })
 	w.Write(w.out("go"), "")
-	w.do(run.Succeeded, "wait", "p").task("slow", plan.Done, 1)
+	w.do(board.Succeeded, "wait", "p").task("slow", plan.Done, 1)
 	testkit.Equal(t, "files", w.files(), "README.md copy fix")
 	w.noted("torn-down", "mended 3", "skipped 4")
 	testkit.Equal(t, "the opened worktree stays", w.Exists(opened+"/fix"), true)
@@ -128,26 +129,26 @@ tasks:
 	first := w.OK("open", "p/a")
 	w.Write(first+"/mine", "")
 	w.Write(w.out("go"), "")
-	w.do(run.Failed, "wait", "p")
+	w.do(board.Failed, "wait", "p")
 	testkit.Equal(t, "the worktree after another task's merge", w.OK("open", "p/a"), first)
 
-	w.do(run.Failed, "resume", "p")
+	w.do(board.Failed, "resume", "p")
 	testkit.Contains(t, w.Run("open", "p/a").Stderr, "your edits are still in "+first)
 }
 
 func TestALockHoldsBetweenRunsAndLandings(t *testing.T) {
 	w := newWorld(t)
 	note := func(word string) string { return `'echo ` + word + ` | tee -a f >> "$OUT/order"'` }
-	w.do(run.Succeeded, "run", "--name", "early", w.plan("locks: [db]\nverify: "+note("verify")+"\ntasks: [{id: a, run: touch a}]"))
+	w.do(board.Succeeded, "run", "--name", "early", w.plan("locks: [db]\nverify: "+note("verify")+"\ntasks: [{id: a, run: touch a}]"))
 	w.Commit("Move the base")
-	w.do(run.Running, "run", "--detach", "--name", "holder",
+	w.do(board.Running, "run", "--detach", "--name", "holder",
 		w.plan(`tasks: [{id: a, locks: [DB], run: 'touch "$OUT/held"; await go; echo holder >> "$OUT/order"'}]`))
 	w.await("held")
 	w.detach(`tasks: [{id: a, locks: [db], run: ` + note("waiter") + `}, {id: free, locks: [other], run: ` + note("free") + `}]`)
 	waits := func() bool { return w.detail("a").Reason == "locks: waits for db, which holder has" }
 	testkit.Eventually(t, "the task to say what it waits for", waits)
 	w.OK("wait", "p/free")
-	w.do(run.Stopped, "stop", "p")
+	w.do(board.Stopped, "stop", "p")
 
 	// The holder's job outlives its controller, and keeps the lock.
 	var holder run.Run
@@ -157,10 +158,10 @@ func TestALockHoldsBetweenRunsAndLandings(t *testing.T) {
 	testkit.Eventually(t, "the controller's death", controller.Dead)
 	w.OK("resume", "p", "--detach")
 	testkit.Eventually(t, "the task to wait again", waits)
-	w.do(run.Stopped, "stop", "p")
+	w.do(board.Stopped, "stop", "p")
 	w.Sh(`oarlock land early 2>&1 | while read -r line; do case $line in *"waits for db"*) touch "$OUT/go" ;; esac; done`)
-	w.do(run.Succeeded, "resume", "p").task("a", plan.Done, 1)
+	w.do(board.Succeeded, "resume", "p").task("a", plan.Done, 1)
 	w.noted("order", "verify", "free", "holder", "verify", "waiter")
-	w.do(run.Succeeded, "resume", "holder")
+	w.do(board.Succeeded, "resume", "holder")
 	w.leftNothing()
 }

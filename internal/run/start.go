@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -14,7 +13,6 @@ import (
 
 	"oarlock/internal/backend"
 	"oarlock/internal/git"
-	"oarlock/internal/plan"
 	"oarlock/internal/problem"
 	"oarlock/internal/proc"
 	"oarlock/internal/store"
@@ -83,73 +81,6 @@ func (l *Lock) Start() error {
 			WithHint("%s", cmp.Or(f.Hint, "try again with: oarlock resume "+l.Run.Name))
 	}
 	return nil
-}
-
-// Stop ends a run's jobs, seals their work and returns the record once the run is over.
-func Stop(ctx context.Context, st *store.Store, uuid string) (*Run, error) {
-	// A controller may die at any time, and then another must see to its jobs.
-	for range 3 {
-		r, err := askToStop(st, uuid)
-		if err != nil {
-			return nil, err
-		}
-		if r.Cluster != nil && r.Status.Live() {
-			if err := stopOnCluster(ctx, st, uuid, ""); err != nil {
-				return nil, err
-			}
-		}
-		if r.Status == Interrupted {
-			lock, err := Take(st, uuid, "stop")
-			if err == nil {
-				err = lock.startIfInterrupted()
-			}
-			if err != nil && !problem.Is(err, problem.LockBusy) {
-				return nil, err
-			}
-		}
-		if r, err = Wait(ctx, st, uuid); err != nil || r.Status != Interrupted {
-			return r, err
-		}
-	}
-	return nil, problem.New(problem.Failed, "the run's controller keeps dying").WithHint("see %s", LogPath(st, uuid))
-}
-
-func (l *Lock) startIfInterrupted() error {
-	defer l.Unlock()
-	if l.Run.Status != Interrupted {
-		return nil
-	}
-	return l.Start()
-}
-
-func askToStop(st *store.Store, uuid string) (*Run, error) {
-	err := st.Write(func(tx *store.Tx) error {
-		r, err := selectRun(tx, uuid)
-		if err != nil || !r.Status.Live() || r.stopping {
-			return err
-		}
-		return errors.Join(tx.Do("UPDATE runs SET stopping = 1 WHERE uuid = ?", uuid), tx.Emit(StopAsked, r.Subject(), nil))
-	})
-	if err != nil {
-		return nil, err
-	}
-	r, err := Peek(st, uuid)
-	if err == nil && r.ControllerPID != nil {
-		// It also looks by itself now and then, so a signal that cannot be sent does no harm.
-		_ = errors.Join(r.Controller.Signal(wakeSignal), r.Controller.Signal(syscall.SIGCONT))
-	}
-	return r, err
-}
-
-// TaskEvent is the data of a TaskChanged event.
-type TaskEvent struct {
-	Task     string      `json:"task"`
-	Status   plan.Status `json:"status"`
-	Step     store.Text  `json:"step"`
-	Attempt  int         `json:"attempt"`
-	Agent    store.Text  `json:"agent"`
-	Reason   store.Text  `json:"reason"`
-	ResumeAt store.Time  `json:"resumeAt"`
 }
 
 // Follow gives each of a run's events after the event with that ID to see, and returns the record once no

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 
-	"oarlock/internal/job"
 	"oarlock/internal/plan"
 	"oarlock/internal/problem"
 	"oarlock/internal/store"
@@ -46,48 +45,13 @@ func TaskJob(st *store.Store, r *Run, id string) (string, error) {
 }
 
 // WaitForTask returns a task once it will do nothing more in this run, or no controller drives the run.
-func WaitForTask(ctx context.Context, st *store.Store, r *Run, id string) (*TaskDetail, error) {
-	return watchTask(ctx, st, r, id, func(t *TaskDetail) (bool, error) {
-		return !t.Status.Active() && t.Status != plan.Pending && t.Status != plan.Waiting, nil
-	})
-}
-
-// StopTask stops a task that is at work. Its work is sealed, and the rest of the run goes on.
-func StopTask(ctx context.Context, st *store.Store, r *Run, id string) (*TaskDetail, error) {
-	first := true
-	return watchTask(ctx, st, r, id, func(t *TaskDetail) (bool, error) {
-		waits := t.Status == plan.Pending || t.Status == plan.Waiting || t.Step == store.Text(StepMerge) || t.Step == store.Text(StepLocks)
-		if first && (waits || r.Status == Interrupted) {
-			return false, problem.New(problem.Usage, "task %s/%s is not at work", r.Name, t.ID).
-				WithHint("stop the whole run with: oarlock stop %s", r.Name)
-		}
-		if r.Cluster != nil && first && t.Status.Active() {
-			if err := stopOnCluster(ctx, st, r.UUID, t.ID); err != nil {
-				return false, err
-			}
-		}
-		first = false
-		if t.Status.Active() && t.StepJob != "" && t.Step != store.Text(StepTeardown) {
-			// A job that is recorded may not have started yet; the next look finds it.
-			if _, err := job.New(st).Stop(ctx, string(t.StepJob)); err != nil && !problem.Is(err, problem.UnknownName) {
-				return false, err
-			}
-		}
-		return !t.Status.Active() && t.Status != plan.Pending, nil
-	})
-}
-
-func watchTask(ctx context.Context, st *store.Store, r *Run, id string, done func(*TaskDetail) (bool, error)) (t *TaskDetail, err error) {
+func WaitForTask(ctx context.Context, st *store.Store, r *Run, id string) (t *TaskDetail, err error) {
 	err = st.Until(ctx, func() (bool, error) {
 		now, err := Peek(st, r.UUID)
-		if err != nil {
-			return false, err
+		if err == nil {
+			t, err = GetTask(st, r, id)
 		}
-		if t, err = GetTask(st, r, id); err != nil {
-			return false, err
-		}
-		over, err := done(t)
-		return over || !now.Status.Live(), err
+		return err != nil || !now.Status.Live() || !t.Status.Active() && t.Status != plan.Pending && t.Status != plan.Waiting, err
 	})
 	return t, err
 }

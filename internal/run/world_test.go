@@ -13,6 +13,7 @@ import (
 	"oarlock/internal/doctor"
 	"oarlock/internal/plan"
 	"oarlock/internal/run"
+	"oarlock/internal/run/board"
 	"oarlock/internal/store"
 	"oarlock/internal/testkit"
 	"oarlock/internal/text"
@@ -63,7 +64,7 @@ func (w world) plan(yaml string) string {
 }
 
 // do runs a command that prints a run, which must have that status.
-func (w world) do(want run.Status, args ...string) record {
+func (w world) do(want board.Status, args ...string) record {
 	w.T.Helper()
 	r := record{t: w.T}
 	exit := w.JSON(&r.Run, args...)
@@ -71,12 +72,12 @@ func (w world) do(want run.Status, args ...string) record {
 		w.T.Fatalf("oarlock %q: the run is %s, want %s\n%s\n%s", args, r.Status, want, w.Run("show", r.UUID).Stdout, w.Read(run.LogPath(w.Store(), r.UUID)))
 	}
 	if args[0] != "show" && args[0] != "stop" {
-		testkit.Equal(w.T, "exit status is 0", exit == 0, want == run.Succeeded || want.Live())
+		testkit.Equal(w.T, "exit status is 0", exit == 0, want == board.Succeeded || want.Live())
 	}
 	return r
 }
 
-func (w world) run(want run.Status, yaml string) record {
+func (w world) run(want board.Status, yaml string) record {
 	w.T.Helper()
 	return w.do(want, "run", w.plan(yaml))
 }
@@ -169,7 +170,7 @@ type record struct {
 }
 
 // task checks a task's status, its attempts and parts of its reason.
-func (r record) task(id string, status plan.Status, attempts int, reason ...string) run.Task {
+func (r record) task(id string, status plan.Status, attempts int, reason ...string) board.Task {
 	r.t.Helper()
 	for _, task := range r.Tasks {
 		if task.ID != id {
@@ -182,5 +183,5 @@ func (r record) task(id string, status plan.Status, attempts int, reason ...stri
 		return task
 	}
 	r.t.Fatalf("there is no task %s", id)
-	return run.Task{}
+	return board.Task{}
 }

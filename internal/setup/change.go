@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"syscall"
 
 	"github.com/google/renameio/v2"
 
@@ -17,7 +18,6 @@ import (
 // Action is what happens to a file.
 type Action string
 
-// The actions.
 const (
 	Created   Action = "created"
 	Updated   Action = "updated"
@@ -64,7 +64,7 @@ func plan(path string, edit editor) (Change, error) {
 	}
 	if err != nil {
 		return change, problem.New(problem.InvalidInput, "cannot change %s: %w", path, err).
-			WithHint("mend the file or move it away, and run the command again; nothing was changed")
+			WithHint("fix the file or move it away, and run the command again; nothing was changed")
 	}
 	switch {
 	case old == nil && change.content != nil:
@@ -89,8 +89,9 @@ func (c Change) apply(top string) error {
 		if err := os.Remove(path); err != nil {
 			return err
 		}
-		for dir := filepath.Dir(c.Path); strings.HasPrefix(dir, top+"/") && isEmptyFolder(dir); dir = filepath.Dir(dir) {
-			_ = os.Remove(dir) // an empty folder that stays does no harm
+		// Rmdir takes neither a link nor a folder with something in it.
+		for dir := filepath.Dir(c.Path); strings.HasPrefix(dir, top+"/") && syscall.Rmdir(dir) == nil; {
+			dir = filepath.Dir(dir)
 		}
 		return nil
 	}
@@ -98,12 +99,6 @@ func (c Change) apply(top string) error {
 		return err
 	}
 	return renameio.WriteFile(path, c.content, 0o666, renameio.WithExistingPermissions(), renameio.WithTempDir(filepath.Dir(path)))
-}
-
-func isEmptyFolder(path string) bool {
-	info, err := os.Lstat(path)
-	entries, _ := os.ReadDir(path)
-	return err == nil && info.IsDir() && len(entries) == 0
 }
 
 // linkTarget follows a symlink, also to a file that does not exist yet, so that writing leaves the link in place.

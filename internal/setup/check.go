@@ -15,13 +15,13 @@ import (
 	"oarlock/internal/adapter"
 	"oarlock/internal/adapter/kinds"
 	"oarlock/internal/git"
+	"oarlock/internal/store"
 	"oarlock/internal/text"
 )
 
 // State is how well an installed hook works.
 type State string
 
-// The states.
 const (
 	Working   State = "working"
 	Broken    State = "broken"    // it cannot run, or is not oarlock
@@ -31,12 +31,11 @@ const (
 
 // Finding is the state of one CLI's hooks in one settings file.
 type Finding struct {
-	Kind    adapter.Kind `json:"kind"`
-	Path    string       `json:"path"`
-	User    bool         `json:"user"`
-	State   State        `json:"state"`
-	Problem string       `json:"problem"` // "" when it works
-	Fix     string       `json:"fix"`     // "" when Problem says it
+	Kind    adapter.Kind
+	Path    string
+	State   State
+	Problem string // "" when it works
+	Fix     string // "" when Problem says it
 }
 
 // Check runs every hook that is installed for the repository around dir, if there is one, and for the user.
@@ -64,17 +63,17 @@ func (t target) check(ctx context.Context, a adapter.Adapter, file adapter.Setti
 	if err != nil || !t.mentioned(content) {
 		return f, false
 	}
-	f = Finding{Kind: a.Traits().Kind, Path: file.Path, User: t.site.Root == "", State: Broken}
+	f = Finding{Kind: a.Traits().Kind, Path: file.Path, State: Broken}
 	commands, err := file.Commands(content)
 	if err != nil {
-		f.Problem, f.Fix = err.Error(), "mend the file"
+		f.Problem, f.Fix = err.Error(), "fix the file"
 		return f, true
 	}
 	if len(commands) == 0 {
 		return f, false
 	}
 	f.Fix = "oarlock init --for " + string(f.Kind)
-	if f.User {
+	if t.site.Root == "" {
 		f.Fix += " --user"
 	}
 	for _, command := range commands {
@@ -125,7 +124,7 @@ func probe(ctx context.Context, a adapter.Adapter, command string) error {
 	case err != nil:
 		return fmt.Errorf("failed (%w): %s", err, text.Line(stderr.String(), 300))
 	}
-	if _, err := os.Stat(filepath.Join(home, "oarlock.db")); err != nil || !bytes.Contains(answer, []byte("oarlock")) {
+	if _, err := os.Stat(store.File(home)); err != nil || !bytes.Contains(answer, []byte("oarlock")) {
 		return errors.New("exits 0 but does not answer as oarlock, so it guards nothing")
 	}
 	return nil

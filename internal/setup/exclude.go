@@ -12,8 +12,7 @@ const excludeMark = "# added by oarlock init"
 func exclude(content []byte, names []string) []byte {
 	text := string(content)
 	for _, name := range names {
-		lines := strings.Fields(text)
-		if slices.Contains(lines, "/"+name) {
+		if slices.Contains(strings.Fields(text), "/"+name) {
 			continue
 		}
 		entry := excludeMark + "\n/" + name

@@ -8,8 +8,8 @@ import (
 	"oarlock/internal/problem"
 )
 
-// checkLasting refuses a program that `go run` built, in its work folder or in its cache.
-func checkLasting(program string) error {
+// refuseTemporary refuses a program that `go run` built, in its work folder or in its cache.
+func refuseTemporary(program string) error {
 	folder := filepath.Base(filepath.Dir(program))
 	inWork := folder == "exe" && strings.Contains(program, "/go-build")
 	inCache := strings.HasSuffix(folder, "-d") && len(folder) == 2*sha256.Size+len("-d")

@@ -38,7 +38,7 @@ type Report struct {
 
 // Init installs the hooks. If any file cannot take them, it changes none.
 func Init(ctx context.Context, opts Options) (Report, error) {
-	if err := checkLasting(opts.Program); err != nil {
+	if err := refuseTemporary(opts.Program); err != nil {
 		return Report{}, err
 	}
 	t, err := locate(opts)

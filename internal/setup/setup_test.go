@@ -61,7 +61,7 @@ func TestExcludeComesBack(t *testing.T) {
 }
 
 func TestAProgramInGosCacheIsRefused(t *testing.T) {
-	if checkLasting("/cache/4f/"+strings.Repeat("4f", 32)+"-d/oarlock") == nil || checkLasting("/home/user/go/bin/oarlock") != nil {
+	if refuseTemporary("/cache/4f/"+strings.Repeat("4f", 32)+"-d/oarlock") == nil || refuseTemporary("/home/user/go/bin/oarlock") != nil {
 		t.Error("misjudged")
 	}
 }

@@ -51,7 +51,7 @@ func (s *session) answer(request Request) (r Response) {
 
 // Client drives an interactive stand-in.
 type Client struct {
-	requests  io.WriteCloser
+	requests  io.Writer
 	responses *json.Decoder
 }
 
@@ -76,6 +76,3 @@ func (c *Client) Do(request Request) (response Response, err error) {
 	err = c.responses.Decode(&response)
 	return response, err
 }
-
-// Close makes the stand-in exit.
-func (c *Client) Close() error { return c.requests.Close() }

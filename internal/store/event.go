@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"slices"
@@ -67,6 +68,7 @@ func (s *Store) NoteDeath(kind EventType, about Subject, dead proc.ID) {
 // EventFilter selects events. Its zero fields select all.
 type EventFilter struct {
 	After        int64 // an event's ID
+	Before       int64 // another's
 	Repo         *string
 	UUIDs        []string
 	Types        []string // a whole type, or its noun alone
@@ -82,18 +84,38 @@ func (tx *Tx) Events(f EventFilter) ([]Event, error) {
 			query, args = query+" AND "+condition, append(args, arg)
 		}
 	}
+	where(f.Before > 0, "id < ?", f.Before)
 	where(f.Repo != nil, "repo = ?", f.Repo)
 	where(len(f.UUIDs) > 0, "uuid IN (SELECT value FROM json_each(?))", JSON(f.UUIDs))
 	where(len(f.Types) > 0, "EXISTS (SELECT 1 FROM json_each(?) t WHERE instr(events.type || '.', lower(t.value) || '.') = 1)", JSON(f.Types))
 	where(!f.Since.IsZero(), "time >= ?", f.Since)
 	where(!f.Until.IsZero(), "time < ?", f.Until)
-	query += " ORDER BY id"
-	if f.Limit > 0 {
-		query, args = query+" LIMIT ?", append(args, f.Limit)
-	}
+	query, args = query+" ORDER BY id LIMIT ?", append(args, cmp.Or(f.Limit, -1))
 	return All(tx, func(e *Event) []any {
 		return []any{&e.ID, &e.Time, &e.Type, &e.UUID, &e.Name, &e.Repo, JSON(&e.Data)}
 	}, query, args...)
+}
+
+// EachEvent is Events for any number. It reads a page at a time, so that a slow caller keeps no transaction open.
+func (s *Store) EachEvent(f EventFilter, see func(Event) error) error {
+	f.Limit = 1000
+	for {
+		page, err := Get(s, func(tx *Tx) ([]Event, error) { return tx.Events(f) })
+		for _, event := range page {
+			if err := see(event); err != nil {
+				return err
+			}
+			f.After = event.ID
+		}
+		if err != nil || len(page) < f.Limit {
+			return err
+		}
+	}
+}
+
+// ForgetEvents removes events by their IDs.
+func (tx *Tx) ForgetEvents(ids []int64) error {
+	return tx.Do("DELETE FROM events WHERE id IN (SELECT value FROM json_each(?))", JSON(ids))
 }
 
 // LastEvent is the ID of the newest event, or 0.

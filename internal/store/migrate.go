@@ -20,19 +20,14 @@ import (
 //go:embed migrations/*.sql
 var migrationFiles embed.FS
 
-type migrations interface {
-	fs.ReadDirFS
-	fs.ReadFileFS
-}
-
 // Version is the store's format.
 func (s *Store) Version() (version int, err error) {
 	err = s.db.QueryRow("PRAGMA user_version").Scan(&version)
 	return version, err
 }
 
-func (s *Store) migrate(source migrations) error {
-	steps, err := source.ReadDir("migrations")
+func (s *Store) migrate(source fs.FS) error {
+	steps, err := fs.ReadDir(source, "migrations")
 	if err != nil {
 		return err
 	}
@@ -62,7 +57,7 @@ func (s *Store) migrate(source migrations) error {
 	defer s.FillReserve()
 	return s.write(func(tx *Tx) error { // gc could not read a store of another format
 		for _, step := range steps[version:] {
-			statements, err := source.ReadFile("migrations/" + step.Name())
+			statements, err := fs.ReadFile(source, "migrations/"+step.Name())
 			if err == nil {
 				err = tx.Do(string(statements))
 			}

@@ -19,7 +19,6 @@ type Resource struct {
 	Time    Time `json:"time"`
 }
 
-// The events of resources.
 const (
 	ResourceOwned         EventType = "resource.owned"
 	ResourceReleased      EventType = "resource.released"

@@ -16,7 +16,6 @@ import (
 // Pressure is why room is wanted.
 type Pressure int
 
-// The pressures.
 const (
 	LowSpace Pressure = iota // work is about to start; an error says that space is still low
 	FullDisk                 // a write has failed
@@ -70,15 +69,14 @@ func (s *Store) WithRoom(work func() error) error {
 	if s.collecting {
 		return s.WithReserve(work)
 	}
+	newlyFull := func(err error) bool { return IsFull(err) && !problem.Is(err, problem.DiskPressure) }
 	err := work()
-	if !IsFull(err) || problem.Is(err, problem.DiskPressure) {
-		return err
-	}
-	if Collector != nil {
+	if newlyFull(err) && Collector != nil {
 		_ = s.MakeRoom(FullDisk) // the second try shows whether it has helped
-		if err = work(); !IsFull(err) || problem.Is(err, problem.DiskPressure) {
-			return err
-		}
+		err = work()
+	}
+	if !newlyFull(err) {
+		return err
 	}
 	return problem.New(problem.DiskPressure, "the disk is full: %w", err).
 		WithHint("make room and try again; see what oarlock could remove with: oarlock gc --dry-run")

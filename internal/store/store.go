@@ -6,6 +6,7 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
+	"io/fs"
 	"net/url"
 	"os"
 	"path/filepath"
@@ -64,11 +65,9 @@ func DefaultHome() (string, error) {
 func File(home string) string { return filepath.Join(home, "oarlock.db") }
 
 // Open opens the store in home, creating or migrating it first if need be.
-func Open(home string) (*Store, error) {
-	return open(home, migrationFiles)
-}
+func Open(home string) (*Store, error) { return open(home, migrationFiles) }
 
-func open(home string, source migrations) (*Store, error) {
+func open(home string, source fs.FS) (*Store, error) {
 	if err := os.MkdirAll(home, 0o700); err != nil {
 		return nil, fmt.Errorf("create oarlock's home: %w", err)
 	}
@@ -87,7 +86,8 @@ func open(home string, source migrations) (*Store, error) {
 	s := &Store{Home: home, Patience: 5 * time.Minute, db: db}
 	first := func() error { return s.explain(s.migrate(source)) }
 	// Even a read needs room, for the index of the WAL, and a program that has gc must get that far.
-	if err = first(); IsFull(err) && Collector != nil {
+	err = first()
+	if IsFull(err) && Collector != nil {
 		err = s.WithReserve(first)
 	}
 	if err != nil {
@@ -97,7 +97,7 @@ func open(home string, source migrations) (*Store, error) {
 	return s, nil
 }
 
-// Close is for a process that goes on without the store.
+// Close is for a process that continues without the store.
 func (s *Store) Close() error { return s.db.Close() }
 
 // Path is a path under the home.
@@ -121,20 +121,15 @@ func sqliteCode(err error) int {
 
 // explain turns the failures of SQLite that callers act on into errors that they can match.
 func (s *Store) explain(err error) error {
-	if code := sqliteCode(err); errors.Is(err, syscall.EROFS) || code == sqlite3.SQLITE_READONLY {
+	switch code := sqliteCode(err); {
+	case code == sqlite3.SQLITE_READONLY || errors.Is(err, syscall.EROFS):
 		return problem.New(problem.Failed, "the store in %s cannot be written from here: %w", s.Home, err).
 			WithHint("from a sandbox such as Codex's, call the oarlock MCP tool of the same name")
-	}
-	switch sqliteCode(err) {
-	case sqlite3.SQLITE_BUSY:
+	case code == sqlite3.SQLITE_BUSY:
 		return fmt.Errorf("%w: %w", ErrBusy, err)
-	case sqlite3.SQLITE_FULL:
+	case code == sqlite3.SQLITE_FULL, (code == sqlite3.SQLITE_IOERR || code == sqlite3.SQLITE_CANTOPEN) && s.nearlyFull():
 		return fmt.Errorf("%w: %w", syscall.ENOSPC, err)
-	case sqlite3.SQLITE_IOERR, sqlite3.SQLITE_CANTOPEN:
-		if s.nearlyFull() {
-			return fmt.Errorf("%w: %w", syscall.ENOSPC, err)
-		}
-	case sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB:
+	case code == sqlite3.SQLITE_CORRUPT || code == sqlite3.SQLITE_NOTADB:
 		return s.corrupt(err)
 	}
 	return err

@@ -1,7 +1,9 @@
 package store
 
 import (
+	"errors"
 	"slices"
+	"strconv"
 	"strings"
 
 	"oarlock/internal/problem"
@@ -12,7 +14,6 @@ import (
 // with the columns uuid, name, repo, start_time and end_time.
 type SubjectType string
 
-// The subject types.
 const (
 	Agent SubjectType = "agent"
 	Job   SubjectType = "job"
@@ -91,12 +92,9 @@ func pick(name string, found []candidate) (Subject, error) {
 			WithHint("change to the one you mean, or give the uuid")
 	}
 	best := first(found)
-	if best.Type == Agent {
-		// A job lends its name to its agent, and its record holds the agent's.
-		jobs := slices.DeleteFunc(found, func(c candidate) bool { return c.Type != Job })
-		if len(jobs) > 0 {
-			return first(jobs).Subject, nil
-		}
+	// A job lends its name to its agent, and its record holds the agent's.
+	if jobs := slices.DeleteFunc(found, func(c candidate) bool { return c.Type != Job }); best.Type == Agent && len(jobs) > 0 {
+		best = first(jobs)
 	}
 	return best.Subject, nil
 }
@@ -164,4 +162,15 @@ func (tx *Tx) NamesInUse(repo, name string) ([]Subject, error) {
 func (tx *Tx) NameKnown(name string) (bool, error) {
 	found, err := tx.candidates([]SubjectType{Agent, Job, Run}, "name = ? LIMIT 1", name)
 	return len(found) > 0, err
+}
+
+// ForgetRepo removes a repository's rows from every table that has a column repo, whichever package writes it.
+// Resources stay on record, since they could not be released.
+func (tx *Tx) ForgetRepo(repo string) error {
+	tables, err := Column[string](tx, `SELECT t.name FROM sqlite_schema t, pragma_table_info(t.name) c
+		WHERE t.type = 'table' AND c.name = 'repo' AND t.name <> 'resources'`)
+	for _, table := range tables {
+		err = errors.Join(err, tx.Do("DELETE FROM "+strconv.Quote(table)+" WHERE repo = ?", repo))
+	}
+	return err
 }

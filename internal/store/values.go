@@ -18,7 +18,6 @@ type (
 // At is t as the store keeps it.
 func At(t time.Time) Time { return value.At(t) }
 
-// Now is the present.
 func Now() Time { return At(time.Now()) }
 
 // JSONColumn keeps a value in a column as JSON.
@@ -27,13 +26,11 @@ type JSONColumn struct{ target any }
 // JSON wraps a value to write, or a pointer to scan into. NULL leaves the target alone.
 func JSON(target any) JSONColumn { return JSONColumn{target} }
 
-// Value writes the column.
 func (c JSONColumn) Value() (driver.Value, error) {
 	data, err := json.Marshal(c.target)
 	return string(data), err
 }
 
-// Scan reads the column.
 func (c JSONColumn) Scan(src any) error {
 	var s sql.NullString
 	if err := s.Scan(src); err != nil || !s.Valid {
@@ -48,7 +45,6 @@ type ListColumn[T any] struct{ list *[]T }
 // List wraps a slice to write or to scan into. It reads as empty, never as nil.
 func List[T any](list *[]T) ListColumn[T] { return ListColumn[T]{list} }
 
-// Value writes the column.
 func (c ListColumn[T]) Value() (driver.Value, error) {
 	if len(*c.list) == 0 {
 		return nil, nil
@@ -56,7 +52,6 @@ func (c ListColumn[T]) Value() (driver.Value, error) {
 	return JSON(*c.list).Value()
 }
 
-// Scan reads the column.
 func (c ListColumn[T]) Scan(src any) error {
 	*c.list = []T{}
 	return JSON(c.list).Scan(src)

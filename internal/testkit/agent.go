@@ -90,11 +90,7 @@ func (a *Agent) Run(args ...string) Result {
 // Name is what oarlock calls the agent.
 func (a *Agent) Name() string {
 	a.w.T.Helper()
-	var agents []struct {
-		Name, ConversationID string
-		PID                  int
-	}
-	a.w.JSON(&agents, "agents", "--all", "--ended")
+	agents := a.w.Agents("--all", "--ended")
 	for _, agent := range agents {
 		if agent.PID == a.Process.Pid && agent.ConversationID == a.ConversationID {
 			return agent.Name

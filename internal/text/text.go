@@ -53,6 +53,16 @@ func Cap(s string, limit int) string {
 	return strings.ToValidUTF8(s[:limit-len(ellipsis)], "") + ellipsis
 }
 
+// Shorten cuts the middle out of a name that has more than so many letters, since those of a group differ at the end.
+func Shorten(name string, limit int) string {
+	letters := []rune(name)
+	if len(letters) <= limit {
+		return name
+	}
+	head := limit / 3
+	return string(letters[:head]) + ellipsis + string(letters[len(letters)-(limit-head-1):])
+}
+
 // HeadTail cuts the middle out of s so that it is at most limit bytes long, and says so in its place.
 func HeadTail(s string, limit int) string {
 	const mark = "\n[… cut here; the log has it all …]\n"

@@ -13,7 +13,6 @@ import (
 // It serves as a flag and as a YAML value.
 type Size int64
 
-// Set parses s.
 func (z *Size) Set(s string) error {
 	n, err := units.RAMInBytes(s)
 	if err != nil || n < 0 {
@@ -23,7 +22,6 @@ func (z *Size) Set(s string) error {
 	return nil
 }
 
-// UnmarshalText parses b.
 func (z *Size) UnmarshalText(b []byte) error { return z.Set(string(b)) }
 
 // MarshalText writes the exact number of bytes, where String rounds.
@@ -42,7 +40,6 @@ func (Size) Type() string { return "SIZE" }
 // Duration is written as 90s, 1h30m or 30d. It serves as a flag and as a YAML value.
 type Duration time.Duration
 
-// Set parses s.
 func (d *Duration) Set(s string) error {
 	n, err := str2duration.ParseDuration(s)
 	if err != nil || n < 0 {
@@ -52,7 +49,6 @@ func (d *Duration) Set(s string) error {
 	return nil
 }
 
-// UnmarshalText parses b.
 func (d *Duration) UnmarshalText(b []byte) error { return d.Set(string(b)) }
 
 // MarshalText writes what UnmarshalText reads.

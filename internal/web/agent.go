@@ -1,16 +1,13 @@
 package web
 
 import (
-	"cmp"
 	"net/http"
-	"path/filepath"
 	"slices"
 	"strings"
 
 	"oarlock/internal/agent"
 	"oarlock/internal/claim"
 	"oarlock/internal/mail"
-	"oarlock/internal/problem"
 	"oarlock/internal/store"
 	"oarlock/internal/text"
 )
@@ -92,15 +89,15 @@ func (s *Server) agentPage(r *http.Request) (page, error) {
 	return page{"agent", record.Name, "agents", v}, err
 }
 
-// holdings lists first the paths that others want. Such a path may lie inside a claimed folder.
+// holdings lists first the claims that others wait for.
 func holdings(r agent.Record) []holding {
 	var all []holding
 	index := map[string]int{}
 	for _, w := range r.Waiters {
-		if _, ok := index[w.Path]; !ok {
-			index[w.Path], all = len(all), append(all, holding{Path: w.Path})
+		if _, ok := index[w.Listed]; !ok {
+			index[w.Listed], all = len(all), append(all, holding{Path: w.Listed})
 		}
-		all[index[w.Path]].Waiters = append(all[index[w.Path]].Waiters, w)
+		all[index[w.Listed]].Waiters = append(all[index[w.Listed]].Waiters, w)
 	}
 	for _, path := range r.Claims[:min(len(r.Claims), claimsShown)] {
 		if _, ok := index[path]; !ok {
@@ -148,50 +145,12 @@ func (s *Server) answer(r *http.Request) (outcome, error) {
 	return outcome{"Answered " + strings.Join(receipt.To, ", "), receipt.Warnings}, err
 }
 
-// release frees one path of an agent, or all of them.
+// release frees one claim of an agent, or all of them.
 func (s *Server) release(r *http.Request) (outcome, error) {
 	holder, err := s.agent(r)
 	if err != nil {
 		return outcome{}, err
 	}
-	paths := holder.Claims
-	if path := r.Form.Get("path"); path != "" {
-		// The page may be older than the claim's end, and the path another agent's by now.
-		paths = nil
-		if slices.Contains(holder.Claims, path) || slices.ContainsFunc(holder.Waiters, func(w agent.Wait) bool { return w.Path == path }) {
-			paths = []string{path}
-		}
-	}
-	if len(paths) == 0 {
-		return outcome{}, problem.New(problem.InvalidInput, "%s no longer holds %s", holder.Name, cmp.Or(r.Form.Get("path"), "anything"))
-	}
-	targets := make([]claim.Target, len(paths))
-	for i, path := range paths {
-		if !filepath.IsAbs(path) {
-			path = string(holder.Checkout) + "/" + path
-		}
-		if targets[i], err = claim.Parse(path); err != nil {
-			return outcome{}, err
-		}
-	}
-	released, err := claim.Release(r.Context(), s.store, agent.ThePerson(string(holder.Repo)), targets, true)
+	released, err := claim.ReleaseOf(s.store, agent.ThePerson(string(holder.Repo)), holder.Agent, r.Form.Get("path"))
 	return say("Released %s of %s", text.Count(len(released), "claim"), holder.Name), err
-}
-
-func (s *Server) stopAgent(r *http.Request) (outcome, error) {
-	a, err := s.agent(r)
-	if err != nil {
-		return outcome{}, err
-	}
-	if a.Live && a.RunByJob() {
-		return s.endJob(r.Context(), string(a.Job))
-	}
-	switch how, err := agent.Stop(r.Context(), s.store, agent.ThePerson(string(a.Repo)), a.UUID); how {
-	case agent.AlreadyEnded:
-		return say("%s had already ended", a.Name), err
-	case agent.RecordEnded:
-		return say("Ended %s and its claims; its process got no signal, since it may serve others", a.Name), err
-	default:
-		return say("Stopped %s; its changes are still in the checkout", a.Name), err
-	}
 }

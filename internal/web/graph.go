@@ -6,6 +6,7 @@ import (
 
 	"oarlock/internal/plan"
 	"oarlock/internal/run"
+	"oarlock/internal/run/board"
 	"oarlock/internal/text"
 	"oarlock/internal/web/chart"
 )
@@ -46,13 +47,13 @@ func (s *Server) graph(r *run.Run) (*graphView, error) {
 		return nil, err
 	}
 	// By id, since a resume may have changed the plan since the tasks were read.
-	tasks := make(map[string]run.Task, len(r.Tasks))
+	tasks := make(map[string]board.Task, len(r.Tasks))
 	for _, t := range r.Tasks {
 		tasks[t.ID] = t
 	}
-	settled := func(indexes []int) (n int) {
+	done := func(indexes []int) (n int) {
 		for _, i := range indexes {
-			if tasks[p.Tasks[i].ID].Status.Settled() {
+			if tasks[p.Tasks[i].ID].Status.DoneOrSkipped() {
 				n++
 			}
 		}
@@ -65,27 +66,18 @@ func (s *Server) graph(r *run.Run) (*graphView, error) {
 	}
 	for i, node := range v.Nodes {
 		id := p.Tasks[i].ID
-		v.Tasks = append(v.Tasks, taskNode{node, id, shorten(id, room), taskNote(tasks[id]), tasks[id].Status})
+		v.Tasks = append(v.Tasks, taskNode{node, id, text.Shorten(id, room), taskNote(tasks[id]), tasks[id].Status})
 	}
 	for _, box := range v.Boxes {
-		v.Groups = append(v.Groups, taskBox{box, settled(box.Tasks)})
+		v.Groups = append(v.Groups, taskBox{box, done(box.Tasks)})
 	}
 	for _, edge := range v.Edges {
-		v.Needs = append(v.Needs, need{edge, settled(edge.Tasks) == len(edge.Tasks)})
+		v.Needs = append(v.Needs, need{edge, done(edge.Tasks) == len(edge.Tasks)})
 	}
 	return v, nil
 }
 
-// shorten takes the middle out of an id, since the tasks of a group differ at the end.
-func shorten(id string, room int) string {
-	letters := []rune(id)
-	if len(letters) <= room {
-		return id
-	}
-	return string(letters[:room/3]) + "…" + string(letters[len(letters)-(room-room/3-1):])
-}
-
-func taskNote(t run.Task) string {
+func taskNote(t board.Task) string {
 	note := []string{string(t.Status)}
 	if t.Status == plan.Checking && t.Step != "" {
 		note[0] = "in " + string(t.Step)

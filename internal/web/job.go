@@ -2,10 +2,8 @@ package web
 
 import (
 	"cmp"
-	"context"
 	"net/http"
 	"slices"
-	"strconv"
 
 	"oarlock/internal/job"
 	"oarlock/internal/problem"
@@ -88,42 +86,4 @@ func (s *Server) workerJobPage(r *http.Request, unknown error) (page, error) {
 		v.Output, _, err = j.Log(r.Context(), s.store)
 	}
 	return page{"worker-job", j.Task, "runs", v}, err
-}
-
-func (s *Server) stopJob(r *http.Request) (outcome, error) {
-	subject, err := s.subject(r, store.Job)
-	if err != nil {
-		return outcome{}, err
-	}
-	return s.endJob(r.Context(), subject.UUID)
-}
-
-func (s *Server) endJob(ctx context.Context, uuid string) (outcome, error) {
-	j, err := s.jobs.Stop(ctx, uuid)
-	if err != nil {
-		return outcome{}, err
-	}
-	result := outcome{j.Name + " has ended: " + j.Summary(), j.Warnings()}
-	if j.CleanupIncomplete {
-		result.Warnings = append(result.Warnings, "some of its processes may be left; try again with: oarlock gc")
-	}
-	return result, nil
-}
-
-func (s *Server) resumeJob(r *http.Request) (outcome, error) {
-	j, err := s.job(r)
-	if err != nil {
-		return outcome{}, err
-	}
-	if j.Spec.Owner.Run != "" {
-		return outcome{}, problem.New(problem.Usage, "%s works for a run, which decides when it goes on", j.Name).WithHint("resume the run")
-	}
-	spec := job.ResumeSpec{Prompt: typed(r, "prompt"), Fresh: r.Form.Has("fresh")}
-	if budget := r.Form.Get("budget"); budget != "" {
-		if spec.BudgetUSD, err = strconv.ParseFloat(budget, 64); err != nil || !(spec.BudgetUSD > 0 && spec.BudgetUSD < 1e9) {
-			return outcome{}, problem.New(problem.InvalidInput, "%.40q is not a budget", budget).WithHint("give dollars, such as 2.50")
-		}
-	}
-	resumed, err := s.jobs.Resume(r.Context(), j.UUID, spec)
-	return outcome{resumed.Message, resumed.Warnings}, err
 }

@@ -5,7 +5,6 @@ import (
 	"net/http"
 
 	"oarlock/internal/delivery"
-	"oarlock/internal/land"
 	"oarlock/internal/store"
 	"oarlock/internal/work"
 )
@@ -68,25 +67,4 @@ func (s *Server) changesPage(r *http.Request, kind store.SubjectType) (page, err
 		v.Diff = s.diff(r.Context(), subject, "")
 	}
 	return page{"changes", "Changes of " + w.Name, string(kind) + "s", v}, err
-}
-
-func (s *Server) landRun(r *http.Request) (outcome, error) { return s.land(r, store.Run) }
-
-func (s *Server) landJob(r *http.Request) (outcome, error) { return s.land(r, store.Job) }
-
-func (s *Server) land(r *http.Request, kind store.SubjectType) (outcome, error) {
-	subject, err := s.subject(r, kind)
-	if err != nil {
-		return outcome{}, err
-	}
-	result, err := land.Land(r.Context(), s.store, subject, land.Options{})
-	if err != nil {
-		return outcome{}, err
-	}
-	o := say("Landed %s on %s, now at %.8s", result.Name, result.Base, result.Commit)
-	if result.Empty || result.Already {
-		o = say("%s has nothing left to land", result.Name)
-	}
-	o.Warnings = result.Warnings
-	return o, nil
 }

@@ -12,7 +12,6 @@ import (
 	"oarlock/internal/job"
 	"oarlock/internal/overview"
 	"oarlock/internal/run"
-	"oarlock/internal/store"
 )
 
 // status answers what `status --json` prints where the dashboard was started, or with ?all what `status --all --json` does.
@@ -22,7 +21,7 @@ func (s *Server) status(w http.ResponseWriter, r *http.Request) {
 		repo = nil
 	}
 	o, err := func() (*overview.Overview, error) {
-		defer s.drafts.takeTurn()()
+		defer s.renders.takeTurn()()
 		return overview.Gather(r.Context(), s.store, repo)
 	}()
 	if err != nil {
@@ -147,21 +146,10 @@ func describeNeed(kind overview.Kind) (label, look string) {
 	return string(kind), "needs-input"
 }
 
-func (s *Server) dismiss(r *http.Request) (outcome, error) {
-	subject, err := store.Get(s.store, func(tx *store.Tx) (store.Subject, error) { return tx.Resolve(s.homeRepo(), r.PathValue("name")) })
-	if err != nil {
-		return outcome{}, err
-	}
-	return say("Dismissed %s", subject.Name), overview.Dismiss(s.store, subject)
-}
-
-// Resumable reports that a plain resume is the way on. A spent budget or a full context takes a choice, on the job's page.
+// Resumable reports that the next step is a plain resume. A spent budget or a full context takes a choice, on the job's page.
 func (n needView) Resumable() bool {
-	switch {
-	case n.Kind == overview.Cleanup || n.Kind == overview.LandRefused:
-		return false
-	case n.Job != nil:
-		return n.Job.NextStep() == "oarlock resume "+n.Name
+	if n.Kind == overview.Failed && n.Run != nil {
+		return !n.Run.Status.Live() && n.Run.Halt == nil
 	}
-	return n.Run != nil && !n.Run.Status.Live() && n.Run.Halt == nil
+	return n.Next != nil && n.Next.Verb == "resume" && n.Next.Target != "" && len(n.Next.Flags) == 0
 }

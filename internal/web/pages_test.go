@@ -87,8 +87,46 @@ func TestAnAgentsPageAndItsActions(t *testing.T) {
 	testkit.Contains(t, c.post(400, release, "confirmed", "yes"), "no longer holds") // a page that is out of date
 	testkit.Contains(t, c.read("/agents/"+b.Name()), "Claims 1 a & b.go")
 	testkit.Contains(t, c.post(200, page+"/release", "confirmed", "yes"), "2 claims")
-	testkit.Contains(t, c.post(200, page+"/stop", "confirmed", "yes"), "Stopped "+name)
+	testkit.Contains(t, c.post(200, page+"/stop", "confirmed", "yes"), "stopped "+name)
 	testkit.Contains(t, c.read(page), name+" ended")
+}
+
+func TestReleaseFreesJustTheClaimThatItsDialogNames(t *testing.T) {
+	t.Parallel()
+	w := testkit.New(t)
+	a, b, waiter := w.Agent(), w.Agent(), w.Agent()
+	a.Run("claim", "src/a.go", "docs/")
+	b.Run("claim", "src/b.go")
+	waiter.Run("claim", "src/")
+	waiter.Write("docs/one.md", "x")
+	c := serve(w)
+	release := func(page, claim string) {
+		t.Helper()
+		form := `action="([^"]*)" data-confirm="Release the claim of ` + a.Name() + " on " + claim + `\?"`
+		testkit.Contains(t, c.post(200, c.find(c.get(page), form), "confirmed", "yes"), "Released 1 claim")
+	}
+	release("/", "src/a.go")
+	testkit.Equal(t, "the claims", w.Holds(a.Name())+" "+w.Holds(b.Name()), "docs/ src/b.go")
+	testkit.Contains(t, c.read("/agents/"+a.Name()), "waits for docs/one.md")
+	release("/agents/"+a.Name(), "docs/")
+	testkit.Equal(t, "the claims", w.Holds(a.Name())+" "+w.Holds(b.Name()), " src/b.go")
+}
+
+func TestARowIsDismissedAloneAndComesBackWithUndo(t *testing.T) {
+	t.Parallel()
+	w := testkit.New(t)
+	a := w.Agent()
+	w.Agent().Run("claim", "a & b.go")
+	a.Write("a & b.go", "x")
+	a.Run("ask", "you", "Keep the cart?")
+	c := serve(w)
+	dismiss := c.find(c.get("/"), `action="(/dismiss/[^"]*idle-holder[^"]*)"`)
+	testkit.Contains(t, c.post(200, dismiss), "dismissed 1 item")
+	testkit.Contains(t, c.post(200, dismiss), "Dismissed 0 items")
+	testkit.Contains(t, c.read("/"), "Keep the cart?")
+	lacks(t, c.read("/"), "waits for an idle agent")
+	c.post(200, dismiss, "undo", "yes")
+	testkit.Contains(t, c.read("/"), "waits for an idle agent")
 }
 
 func TestAJobsPageAndItsActions(t *testing.T) {
@@ -107,7 +145,7 @@ func TestAJobsPageAndItsActions(t *testing.T) {
 	testkit.Contains(t, c.read("/jobs/fix"), "Mended.", "Launch 2 succeeded", "Launch 1 failed", "Land")
 	testkit.Contains(t, c.read("/jobs/fix/diff"), "told", "+Mind the tests")
 	testkit.Contains(t, c.read("/"), "fix is ready to land")
-	testkit.Contains(t, c.post(200, "/jobs/fix/land", "confirmed", "yes"), "Landed fix on main")
+	testkit.Contains(t, c.post(200, "/jobs/fix/land", "confirmed", "yes"), "landed fix on main")
 	testkit.Contains(t, w.Read("told"), "Mind the tests")
 	testkit.Contains(t, c.read("/"), "Nothing needs you")
 
@@ -182,7 +220,6 @@ tasks:
 	testkit.Contains(t, c.read("/runs/shop/tasks/then"), "No attempt yet")
 	proof := c.find(c.get("/runs/shop/tasks/first"), `href="(/jobs/[^"]*)"[^\n]*<b>proof`)
 	testkit.Contains(t, c.read(proof), "runs / shop / first /", "proof says no")
-	c.post(400, proof+"/resume")
 	testkit.Contains(t, c.post(409, "/runs/shop/land", "confirmed", "yes"), "unfinished")
 
 	c.post(200, "/runs/shop/tasks/judged/skip", "confirmed", "yes")

@@ -1,6 +1,7 @@
 package web
 
 import (
+	"cmp"
 	"encoding/json"
 	"io"
 	"maps"
@@ -36,13 +37,13 @@ type document struct {
 func (s *Server) show(v view) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		render := func() document {
-			defer s.drafts.takeTurn()()
-			// Other pages may be waiting for this one, so it goes on if its own client leaves.
+			defer s.renders.takeTurn()()
+			// Other pages may be waiting for this one, so it continues if its own client leaves.
 			return s.render(v, r.WithContext(s.life))
 		}
 		var d document
 		if refreshing(r) {
-			d = s.drafts.shared(r.URL.RequestURI(), s.changes.current().time, render)
+			d = s.renders.shared(r.URL.RequestURI(), s.changes.current().time, render)
 		} else {
 			d = render()
 		}
@@ -68,21 +69,15 @@ func (s *Server) render(v view, r *http.Request) document {
 
 func (s *Server) execute(p page) (string, error) {
 	var out strings.Builder
-	if p.Title != "" {
-		if err := s.templates.ExecuteTemplate(&out, "top", p); err != nil {
-			return "", err
-		}
-	}
-	if err := s.templates.ExecuteTemplate(&out, p.Template, p.Data); err != nil {
-		return "", err
-	}
-	if p.Title != "" {
-		if err := s.templates.ExecuteTemplate(&out, "bottom", p); err != nil {
-			return "", err
-		}
+	part := func(name string, data any) error { return s.templates.ExecuteTemplate(&out, name, data) }
+	var err error
+	if p.Title == "" {
+		err = part(p.Template, p.Data)
+	} else {
+		err = cmp.Or(part("top", p), part(p.Template, p.Data), part("bottom", p))
 	}
 	// The templates have escaped the markup. This takes the characters that could reorder or hide text.
-	return text.Clean(out.String()), nil
+	return text.Clean(out.String()), err
 }
 
 func httpStatus(err error) int {
@@ -110,32 +105,34 @@ func writeProblem(w http.ResponseWriter, status int, err error) {
 	writeJSON(w, status, problem.ReplyTo(err))
 }
 
-// drafts bounds the work of rendering: a few pages at a time, and one for all who refresh the same address.
-type drafts struct {
+// renders bounds the work of rendering: a few pages at a time, and one for all who refresh the same address.
+type renders struct {
 	turns chan struct{}
 
 	mu    sync.Mutex
-	byURL map[string]*draft
+	byURL map[string]*rendering
 }
 
-type draft struct {
+type rendering struct {
 	begun time.Time
 	get   func() document
 }
 
-func newDrafts() *drafts { return &drafts{turns: make(chan struct{}, 3), byURL: map[string]*draft{}} }
+func newRenders() *renders {
+	return &renders{turns: make(chan struct{}, 3), byURL: map[string]*rendering{}}
+}
 
-func (d *drafts) takeTurn() (done func()) {
+func (d *renders) takeTurn() (done func()) {
 	d.turns <- struct{}{}
 	return func() { <-d.turns }
 }
 
 // shared gives a document whose rendering began after the last change.
-func (d *drafts) shared(url string, changed time.Time, render func() document) document {
+func (d *renders) shared(url string, changed time.Time, render func() document) document {
 	d.mu.Lock()
-	maps.DeleteFunc(d.byURL, func(_ string, old *draft) bool { return !old.begun.After(changed) })
+	maps.DeleteFunc(d.byURL, func(_ string, old *rendering) bool { return !old.begun.After(changed) })
 	if d.byURL[url] == nil {
-		d.byURL[url] = &draft{begun: time.Now(), get: sync.OnceValue(render)}
+		d.byURL[url] = &rendering{begun: time.Now(), get: sync.OnceValue(render)}
 	}
 	get := d.byURL[url].get
 	d.mu.Unlock()

@@ -6,6 +6,7 @@ import (
 
 	"oarlock/internal/plan"
 	"oarlock/internal/run"
+	"oarlock/internal/run/board"
 	"oarlock/internal/store"
 	"oarlock/internal/work"
 )
@@ -18,7 +19,7 @@ type runView struct {
 	Landing  landing
 	Graph    *graphView
 	Timeline *timeline
-	Shown    []run.Task
+	Shown    []board.Task
 	Only     plan.Status // the status to which Shown is narrowed
 	// Page counts from 1. Previous and Next are 0 if there is no such page.
 	Page, Previous, Next int
@@ -45,7 +46,7 @@ func (s *Server) runPage(r *http.Request) (page, error) {
 		}
 		v.Page = int(min(max(n, 1), plan.MaxTasks))
 	}
-	v.Shown = slices.DeleteFunc(slices.Clone(record.Tasks), func(t run.Task) bool { return v.Only != "" && t.Status != v.Only })
+	v.Shown = slices.DeleteFunc(slices.Clone(record.Tasks), func(t board.Task) bool { return v.Only != "" && t.Status != v.Only })
 	v.Previous, v.Shown = v.Page-1, v.Shown[min((v.Page-1)*tasksPerPage, len(v.Shown)):]
 	if len(v.Shown) > tasksPerPage {
 		v.Next, v.Shown = v.Page+1, v.Shown[:tasksPerPage]
@@ -76,7 +77,7 @@ type share struct {
 	X, Width float64
 }
 
-func progress(tasks []run.Task) (shares []share) {
+func progress(tasks []board.Task) (shares []share) {
 	counts := map[plan.Status]int{}
 	for i := range tasks {
 		counts[tasks[i].Status]++
@@ -91,48 +92,4 @@ func progress(tasks []run.Task) (shares []share) {
 		}
 	}
 	return shares
-}
-
-func (s *Server) stopRun(r *http.Request) (outcome, error) {
-	record, err := s.run(r)
-	if err != nil {
-		return outcome{}, err
-	}
-	if id := r.PathValue("task"); id != "" {
-		task, err := run.StopTask(r.Context(), s.store, record, id)
-		if err != nil {
-			return outcome{}, err
-		}
-		return say("Task %s is %s", task.ID, task.Status), nil
-	}
-	if record, err = run.Stop(r.Context(), s.store, record.UUID); err != nil {
-		return outcome{}, err
-	}
-	return say("%s has ended: %s", record.Name, record.Status), nil
-}
-
-func (s *Server) resumeRun(r *http.Request) (outcome, error) {
-	return s.goOn(r, run.ResumeSpec{Prompt: typed(r, "prompt")})
-}
-
-func (s *Server) recheckTask(r *http.Request) (outcome, error) {
-	return s.goOn(r, run.ResumeSpec{Recheck: true})
-}
-
-func (s *Server) skipTask(r *http.Request) (outcome, error) {
-	return s.goOn(r, run.ResumeSpec{Skip: true})
-}
-
-func (s *Server) goOn(r *http.Request, spec run.ResumeSpec) (outcome, error) {
-	subject, err := s.subject(r, store.Run)
-	if err != nil {
-		return outcome{}, err
-	}
-	spec.Task = r.PathValue("task")
-	lock, err := run.Resume(r.Context(), s.store, subject.UUID, spec)
-	if err != nil || lock == nil {
-		return say("%s has nothing more to do", subject.Name), err
-	}
-	defer lock.Unlock()
-	return say("%s goes on", subject.Name), lock.Start()
 }

@@ -55,7 +55,7 @@ type Server struct {
 	gate      *gate
 	templates *template.Template
 	changes   *changes
-	drafts    *drafts
+	renders   *renders
 
 	life    context.Context // ends when Serve is told to
 	actions sync.RWMutex    // each action under way holds it for reading
@@ -82,7 +82,7 @@ func Listen(s *store.Store, options Options) (*Server, error) {
 	return &Server{
 		URL:     fmt.Sprintf("http://%s/?token=%s", listener.Addr(), g.token),
 		options: options, store: s, jobs: job.New(s), watcher: overview.NewWatcher(s), listener: listener, gate: g,
-		templates: templates, changes: newChanges(), drafts: newDrafts(),
+		templates: templates, changes: newChanges(), renders: newRenders(),
 	}, nil
 }
 
@@ -148,21 +148,21 @@ func (s *Server) privateRoutes() http.Handler {
 		mux.Handle("GET "+path, s.show(view))
 	}
 	for path, a := range map[string]action{
-		"/dismiss/{name}":                   {do: s.dismiss},
+		"/dismiss/{name}":                   {do: s.verb(dismiss)},
 		"/questions/{id}/answer":            {do: s.answer},
 		"/agents/{name}/send":               {do: s.send},
 		"/agents/{name}/release":            {do: s.release, final: true},
-		"/agents/{name}/stop":               {do: s.stopAgent, final: true},
-		"/jobs/{name}/stop":                 {do: s.stopJob, final: true},
-		"/jobs/{name}/resume":               {do: s.resumeJob},
-		"/jobs/{name}/land":                 {do: s.landJob, final: true},
-		"/runs/{name}/stop":                 {do: s.stopRun, final: true},
-		"/runs/{name}/resume":               {do: s.resumeRun},
-		"/runs/{name}/land":                 {do: s.landRun, final: true},
-		"/runs/{name}/tasks/{task}/stop":    {do: s.stopRun, final: true},
-		"/runs/{name}/tasks/{task}/resume":  {do: s.resumeRun},
-		"/runs/{name}/tasks/{task}/recheck": {do: s.recheckTask},
-		"/runs/{name}/tasks/{task}/skip":    {do: s.skipTask, final: true},
+		"/agents/{name}/stop":               {do: s.verb(stop, store.Agent), final: true},
+		"/jobs/{name}/stop":                 {do: s.verb(stop, store.Job), final: true},
+		"/jobs/{name}/resume":               {do: s.verb(resume, store.Job)},
+		"/jobs/{name}/land":                 {do: s.verb(landWork, store.Job), final: true},
+		"/runs/{name}/stop":                 {do: s.verb(stop, store.Run), final: true},
+		"/runs/{name}/resume":               {do: s.verb(resume, store.Run)},
+		"/runs/{name}/land":                 {do: s.verb(landWork, store.Run), final: true},
+		"/runs/{name}/tasks/{task}/stop":    {do: s.verb(stop, store.Run), final: true},
+		"/runs/{name}/tasks/{task}/resume":  {do: s.verb(resume, store.Run)},
+		"/runs/{name}/tasks/{task}/recheck": {do: s.verb(resume, store.Run)},
+		"/runs/{name}/tasks/{task}/skip":    {do: s.verb(resume, store.Run), final: true},
 	} {
 		mux.Handle("POST "+path, s.perform(a))
 	}
@@ -170,8 +170,10 @@ func (s *Server) privateRoutes() http.Handler {
 }
 
 // subject finds what the path's {name} means. Links give a uuid, and a person may type a name.
-func (s *Server) subject(r *http.Request, kind store.SubjectType) (store.Subject, error) {
-	return store.Get(s.store, func(tx *store.Tx) (store.Subject, error) { return tx.Resolve(s.homeRepo(), r.PathValue("name"), kind) })
+func (s *Server) subject(r *http.Request, types ...store.SubjectType) (store.Subject, error) {
+	return store.Get(s.store, func(tx *store.Tx) (store.Subject, error) {
+		return tx.Resolve(s.homeRepo(), r.PathValue("name"), types...)
+	})
 }
 
 func (s *Server) homeRepo() string {

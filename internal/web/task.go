@@ -10,6 +10,7 @@ import (
 	"oarlock/internal/plan"
 	"oarlock/internal/problem"
 	"oarlock/internal/run"
+	"oarlock/internal/run/board"
 )
 
 // A task's page shows so many attempts in full, and so much of each output.
@@ -29,13 +30,13 @@ type taskView struct {
 }
 
 type attemptView struct {
-	run.Attempt
+	board.Attempt
 	Status string
 	Proof  *proofView
 }
 
 type proofView struct {
-	run.StepJob
+	board.StepJob
 	Output string
 }
 
@@ -69,7 +70,7 @@ func (s *Server) taskPage(r *http.Request) (page, error) {
 		}
 		v.Tries = append(v.Tries, view)
 		lanes = append(lanes, lane{
-			Label: fmt.Sprint("Attempt ", a.Number), Link: fmt.Sprint("#attempt-", a.Number), Status: view.Status, attempts: []run.Attempt{a},
+			Label: fmt.Sprint("Attempt ", a.Number), Link: fmt.Sprint("#attempt-", a.Number), Status: view.Status, attempts: []board.Attempt{a},
 		})
 	}
 	slices.Reverse(v.Tries)
@@ -81,9 +82,9 @@ func (s *Server) taskPage(r *http.Request) (page, error) {
 }
 
 // proof is the attempt's latest proof with its output, or nil.
-func (s *Server) proof(ctx context.Context, a run.Attempt) (*proofView, error) {
+func (s *Server) proof(ctx context.Context, a board.Attempt) (*proofView, error) {
 	for _, step := range slices.Backward(a.Jobs) {
-		if step.Step != run.StepProof {
+		if step.Step != board.StepProof {
 			continue
 		}
 		v := &proofView{StepJob: step}
@@ -93,7 +94,7 @@ func (s *Server) proof(ctx context.Context, a run.Attempt) (*proofView, error) {
 			v.Output, err = j.Output(outputShown)
 		case problem.Is(err, problem.UnknownName): // not started yet, or on another machine
 			err = nil
-			if a.Failure != nil && a.Failure.Step == run.StepProof {
+			if a.Failure != nil && a.Failure.Step == board.StepProof {
 				v.Output = a.Failure.Output
 			}
 		}

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"oarlock/internal/run"
+	"oarlock/internal/run/board"
 	"oarlock/internal/text"
 	"oarlock/internal/web/chart"
 )
@@ -19,7 +20,7 @@ type timeline struct {
 // lane is a row of a timeline: a task, or one attempt.
 type lane struct {
 	Label, Link, Status string
-	attempts            []run.Attempt
+	attempts            []board.Attempt
 	Bars, Failures      []bar
 }
 
@@ -69,7 +70,7 @@ func newTimeline(r *run.Run, lanes []lane) *timeline {
 }
 
 // stepSpan takes a step with no end to be at work only while a controller drives the run.
-func stepSpan(r *run.Run, j run.StepJob, now time.Time) (span chart.Span, started bool) {
+func stepSpan(r *run.Run, j board.StepJob, now time.Time) (span chart.Span, started bool) {
 	span = chart.Span{Start: j.StartTime.Time, End: j.EndTime.Time}
 	if span.End.IsZero() && r.Status.Live() {
 		span.End = now
@@ -80,11 +81,11 @@ func stepSpan(r *run.Run, j run.StepJob, now time.Time) (span chart.Span, starte
 	return span, !span.Start.IsZero()
 }
 
-func stepKind(step run.Step) string {
+func stepKind(step board.Step) string {
 	switch step {
-	case run.StepAgent, run.StepRun:
+	case board.StepAgent, board.StepRun:
 		return "work"
-	case run.StepProof, run.StepReview, run.StepVerify:
+	case board.StepProof, board.StepReview, board.StepVerify:
 		return string(step)
 	}
 	return "setup"

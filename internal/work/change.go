@@ -98,6 +98,12 @@ type Diff struct {
 	head string // the commit that To is, or stands on
 }
 
+// Patched is a Diff with its text.
+type Patched struct {
+	*Diff
+	Patch string `json:"patch"`
+}
+
 // File is one changed file. Its counts are null if it is binary.
 type File struct {
 	Path    string     `json:"path"`

@@ -5,6 +5,7 @@ import (
 
 	"oarlock/internal/job"
 	"oarlock/internal/run"
+	"oarlock/internal/run/board"
 	"oarlock/internal/store"
 )
 
@@ -44,7 +45,7 @@ func Complete(ctx context.Context, st *store.Store, records ...any) error {
 			if err != nil {
 				return err
 			}
-			r.Tasks = []run.Task{record.Task}
+			r.Tasks = []board.Task{record.Task}
 			works, tasks = append(works, OfRun(r)), append(tasks, func() { record.Delivery = r.Tasks[0].Delivery })
 		}
 	}

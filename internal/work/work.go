@@ -13,6 +13,8 @@ import (
 	"oarlock/internal/problem"
 	"oarlock/internal/project"
 	"oarlock/internal/run"
+	"oarlock/internal/run/board"
+	"oarlock/internal/run/step"
 	"oarlock/internal/store"
 	"oarlock/internal/text"
 	"oarlock/internal/worktree"
@@ -96,7 +98,7 @@ func OfRun(r *run.Run) *Work {
 	switch {
 	case r.Status.Live():
 		w.Stage = AtWork
-	case r.Status == run.Succeeded:
+	case r.Status == board.Succeeded:
 		w.Stage = Succeeded
 	}
 	for _, t := range r.Tasks {
@@ -122,12 +124,12 @@ func ofTask(ctx context.Context, r *run.Run, t *run.TaskDetail) (w *Work, err er
 		return w, err
 	case latest == nil || latest.Base == "":
 		return nil, problem.New(problem.Failed, "task %s is %s, and has done no work", w.Name, t.Status).WithHint("see: oarlock show %s", r.Name)
-	case t.Step == store.Text(run.StepAgent) || t.Step == store.Text(run.StepRun):
+	case t.Step == store.Text(board.StepAgent) || t.Step == store.Text(board.StepRun):
 		w.Stage, w.Worktree = AtWork, string(t.Worktree)
 	case latest.Unsealed:
 		w.Worktree = string(t.Worktree)
 	}
-	w.Change, w.inTree = latest.Change(), r.Site.Describe(t.ID, latest.Work)
+	w.Change, w.inTree = worktree.Change{From: latest.Base, To: latest.Head()}, r.Site.Describe(t.ID, latest.Work)
 	return w, nil
 }
 
@@ -168,9 +170,9 @@ func (w *Work) Refs() string { return git.RefsOf(w.UUID) }
 func (w *Work) Empty() bool { return w.From == w.To }
 
 // Site is where its checks run. Its checkout is the one that the work was started in, or what is left of the repository.
-func (w *Work) Site() run.Site {
+func (w *Work) Site() step.Site {
 	if w.Run == nil {
-		return run.Site{UUID: w.UUID, Name: w.Name, Checkout: w.Job.Checkout()}
+		return step.Site{UUID: w.UUID, Name: w.Name, Checkout: w.Job.Checkout()}
 	}
 	site := w.Run.Site
 	site.Checkout = site.Checkout.Surviving()

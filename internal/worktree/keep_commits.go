@@ -61,7 +61,7 @@ func (r *reading) keepLeft(safe []string, change Change) error {
 		return nil
 	}
 	if r.unfinished != "" {
-		safe = append(safe, r.tree.Held(r.ctx)...)
+		safe = append(safe, r.tree.OperationCommits(r.ctx)...)
 	}
 	lacking, err := r.git.Lacking(r.ctx, safe, left)
 	if err != nil {

@@ -74,7 +74,7 @@ func (s step) seal(opts SealOptions) (Seal, error) {
 			return Seal{}, err
 		}
 	}
-	r, err := s.read(s.ctx, s.Holding(s.lock.File()), opts.Work, usedGit)
+	r, err := s.read(s.ctx, s.WithLock(s.lock.File()), opts.Work, usedGit)
 	defer r.close()
 	if err != nil {
 		return Seal{}, err

@@ -109,7 +109,7 @@ func (t *Tree) locked(ctx context.Context, work func(step) error) error {
 
 // run runs git in a checkout, with input on its stdin.
 func (s step) run(in git.Checkout, input string, args ...string) (string, error) {
-	cmd := in.Holding(s.lock.File()).Command(s.ctx, args...)
+	cmd := in.WithLock(s.lock.File()).Command(s.ctx, args...)
 	if input != "" {
 		cmd.Stdin = strings.NewReader(input)
 	}

@@ -113,7 +113,7 @@ func (r *reading) checkMarkers() error {
 // keepUnfinished puts the files, and all that an operation holds, under a ref. The tree stays as it is, to go on in.
 func (r *reading) keepUnfinished() error {
 	parents := []string{r.head}
-	for _, commit := range r.tree.Held(r.ctx) {
+	for _, commit := range r.tree.OperationCommits(r.ctx) {
 		if !slices.Contains(parents, commit) {
 			parents = append(parents, commit)
 		}

@@ -64,7 +64,7 @@ func levelOf(mode string) adapter.Allow {
 func readNotification(e *adapter.Event, p adapter.Payload) {
 	switch p["notification_type"].Str {
 	case "permission_prompt", "elicitation_dialog":
-		e.Type, e.Text = adapter.NeedsInput, p["message"].Str
+		e.Type, e.Text, e.Reminds = adapter.NeedsInput, p["message"].Str, true
 	case "idle_prompt":
 		// Esc fires no hook, so this can be the only sign that a turn is over.
 		e.Type = adapter.TurnEnd

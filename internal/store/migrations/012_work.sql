@@ -31,3 +31,46 @@ CREATE TABLE secrets (
   label INTEGER NOT NULL,
   PRIMARY KEY (repo, digest, label)
 ) WITHOUT ROWID;
+
+-- An order on its way to whatever drives a run. Its sender waits for the reply, and then deletes the row.
+CREATE TABLE orders (
+  id TEXT PRIMARY KEY,
+  run TEXT NOT NULL REFERENCES runs ON DELETE CASCADE,
+  body TEXT NOT NULL,
+  reply TEXT
+);
+
+-- These two are package claim's. What an ended agent held stays on record as left, so that whoever takes up its uncommitted work is told.
+CREATE TRIGGER agent_ended AFTER UPDATE OF end_time ON agents WHEN old.end_time IS NULL AND new.end_time NOT NULL BEGIN
+  DELETE FROM claims WHERE agent = new.uuid AND (state = 'shared' OR form <> 'file');
+  UPDATE claims SET state = 'left', explicit = 0, pending = NULL, version = random() WHERE agent = new.uuid;
+  DELETE FROM waits WHERE new.uuid IN (holder, agent);
+  DELETE FROM calls WHERE agent = new.uuid;
+  DELETE FROM stashes WHERE agent = new.uuid;
+END;
+-- An agent whose task is done no longer wants the files that it was denied.
+CREATE TRIGGER agent_done AFTER UPDATE OF lifecycle ON agents WHEN new.lifecycle = 'done' AND (old.lifecycle <> 'done' OR old.task <> new.task) BEGIN
+  DELETE FROM waits WHERE agent = new.uuid AND process IS NULL;
+END;
+
+-- The prompts that are open in an agent's CLI, its subagents' too. It takes the place of asker.
+ALTER TABLE agents ADD prompts TEXT;
+UPDATE agents SET prompts = json_array(json_object('subagent', asker, 'question', question)) WHERE activity = 'needs-input';
+
+-- When the agent last asked for the path, if it has asked more than once.
+ALTER TABLE waits ADD asked INTEGER;
+
+-- The needs that the person has dismissed. uuid is an agent, a job or a run, and need a key, or '' for all of them.
+-- A need is hidden unless it has come up again after until. The rows of one command share their time.
+CREATE TABLE dismissals (
+  uuid TEXT,
+  need TEXT,
+  repo TEXT NOT NULL,
+  until INTEGER,
+  time INTEGER NOT NULL,
+  PRIMARY KEY (uuid, need)
+) WITHOUT ROWID;
+-- From here on, dismissed in jobs and runs only says when they were last found to need nothing.
+INSERT INTO dismissals SELECT uuid, '', repo, dismissed, dismissed FROM (SELECT uuid, repo, dismissed, end_time FROM agents
+  UNION ALL SELECT uuid, repo, dismissed, end_time FROM jobs UNION ALL SELECT uuid, repo, dismissed, end_time FROM runs)
+  WHERE dismissed AND dismissed IS NOT end_time;

@@ -3,7 +3,10 @@ import { refresh } from "./live.js";
 
 // handleActions sends the page's forms without leaving it, and asks first where one says so.
 export function handleActions() {
-  document.getElementById("main").addEventListener("submit", async (event) => {
+  const main = document.getElementById("main");
+  // The first click of a double click may take its row away, and the second would hit the row that has moved up.
+  main.addEventListener("click", (event) => event.detail > 1 && event.target.closest("form button") && event.preventDefault());
+  main.addEventListener("submit", async (event) => {
     event.preventDefault();
     const form = event.target;
     if (form.hasAttribute("aria-busy")) return;
@@ -18,7 +21,8 @@ export function handleActions() {
     const label = button.lastChild.data;
     form.setAttribute("aria-busy", "true");
     if (form.dataset.busy) button.lastChild.data = form.dataset.busy;
-    if (await post(address, body)) clear(form, body);
+    const undo = "undo" in form.dataset && (() => post(address, new URLSearchParams({ undo: "yes" })).then(refresh));
+    if (await post(address, body, undo)) clear(form, body);
     if (form.dataset.busy) button.lastChild.data = label;
     form.removeAttribute("aria-busy");
     refresh();
@@ -45,29 +49,35 @@ function ask({ confirm, detail }, button) {
   return new Promise((resolve) => (dialog.onclose = () => dialog.open || resolve(dialog.returnValue === "yes")));
 }
 
-async function post(address, body) {
+async function post(address, body, undo) {
   try {
     const response = await request(address, { method: "POST", body });
     if (response.headers.get("Content-Type") !== "application/json") throw new Error(await response.text());
     const { error, message, warnings = [] } = await response.json();
-    if (error) toast("failed", error.message, error.hint);
-    else toast(warnings.length ? "needs-input" : "done", message, ...warnings);
+    if (error) toast("failed", [error.message, error.hint]);
+    else toast(warnings.length ? "needs-input" : "done", [message, ...warnings], undo);
     return !error;
   } catch (error) {
-    toast("failed", "The server did not confirm this", error.message);
+    toast("failed", ["The server did not confirm this", error.message]);
     return false;
   }
 }
 
 // toast tells how an action went. Only plain success goes away by itself.
-function toast(look, ...lines) {
+function toast(look, lines, undo) {
   const note = document.getElementById("toast").content.firstElementChild.cloneNode(true);
   note.classList.add(look);
   note.querySelector("use").setAttribute("href", `#i-${look}`);
   for (const line of lines.filter(Boolean)) {
     note.querySelector("div").appendChild(document.createElement("p")).textContent = line;
   }
-  note.querySelector("button").onclick = () => note.remove();
+  const [undoButton, close] = note.querySelectorAll("button");
+  close.onclick = () => note.remove();
+  undoButton.onclick = () => {
+    note.remove();
+    undo();
+  };
+  if (!undo) undoButton.remove();
   document.getElementById("toasts").append(note);
-  if (look === "done") setTimeout(() => note.remove(), 5000);
+  if (look === "done") setTimeout(() => note.remove(), undo ? 15000 : 5000);
 }

@@ -188,23 +188,23 @@ func arrange(layers [][]*unit, gap int) {
 	left, right := func(u *unit) []*unit { return u.left }, func(u *unit) []*unit { return u.right }
 	for sweep := range 3 {
 		for _, layer := range layers {
-			settle(layer, left, gap)
+			align(layer, left, gap)
 		}
 		for i := len(layers) - 2; i >= 0 && sweep < 2; i-- {
-			settle(layers[i], right, gap)
+			align(layers[i], right, gap)
 		}
 	}
 }
 
-// settle puts a layer's units as near to their neighbours' mean height as they can be without overlap.
-func settle(layer []*unit, neighbours func(*unit) []*unit, gap int) {
+// align puts a layer's units as near to their neighbours' mean height as they can be without overlap.
+func align(layer []*unit, neighbours func(*unit) []*unit, gap int) {
 	wish := make(map[*unit]float64, len(layer))
 	for _, u := range layer {
-		if wish[u] = u.middle(); len(neighbours(u)) > 0 {
-			wish[u] = 0
-			for _, n := range neighbours(u) {
-				wish[u] += n.middle() / float64(len(neighbours(u)))
-			}
+		if len(neighbours(u)) == 0 {
+			wish[u] = u.middle()
+		}
+		for _, n := range neighbours(u) {
+			wish[u] += n.middle() / float64(len(neighbours(u)))
 		}
 	}
 	slices.SortStableFunc(layer, func(a, b *unit) int { return cmp.Compare(math.Round(wish[a]), math.Round(wish[b])) })

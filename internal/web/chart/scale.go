@@ -78,7 +78,8 @@ func (s Scale) Gaps() (gaps []Mark) {
 func (s Scale) Ticks() (ticks []Mark) {
 	var step time.Duration
 	for _, seconds := range []time.Duration{1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 2 * 3600, 6 * 3600, 24 * 3600} {
-		if step = seconds * time.Second; s.length/step < 6 {
+		step = seconds * time.Second
+		if s.length/step < 6 {
 			break
 		}
 	}

@@ -255,7 +255,7 @@ func changedLines(patch string) string {
 	for line := range strings.SplitSeq(patch, "\n") {
 		if paths, ok := strings.CutPrefix(line, "diff --git "); ok {
 			short.WriteString("\n" + paths + ":")
-		} else if line != "" && strings.Contains("+-", line[:1]) && (isMark(line[1:]) || isConflictMarker(line[1:])) {
+		} else if line != "" && (line[0] == '+' || line[0] == '-') && (isMark(line[1:]) || isConflictMarker(line[1:])) {
 			short.WriteString(" " + line)
 		}
 	}

@@ -1,0 +1,74 @@
+package control
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"regexp"
+	"strings"
+
+	"oarlock/internal/forge"
+	"oarlock/internal/plan"
+	"oarlock/internal/run"
+	"oarlock/internal/run/step"
+	"oarlock/internal/text"
+)
+
+// startTask starts a run of one task, with no plan file. With an issue, the prompt may be empty.
+func (c *Control) startTask(ctx context.Context, start StartRequest, issue *forge.Issue) (Result, error) {
+	if err := c.needCheckout(); err != nil {
+		return Result{}, err
+	}
+	opts, err := run.PlanLoader{Checkout: c.Checkout}.Options(ctx)
+	if err != nil {
+		return Result{}, err
+	}
+	a := start.Agent
+	req := plan.Request{
+		Name: start.Name, Base: start.Base, Agent: string(a.Kind), Model: a.Model, Allow: a.Allow, Proof: start.Proof, Budget: a.BudgetUSD, Timeout: text.Duration(start.Timeout),
+	}
+	spec, prompt, message := run.Spec{Origin: step.Origin{Single: true}}, a.Prompt, messageFrom(a.Prompt)
+	if issue != nil {
+		// A stranger's title must not close other issues from a commit's message.
+		title := regexp.MustCompile(`(?i)(#|gh-|/issues/)(\d)`).ReplaceAllString(issue.Title, "$1 $2")
+		prompt, message = issue.Prompt(a.Prompt), messageFrom(text.Line(cmp.Or(title, "Resolve an issue"), maxSubject))+"\n\nFor "+issue.URL
+		req.Name, spec.Origin.Issue = cmp.Or(req.Name, fmt.Sprintf("issue-%d", issue.Number)), issue.URL
+	}
+	// The prompt is no plan's text, so the parser has nothing to fill in or to refuse there.
+	req.Name, req.Prompt = cmp.Or(req.Name, nameFrom(prompt)), "prompt"
+	p, warnings, err := plan.Single(req, opts)
+	if err != nil {
+		return Result{}, err
+	}
+	for _, w := range warnings {
+		c.warn(w.String())
+	}
+	t := &p.Tasks[0]
+	spec.Plan, t.Prompt, t.Message = p, prompt, cmp.Or(t.Message, message)
+	return c.createRun(ctx, spec)
+}
+
+const maxSubject = 72
+
+// messageFrom makes a commit's message of a prompt: its first line, and the start of what that does not say.
+func messageFrom(prompt string) string {
+	prompt = strings.TrimSpace(strings.ReplaceAll(prompt, "\r\n", "\n"))
+	first, body, _ := strings.Cut(prompt, "\n")
+	first = strings.TrimSpace(strings.TrimLeft(first, "#"))
+	if len(first) > maxSubject {
+		body = prompt
+	}
+	return strings.TrimSpace(text.Line(first, maxSubject) + "\n\n" + text.Clean(text.Cap(strings.TrimSpace(body), 2000)))
+}
+
+// nameFrom makes a run's name of a prompt's first words; "" if they have no letter or digit.
+func nameFrom(prompt string) string {
+	const mostWords, mostBytes = 4, 32
+	first, _, _ := strings.Cut(strings.TrimSpace(prompt), "\n")
+	words := strings.Split(plan.Slug(strings.ToLower(first)), "-")
+	words = words[:min(len(words), mostWords)]
+	for len(words) > 1 && len(strings.Join(words, "-")) > mostBytes {
+		words = words[:len(words)-1]
+	}
+	return plan.Slug(strings.Join(words, "-"))
+}

@@ -1,0 +1,141 @@
+package control
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/google/uuid"
+
+	"oarlock/internal/forge"
+	"oarlock/internal/job"
+	"oarlock/internal/land"
+	"oarlock/internal/plan"
+	"oarlock/internal/problem"
+	"oarlock/internal/run"
+	"oarlock/internal/run/board"
+	"oarlock/internal/run/mirror"
+	"oarlock/internal/store"
+	"oarlock/internal/text"
+)
+
+// StartRequest is a job or, with a proof, a run of one task.
+type StartRequest struct {
+	job.Spec
+	Proof string
+	Issue string // its number or address, for an agent to work on
+}
+
+// Start returns once the work runs or waits. The record is a *job.Job or a *run.Run.
+func (c *Control) Start(ctx context.Context, req StartRequest) (Result, error) {
+	if err := req.check(); err != nil {
+		return Result{}, err
+	}
+	issue, err := c.Issue(ctx, req.Issue)
+	if err != nil {
+		return Result{}, err
+	}
+	if req.Proof != "" {
+		return c.startTask(ctx, req, issue)
+	}
+	spec := req.Spec
+	spec.UUID, spec.Dir, spec.Repo, spec.StartedBy = uuid.NewString(), cmp.Or(spec.Dir, "."), c.Checkout.Repo, c.Caller.UUID
+	spec.Worktree = spec.Worktree || spec.Base != ""
+	if spec.Worktree {
+		if err := c.applySettings(&spec); err != nil {
+			return Result{}, err
+		}
+	}
+	if issue != nil {
+		spec.Agent.Prompt = issue.Prompt(spec.Agent.Prompt)
+	}
+	j, err := c.jobs().Start(ctx, spec)
+	if err == nil && issue != nil {
+		err = land.NoteIssue(c.Store, j.UUID, issue.URL)
+	}
+	if err != nil {
+		return Result{}, err
+	}
+	c.warn(j.Warnings()...)
+	return say(j, "%s is %s", j.Name, j.Summary()), nil
+}
+
+func (req StartRequest) check() error {
+	switch a := req.Agent; {
+	case a == nil && (req.Proof != "" || req.Issue != ""):
+		return problem.New(problem.Usage, "a proof and an issue are for agents").WithHint("add --agent KIND, or leave it out")
+	case a == nil:
+	case len(req.Command) > 0:
+		return problem.New(problem.Usage, "there is both a command and an agent").WithHint("give one of them")
+	case a.Interactive && req.Proof != "":
+		return problem.New(problem.Usage, "--proof needs a task to prove").WithHint("give a prompt, --prompt-file or --issue")
+	case !a.Interactive && strings.TrimSpace(a.Prompt) == "" && req.Issue == "":
+		return problem.New(problem.Usage, "the prompt is empty").WithHint("say what the agent should do")
+	case req.Proof != "" && len(a.Flags) > 0:
+		return problem.New(problem.Usage, "a run passes no flags of the CLI's own, such as %s", a.Flags[0]).WithHint("leave out what follows --, or --proof")
+	}
+	return nil
+}
+
+// Issue reads an issue from the forge. It gives nil for "".
+func (c *Control) Issue(ctx context.Context, ref string) (*forge.Issue, error) {
+	if ref == "" {
+		return nil, nil
+	}
+	issue, err := forge.GitHub{}.Issue(ctx, ref)
+	if err == nil && issue.State != forge.Open && issue.State != "" {
+		c.warn(fmt.Sprintf("issue %d is %s", issue.Number, strings.ToLower(string(issue.State))))
+	}
+	return issue, err
+}
+
+// RunRequest is a run of a plan file.
+type RunRequest struct {
+	PlanFile string
+	Stdin    io.Reader // read for the file "-"
+	Name     string    // in place of the plan's
+	Only     []string
+	Cluster  *mirror.Cluster // nil for this machine
+}
+
+// Run returns once the run has its controller.
+func (c *Control) Run(ctx context.Context, req RunRequest) (Result, error) {
+	if err := c.needCheckout(); err != nil {
+		return Result{}, err
+	}
+	p, err := c.loadPlan(ctx, run.PlanLoader{Checkout: c.Checkout, Stdin: req.Stdin, Store: func() (*store.Store, error) { return c.Store, nil }}, req.PlanFile)
+	if err == nil {
+		p, err = p.Only(req.Only)
+	}
+	if err != nil {
+		return Result{}, err
+	}
+	return c.createRun(ctx, run.Spec{Plan: p, Name: req.Name, Cluster: req.Cluster})
+}
+
+func (c *Control) loadPlan(ctx context.Context, loader run.PlanLoader, file string) (*plan.Plan, error) {
+	p, warnings, err := loader.Load(ctx, file)
+	for _, w := range warnings {
+		c.warn(w.String())
+	}
+	return p, err
+}
+
+func (c *Control) createRun(ctx context.Context, spec run.Spec) (Result, error) {
+	spec.Checkout, spec.Origin.StartedBy = c.Checkout, c.Caller.UUID
+	// A checkout that git cannot list is no reason to refuse a run that does not use it.
+	if changes, _ := run.Uncommitted(ctx, spec.Checkout, spec.Plan); len(changes) > 0 {
+		c.warn(fmt.Sprintf("tasks will not see the uncommitted changes in %s: %s", text.Count(len(changes), "file"), text.Line(text.Some(changes, 100), 100)))
+	}
+	lock, err := run.Create(ctx, c.Store, spec)
+	if err != nil {
+		return Result{}, err
+	}
+	if origin := lock.Run.Site.Origin; origin.After != "" && origin.AfterStatus != board.Succeeded {
+		c.warn(fmt.Sprintf("run %s did not succeed, so this one starts with only the tasks that it had merged", origin.After))
+	}
+	c.warn(lock.Warnings...)
+	return c.drive(lock.Run.UUID, lock, "has started")
+}

@@ -1,0 +1,82 @@
+package land
+
+import (
+	"maps"
+	"slices"
+
+	"oarlock/internal/problem"
+	"oarlock/internal/project"
+	"oarlock/internal/text"
+	"oarlock/internal/work"
+)
+
+// maxNamed is how many files or tasks a message names.
+const maxNamed = 5
+
+// loadWork finds what is to land and what it is held to, and refuses work that is not ready.
+func (l *landing) loadWork(held *work.Held) error {
+	now, moved, err := held.Current(l.ctx, l.store)
+	if err != nil {
+		return err
+	}
+	l.work, l.site = now, now.Site()
+	l.repo = l.site.Checkout
+	l.result.Warnings = append(l.result.Warnings, slices.Concat(moved, held.Stranded, now.Warnings())...)
+	if err := l.checkFinished(); err != nil {
+		return err
+	}
+	if l.rules, err = now.Rules(l.store); err != nil {
+		return err
+	}
+	l.byProof = l.site.Origin.Single && l.rules.Verify == ""
+	if l.byProof {
+		l.rules.Verify, now.Verified = l.rules.Tasks[0].Proof, held.To
+		env := make(map[string]string)
+		maps.Copy(env, l.rules.Env)
+		maps.Copy(env, l.rules.Tasks[0].Env)
+		l.rules.Env = env
+	}
+	return nil
+}
+
+func (l *landing) checkFinished() error {
+	switch w := l.work; {
+	case w.Unfinished:
+		return problem.New(Unfinished, "%s %s is unfinished: %s", w.Type, w.Name, w.Unsealed).
+			WithHint("do that in the worktree and land again, or continue with: oarlock resume %s", w.Name)
+	case w.Stage != work.Succeeded && w.Empty():
+		return problem.New(Unfinished, "%s %s did not succeed (%s)", w.Type, w.Name, w.Outcome).
+			WithHint("there is nothing to land yet; continue with: oarlock resume %s", w.Name)
+	case l.Partial:
+	case w.Stage != work.Succeeded:
+		return problem.New(Unfinished, "%s %s did not succeed (%s)", w.Type, w.Name, w.Outcome).
+			WithHint("continue with: oarlock resume %s, or land its work so far by adding --partial", w.Name)
+	case w.Unsealed != "":
+		return problem.New(Unfinished, "not all of the work of %s %s is sealed: %s", w.Type, w.Name, w.Unsealed).
+			WithHint("fix that and land again, or land the rest by adding --partial")
+	}
+	return nil
+}
+
+// checkProtected applies the rules to what was not judged as it was made, and that the base does not have already.
+func (l *landing) checkProtected(c *candidate) error {
+	w := l.work
+	if w.Judged == w.To || l.AllowProtected {
+		return nil
+	}
+	rules := *l.rules
+	if l.byProof {
+		rules.Verify = ""
+	}
+	unjudged, err := project.Judge(l.ctx, project.Change{Repo: l.repo, From: w.Judged, To: w.To, Rules: &rules})
+	if err != nil || len(unjudged.Violations) == 0 {
+		return err
+	}
+	changed, err := l.repo.Changed(l.ctx, c.Onto, c.Commit)
+	protected := slices.DeleteFunc(unjudged.Violations.Paths(), func(path string) bool { return !slices.Contains(changed, path) })
+	if err != nil || len(protected) == 0 {
+		return err
+	}
+	return problem.New(Protected, "%s %s changes protected files: %s", w.Type, w.Name, text.Some(protected, maxNamed)).
+		WithHint("read it with: oarlock diff %[1]s, and if you want it all the same: oarlock land %[1]s --allow-protected", w.Name)
+}

@@ -1,0 +1,296 @@
+// Package board is the state of a run, and every decision about it. It is pure: a driver brings the time, the orders and
+// the steps' outcomes, calls the steps that it is told to, and stores the Change that it is handed.
+package board
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	"oarlock/internal/cost"
+	"oarlock/internal/plan"
+)
+
+// Board is the state of a whole run, and decides what happens next.
+type Board struct {
+	Tasks       []TaskState `json:"tasks"` // in the order of the plan's
+	Tip         string      `json:"tip"`
+	TipVerified bool        `json:"tipVerified"`
+	Batch       *Batch      `json:"batch,omitzero"` // the merge that is under way
+	Halt        *Halt       `json:"halt,omitzero"`
+	Stopping    bool        `json:"stopping,omitzero"`
+
+	name      string // the run's
+	plan      *plan.Plan
+	graph     *plan.Graph
+	loggedOut map[string]*Failure // by coding CLI
+
+	// What the next Change is made from.
+	status      Status
+	storedBatch *Batch
+	changed     []int
+	replies     []Reply
+	replanned   bool
+}
+
+// Use completes a new or a stored board with its run's name, plan and status.
+func (b *Board) Use(name string, p *plan.Plan, status Status) {
+	b.name, b.plan, b.graph, b.loggedOut = name, p, plan.NewGraph(p), make(map[string]*Failure)
+	b.status, b.storedBatch = status, b.Batch
+	for len(b.Tasks) < len(p.Tasks) {
+		b.Tasks = append(b.Tasks, TaskState{Status: plan.Pending})
+	}
+}
+
+// Plan is the run's, with any budget that an order has given it.
+func (b *Board) Plan() *plan.Plan { return b.plan }
+
+func (b *Board) set(task int, s TaskState) {
+	b.Tasks[task], b.changed = s, append(b.changed, task)
+}
+
+// ShuttingDown reports whether the run is on its way to a stop, so that its steps must be cancelled.
+func (b *Board) ShuttingDown() bool { return b.Stopping || b.Halt != nil }
+
+// Moves is what the driver must do.
+type Moves struct {
+	Attempts []int     // call Steps.Attempt for these tasks
+	Merge    bool      // call Steps.Merge for the board's batch
+	WakeAt   time.Time // ask again by then, even if no step has ended
+	Status   Status    // no longer live when the run is over
+}
+
+// UnderWay is the steps that a new driver must call again.
+func (b *Board) UnderWay() Moves {
+	m := Moves{Merge: b.Batch != nil}
+	for i := range b.Tasks {
+		if b.Tasks[i].atWork() {
+			m.Attempts = append(m.Attempts, i)
+		}
+	}
+	return m
+}
+
+// Next decides. heldUntil gives the end of the usage limit that holds an agent, or the zero time.
+// It is not for a board that is ShuttingDown.
+func (b *Board) Next(now time.Time, heldUntil func(*plan.Agent) time.Time) Moves {
+	for {
+		// A task that fails without a launch blocks others and frees its slot.
+		if moves, failed := b.next(now, heldUntil); !failed {
+			return moves
+		}
+	}
+}
+
+func (b *Board) next(now time.Time, heldUntil func(*plan.Agent) time.Time) (moves Moves, failed bool) {
+	facts, waits := b.facts(now, heldUntil)
+	step := b.graph.Next(facts)
+	for _, i := range step.Unblock {
+		b.mark(i, plan.Pending, "")
+	}
+	for _, block := range step.Block {
+		b.mark(block.Task, plan.Blocked, fmt.Sprintf("needs: %s failed", b.plan.Tasks[block.By].ID))
+	}
+	if b.failUnlaunchable(step, now) {
+		return Moves{}, true
+	}
+	for _, i := range step.Wait {
+		b.mark(i, plan.Waiting, "agent: usage-limit")
+	}
+	for i, until := range waits {
+		if s := b.Tasks[i]; s.Status == plan.Waiting && !s.ResumeAt.Equal(until) {
+			s.ResumeAt = until
+			b.set(i, s)
+		}
+		moves.WakeAt = earlier(moves.WakeAt, until)
+	}
+	for _, i := range step.Start {
+		b.set(i, b.Tasks[i].Begin(b.placeFor(&b.Tasks[i]), now))
+	}
+	moves.Attempts = step.Start
+	if b.Batch == nil && (b.plan.Verify == "" || step.VerifyMayStart) {
+		due := b.gather(now)
+		moves.Merge, moves.WakeAt = b.Batch != nil, earlier(moves.WakeAt, due)
+	}
+	moves.Status = b.statusAfter(step)
+	return moves, false
+}
+
+func earlier(a, b time.Time) time.Time {
+	if a.IsZero() || !b.IsZero() && b.Before(a) {
+		return b
+	}
+	return a
+}
+
+func (b *Board) mark(task int, status plan.Status, reason string) {
+	s := b.Tasks[task]
+	s.Status, s.Reason = status, reason
+	b.set(task, s)
+}
+
+// facts gathers what the scheduler needs, and until when each held task waits.
+func (b *Board) facts(now time.Time, heldUntil func(*plan.Agent) time.Time) (plan.Facts, []time.Time) {
+	f := plan.Facts{Tasks: make([]plan.State, len(b.Tasks)), BudgetSpent: b.plan.Budget > 0 && b.Spent() >= b.plan.Budget}
+	waits := make([]time.Time, len(b.Tasks))
+	for i := range b.Tasks {
+		s := &b.Tasks[i]
+		if s.Status.Startable() {
+			agent := s.nextAgent(&b.plan.Tasks[i])
+			if agent != nil {
+				_, waits[i] = ChooseAgent(agent, "", heldUntil)
+			} else if s.midAttempt() {
+				f.BudgetSpent = false // this task needs no money to finish, and each agent's launch checks the budget again
+			}
+			if s.NotBefore.After(now) && s.NotBefore.After(waits[i]) {
+				waits[i] = s.NotBefore
+			}
+		}
+		f.Tasks[i] = plan.State{Status: s.Status, Delayed: !waits[i].IsZero(), Begun: s.Attempt.Number > 0, Merging: s.queued() && s.Status.Active()}
+		f.Verifying = f.Verifying || f.Tasks[i].Merging && b.plan.Verify != ""
+	}
+	return f, waits
+}
+
+// failUnlaunchable fails the tasks that are due but lack the money or a logged-in CLI.
+func (b *Board) failUnlaunchable(step plan.Step, now time.Time) (failed bool) {
+	for _, i := range step.Unfunded {
+		b.set(i, b.Tasks[i].fail(BudgetSpent(b.plan.Budget), now))
+		failed = true
+	}
+	for _, i := range step.Start {
+		if agent := b.Tasks[i].nextAgent(&b.plan.Tasks[i]); agent != nil && b.loggedOut[string(agent.Kind)] != nil {
+			b.set(i, b.Tasks[i].fail(b.loggedOut[string(agent.Kind)], now))
+			failed = true
+		}
+	}
+	return failed
+}
+
+func (b *Board) statusAfter(step plan.Step) Status {
+	switch {
+	case step.Succeeded:
+		return Succeeded
+	case step.Over && b.has(plan.Failed):
+		return Failed
+	case step.Over:
+		return Stopped
+	case b.has(plan.Running, plan.Checking):
+		return Running
+	}
+	return Waiting
+}
+
+func (b *Board) has(statuses ...plan.Status) bool {
+	for i := range b.Tasks {
+		if slices.Contains(statuses, b.Tasks[i].Status) {
+			return true
+		}
+	}
+	return false
+}
+
+// Attempted takes the outcome of Steps.Attempt.
+func (b *Board) Attempted(task int, o Outcome, now time.Time) {
+	if o.Ending.Result == LoggedOut {
+		b.loggedOut[o.Ending.Kind] = o.Ending.Failure
+	}
+	s := b.Tasks[task].progress(o.Attempt).End(&b.plan.Tasks[task], o.Ending, now)
+	if s.StoppedAlone && (s.Status == plan.Pending || s.Status == plan.Waiting) {
+		s = s.Stop(now) // the attempt had ended by itself just before
+	}
+	s.StoppedAlone = s.StoppedAlone && s.Status == plan.Stopped
+	b.set(task, s)
+}
+
+// Progress takes what a running attempt has recorded.
+func (b *Board) Progress(task int, a Attempt) {
+	s := b.Tasks[task].progress(a)
+	s.Reason = ""
+	b.set(task, s)
+}
+
+// Offer notes that no worker of a cluster has the task now, and why one has given it back.
+func (b *Board) Offer(task int, why string) {
+	s := b.Tasks[task]
+	s.Reason, s.Attempt.Worker = why, ""
+	b.set(task, s)
+}
+
+// AddCost counts money that went to work which no attempt has on record.
+func (b *Board) AddCost(task int, usd float64) {
+	s := b.Tasks[task]
+	s.PastCost = cost.Sum(s.PastCost, &usd)
+	b.set(task, s)
+}
+
+// TornDown takes the failure, if any, of the teardown in a worktree that the person had opened for a task.
+func (b *Board) TornDown(task int, failure *Failure) {
+	s := b.Tasks[task]
+	s.Attempt.TeardownFailure = cmp.Or(s.Attempt.TeardownFailure, failure)
+	b.set(task, s)
+}
+
+// Launching lists the pending tasks, each with only the agents that it has yet to launch.
+func (b *Board) Launching() (tasks []plan.Task) {
+	for i, s := range b.Tasks {
+		t := b.plan.Tasks[i]
+		if s.midAttempt() && s.Attempt.Cause.OnlyChecks() {
+			t.Agent = nil
+		}
+		if s.midAttempt() && s.Attempt.Cause == ByHand {
+			t.Review = nil
+		}
+		if s.Status == plan.Pending {
+			tasks = append(tasks, t)
+		}
+	}
+	return tasks
+}
+
+// HaltFor shuts the run down. The first cause stands.
+func (b *Board) HaltFor(h *Halt) {
+	if b.Halt == nil {
+		b.Halt = h
+	}
+}
+
+// ShutDown ends a run that is ShuttingDown, once its steps have returned.
+func (b *Board) ShutDown(now time.Time) Status {
+	if !b.has(plan.Pending, plan.Running, plan.Checking, plan.Waiting, plan.Failed, plan.Blocked, plan.Stopped) && b.Halt == nil {
+		return Succeeded
+	}
+	for i, s := range b.Tasks {
+		if s.Status.Active() || s.Status == plan.Waiting || s.Status == plan.Pending && s.Attempt.Number > 0 {
+			b.set(i, s.Stop(now))
+		}
+	}
+	if b.Halt != nil {
+		return Failed
+	}
+	return Stopped
+}
+
+// ChooseAgent picks an agent or its fallback, whichever no usage limit holds. One that is in the middle of
+// the work stays. If both are held it returns nil, and when the first is free.
+func ChooseAgent(agent *plan.Agent, current string, heldUntil func(*plan.Agent) time.Time) (*plan.Agent, time.Time) {
+	choices := []*plan.Agent{agent}
+	if agent.Fallback != nil {
+		choices = append(choices, agent.Fallback)
+		if current == agent.Fallback.Name {
+			slices.Reverse(choices)
+		}
+	}
+	var first time.Time
+	for _, choice := range choices {
+		until := heldUntil(choice)
+		if until.IsZero() {
+			return choice, until
+		}
+		if first.IsZero() || until.Before(first) {
+			first = until
+		}
+	}
+	return nil, first
+}

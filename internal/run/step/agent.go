@@ -1,0 +1,157 @@
+package step
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"time"
+
+	"oarlock/internal/adapter"
+	"oarlock/internal/job"
+	"oarlock/internal/plan"
+	"oarlock/internal/problem"
+	"oarlock/internal/run/board"
+	"oarlock/internal/store"
+	"oarlock/internal/text"
+)
+
+// choose gives the agent to launch. If none may be launched now, the error is an *Ending.
+func (a *attempt) choose(agent *plan.Agent) (*plan.Agent, error) {
+	if _, _, err := a.moneyLeft(); err != nil {
+		return nil, err
+	}
+	current := ""
+	if agent == a.in.Task.Agent {
+		current = string(a.Agent)
+	}
+	if chosen, _ := board.ChooseAgent(agent, current, a.ws.steps.HeldUntil()); chosen != nil {
+		return chosen, nil
+	}
+	return nil, &board.Ending{Result: board.Held}
+}
+
+// author runs the task's agent.
+func (a *attempt) author(brokenSetup *board.Failure) error {
+	j, err := a.ws.runJob(board.StepAgent, func() (launch, error) { return a.authorLaunch(brokenSetup) })
+	if err != nil {
+		return err
+	}
+	if j.ConversationID != "" {
+		a.Conversation = j.UUID
+	}
+	if report := j.Last().Text; report != "" && j.Status == job.Succeeded {
+		a.Report = store.Text(text.HeadTail(report, board.MaxReport))
+	}
+	return a.judgeAgent(board.StepAgent, j)
+}
+
+func (a *attempt) judgeAgent(step board.Step, j *job.Job) error {
+	if err := a.releaseShare(j); err != nil {
+		return err
+	}
+	return a.ws.judgeJob(step, string(a.ws.recorded(step).Agent), j)
+}
+
+func (a *attempt) authorLaunch(brokenSetup *board.Failure) (launch, error) {
+	t := &a.in.Task
+	agent, err := a.choose(t.Agent)
+	if err != nil {
+		return launch{}, err
+	}
+	funds, err := a.fund(agent)
+	if err != nil {
+		return launch{}, err
+	}
+	if agent.Name != string(a.Agent) {
+		a.Agent, a.Conversation = store.Text(agent.Name), ""
+	}
+	if a.Conversation != "" {
+		if _, err := a.ws.steps.jobs.Get(a.ws.ctx, a.Conversation); problem.Is(err, problem.UnknownName) {
+			a.Conversation = "" // it was collected, or is on another machine
+		}
+	}
+	now := situation{continues: a.Conversation != "", interrupted: board.LastJob(a.Jobs, board.StepAgent) != nil, setup: brokenSetup}
+	if !now.continues && a.Seal != "" {
+		if now.changed, err = a.site.Repo().Changed(a.ws.ctx, a.Base, a.Head()); err != nil {
+			return launch{}, err
+		}
+	}
+	spec := &job.AgentSpec{
+		Kind: agent.Kind, Model: agent.Model, Allow: agent.Allow, BudgetUSD: funds, OnLimit: job.FailOnLimit,
+		Prompt: authorPrompt(a.in, &a.Work, now), Continues: a.Conversation,
+	}
+	if t.Proof != "" {
+		spec.Approve = []string{t.Proof}
+	}
+	return launch{agent: spec, name: agent.Name, timeout: time.Duration(t.Timeout)}, nil
+}
+
+// review has a read-only agent judge the seal. The person's own work needs no reviewer.
+func (a *attempt) review() error {
+	if a.in.Task.Review == nil || a.Cause == board.ByHand {
+		return nil
+	}
+	a.at = board.StepReview
+	j, err := a.ws.runJob(board.StepReview, a.reviewLaunch)
+	if err != nil {
+		return err
+	}
+	reviewer := string(a.ws.recorded(board.StepReview).Agent)
+	if err := a.judgeAgent(board.StepReview, j); err != nil {
+		if ending, ok := errors.AsType[*board.Ending](err); ok && (ending.Result == board.Rejected || ending.Result == board.Crashed || ending.Result == board.Forgot) {
+			ending.Result = board.NoVerdict
+			ending.Failure.Reason = text.Line(ending.Failure.Reason+", and gave no verdict", board.MaxReason)
+		}
+		return err
+	}
+	answer := cmp.Or(j.Last().Answer, j.Last().Text)
+	var ending board.Ending
+	switch a.Review, err = parseVerdict(answer); {
+	case err != nil:
+		ending = board.Ending{Result: board.NoVerdict, Failure: board.NewFailure(board.StepReview, fmt.Sprintf("%s gave no verdict: %v", reviewer, err), answer)}
+	case a.Review.Verdict == approve:
+		return nil
+	default:
+		ending = board.Ending{Result: board.Rejected, Failure: rejection(a.Review, reviewer)}
+	}
+	ending.Failure.Job = store.Text(j.UUID)
+	return &ending
+}
+
+func (a *attempt) reviewLaunch() (launch, error) {
+	agent, err := a.choose(a.in.Task.Review)
+	if err != nil {
+		return launch{}, err
+	}
+	funds, err := a.fund(agent)
+	// A review that is cut short is paid for again in full, so a second one is not held to its share.
+	if err == nil && funds > 0 && board.LastJob(a.Jobs, board.StepReview) != nil {
+		funds, _, err = a.moneyLeft()
+	}
+	if err != nil {
+		return launch{}, err
+	}
+	// From here on a crash must not lead back to the proof, whose files are about to go.
+	if err := a.save(); err != nil {
+		return launch{}, err
+	}
+	if err := a.ws.checkOut(a.Head()); err != nil {
+		return launch{}, err
+	}
+	repo := a.site.Repo()
+	changed, err := repo.Changed(a.ws.ctx, a.Base, a.Head())
+	if err != nil {
+		return launch{}, err
+	}
+	diff := text.NewHead(maxDiffInPrompt)
+	cmd := repo.Command(a.ws.ctx, "diff-tree", "-r", "--patch", "--find-renames", "--no-ext-diff", "--no-textconv", a.Base, a.Head())
+	cmd.Stdout = diff
+	if _, err := cmd.Bytes(); err != nil {
+		return launch{}, err
+	}
+	spec := &job.AgentSpec{
+		Kind: agent.Kind, Model: agent.Model, Allow: adapter.AllowRead, BudgetUSD: funds, OnLimit: job.FailOnLimit,
+		NoVerbs: true, Schema: verdictSchema, Prompt: reviewPrompt(&a.in.Task, changed, diff.String()),
+	}
+	return launch{agent: spec, name: agent.Name, timeout: a.in.Rules.CheckTimeout(&a.in.Task)}, nil
+}

@@ -1,0 +1,82 @@
+package step
+
+import (
+	"fmt"
+
+	"oarlock/internal/project"
+	"oarlock/internal/run/board"
+	"oarlock/internal/text"
+)
+
+// judge looks at the task's whole change.
+func (a *attempt) judge() error {
+	a.at = board.StepWrites
+	repo := a.site.Repo()
+	judgement, err := project.Judge(a.ws.ctx, project.Change{Repo: repo, From: a.Base, To: a.Head(), Rules: &a.in.Rules, Task: a.in.Task, Exempt: a.Edited})
+	if err != nil {
+		return err
+	}
+	a.Doubts = judgement.Warnings
+	facts := changeFacts{Judgement: judgement}
+	if a.in.Task.Agent != nil && !a.Cause.OnlyChecks() {
+		facts.question = text.QuestionIn(string(a.Report))
+	}
+	if a.Cause == board.AfterFailure || facts.question != "" {
+		sinceStart, err := repo.Changed(a.ws.ctx, a.Start, a.Head())
+		if err != nil {
+			return err
+		}
+		facts.sameAsBefore = len(sinceStart) == 0
+	}
+	if facts.markers, err = a.site.leftoverMarkers(a.ws.ctx, a.Work); err != nil {
+		return err
+	}
+	if ending := judgeChange(a.in, &a.Attempt, facts); ending != nil {
+		return ending
+	}
+	a.Empty, a.Conflicts = len(facts.Changed) == 0, nil
+	if a.Empty && facts.question != "" {
+		a.Doubts = append(a.Doubts, "its agent changed nothing, and asked: "+text.Line(facts.question, board.MaxReason))
+	}
+	return nil
+}
+
+// changeFacts is what git says of a seal.
+type changeFacts struct {
+	project.Judgement
+	sameAsBefore bool   // the attempt has left the files as it found them
+	question     string // that the agent has ended on
+	markers      []string
+}
+
+// judgeChange decides whether a change may go on to its proof. It returns nil if so.
+func judgeChange(in *board.AttemptInput, a *board.Attempt, facts changeFacts) *board.Ending {
+	if facts.question != "" && facts.sameAsBefore && (!in.Task.MayBeEmpty || len(facts.Changed) > 0) {
+		return &board.Ending{Result: board.Asked, Failure: board.NewFailure(board.StepQuestion, facts.question, string(a.Report))}
+	}
+	if last := in.Feedback; a.Cause == board.AfterFailure && facts.sameAsBefore && last != nil && last.Step.JudgesTree() {
+		same := *last
+		same.Reason = text.Line(fmt.Sprintf("no progress: attempt %d changed nothing, so this stands: %s", a.Number, last.Reason), board.MaxReason)
+		if last.Step == board.StepEmpty {
+			same.Reason = fmt.Sprintf("no progress: the agent changed nothing again in attempt %d; if that is right, give the task mayBeEmpty", a.Number)
+		}
+		return &board.Ending{Result: board.NoProgress, Failure: &same}
+	}
+	rejected := func(step board.Step, cause, output string) *board.Ending {
+		return &board.Ending{Result: board.Rejected, Failure: board.NewFailure(step, cause, output)}
+	}
+	if len(facts.markers) > 0 {
+		return rejected(board.StepMarkers, fmt.Sprintf("markers are left in %q", facts.markers[0]), fileList(facts.markers))
+	}
+	if len(facts.Changed) == 0 && in.Task.Agent != nil && !in.Task.MayBeEmpty && !a.Cause.OnlyChecks() {
+		return rejected(board.StepEmpty, "the agent changed nothing, and the task does not say mayBeEmpty", string(a.Report))
+	}
+	violations := facts.Violations
+	if len(violations) == 0 {
+		return nil
+	}
+	first := violations[0]
+	return &board.Ending{Result: board.Rejected, Failure: &board.Failure{
+		Step: board.Step(first.Rule), Reason: text.Line(first.String(), board.MaxReason), Output: violations.String(),
+	}}
+}
