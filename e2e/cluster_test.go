@@ -40,6 +40,7 @@ func TestCluster(t *testing.T) {
 		"ARunOutlivesARestartOfTheServer":              runOutlivesTheServer,
 		"AWorkerDrainsAndThenHandsBack":                workerDrainsAndHandsBack,
 		"AnotherCloneStopsMendsAndResumes":             anotherCloneStopsAndResumes,
+		"OrdersForTasksReachALiveRun":                  ordersReachALiveRun,
 		"ALimitMovesTheTaskOrBecomesATimer":            limitMovesTheTask,
 		"TheBudgetHoldsAcrossWorkers":                  budgetHoldsAcrossWorkers,
 		"AgentsOnSeveralWorkersShareTheBudget":         agentsShareTheBudget,
@@ -257,7 +258,8 @@ tasks:
 
 	other.Write(filepath.Join(other.OK("open", "mend/wrong"), "answer.txt"), "right\n")
 	c.Note("go")
-	run := other.Get("resume", "mend/wrong", "--recheck")
+	testkit.Equal(t, "the task that was stopped alone", taskOf(other.Get("resume", "mend/wrong", "--recheck"), "slow").Get("status").Str, "stopped")
+	run := other.Get("resume", "mend")
 	testkit.Equal(t, "status", run.Get("status").Str, "succeeded")
 	mergedOnce(c, run)
 	testkit.Equal(t, "the mended work", c.OnRemote("show", "oarlock/mend:last.txt"), "right")
@@ -275,6 +277,36 @@ tasks:
 	third := c.Machine(t)
 	third.Write("plan.yaml", "name: mend\ntasks: [{id: a, run: touch a}]\n")
 	testkit.Equal(t, "name", third.Get("run", "plan.yaml", "--cluster", server.Address, "--remote", c.Remote).Get("name").Str, "mend-2")
+}
+
+func ordersReachALiveRun(t *testing.T, server *Temporal) {
+	c := NewCluster(t, server)
+	c.Workers(1, 4)
+	c.Start(`name: live
+tasks:
+  - {id: slow, run: 'until test -e $SHARED/go; do sleep 0.1; done; touch slow'}
+  - {id: bad, run: "false"}
+  - {id: after, needs: [bad], run: touch after}
+  - {id: flaky, run: '! mkdir $SHARED/flaked && touch flaky'}
+  - {id: wrong, run: echo wrong > answer, proof: grep right answer}
+`)
+	for _, task := range []string{"bad", "flaky", "wrong"} {
+		awaitTask(c.World, "live/"+task, "failed")
+	}
+	other := c.Clone()
+	other.OK("resume", "live/bad", "--skip", "--detach", "--cluster", server.Address)
+	other.OK("resume", "live/flaky", "--detach")
+	c.Write(filepath.Join(c.OK("open", "live/wrong"), "answer"), "right\n")
+	c.OK("resume", "live/wrong", "--recheck", "--detach")
+	testkit.Contains(t, other.Run("resume", "live/slow", "--skip").Stderr, "task live/slow is still at work")
+	for _, task := range []string{"after", "flaky", "wrong"} {
+		awaitTask(c.World, "live/"+task, "done")
+	}
+	c.Note("go")
+	run := c.Finish("live")
+	mergedOnce(c, run)
+	record(c, run, "orders")
+	testkit.Equal(t, "files", c.OnRemote("ls-tree", "--name-only", "oarlock/live"), "README.md\nafter\nanswer\nflaky\nslow")
 }
 
 func dashboardDrivesARun(t *testing.T, server *Temporal) {

@@ -101,10 +101,14 @@ func TestARunGoesOnAfterGCFreesJustEnough(t *testing.T) {
 	}
 	d := newSmallDisk(t)
 	d.Sh("echo minFree: 4MiB >> $HOME/.config/oarlock/config.yaml")
-	failed, oldest, newest := d.logged("failed", 1, 1), d.logged("oldest", 7, 0), d.logged("newest", 5, 0)
+	worked := func(name string, mib, status int) (worktree string) {
+		d.OK("start", "--worktree", "--name", name, "--", fmt.Sprintf("yes | head -c %dM > made.txt; exit %d", mib, status))
+		return d.expect(status, "wait", name).Get("worktree").Str
+	}
+	failed, oldest, newest := worked("failed", 1, 1), worked("oldest", 7, 0), worked("newest", 5, 0)
 
 	d.checkWhole(d.expect(0, "run", d.hungryPlan()))
-	testkit.Equal(t, "logs left", fmt.Sprint(d.Exists(failed), d.Exists(oldest), d.Exists(newest)), "true false true")
+	testkit.Equal(t, "worktrees left", fmt.Sprint(d.Exists(failed), d.Exists(oldest), d.Exists(newest)), "true false true")
 	d.expect(0, "doctor")
 }
 

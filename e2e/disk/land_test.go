@@ -28,7 +28,7 @@ func bigWork(w *testkit.World) {
 
 func refusedWhole(w *testkit.World, words ...string) {
 	w.T.Helper()
-	testkit.Contains(w.T, w.Run("--json", "land", "big").Stdout, append(words, "the checkout is as it was;")...)
+	testkit.Contains(w.T, w.Run("--json", "land", "big").Stdout, words...)
 	testkit.Equal(w.T, "changes", w.Git("--no-optional-locks", "status", "--porcelain"), " M README.md")
 }
 
@@ -69,7 +69,7 @@ func TestLandingInAReadOnlyFolderLeavesTheCheckoutAsItWas(t *testing.T) {
 	mount(w, "sub")
 	bigWork(w)
 	w.Sh("mount -o remount,ro sub")
-	refusedWhole(w, "read-only file system")
+	refusedWhole(w, "read-only file system", "the checkout is as it was;")
 	w.Sh("mount -o remount,rw sub")
 	landsWhole(w)
 }

@@ -10,6 +10,7 @@ import (
 	"oarlock/internal/git"
 	"oarlock/internal/job/reason"
 	"oarlock/internal/plan"
+	"oarlock/internal/problem"
 	"oarlock/internal/project"
 	"oarlock/internal/store"
 	"oarlock/internal/text"
@@ -58,7 +59,12 @@ func (js *Jobs) seal(ctx context.Context, j *Job) error {
 		failure = js.Store.WithRoom(func() error { return j.sealInto(context.WithoutCancel(ctx), tree, &sealed) })
 		sealed.Unfinished = tree.Unfinished != ""
 	}
-	if sealed.SealError = ""; failure != nil {
+	// A full disk says nothing of the work, which was sealed when the job ended.
+	if j.Status.Ended() && problem.Is(failure, problem.DiskPressure) {
+		return failure
+	}
+	sealed.SealError = ""
+	if failure != nil {
 		sealed.SealError = failure.Error()
 	}
 	if j.Status.Ended() && reflect.DeepEqual(sealed, *j.Worktree) {

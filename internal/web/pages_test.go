@@ -122,7 +122,7 @@ func TestARowIsDismissedAloneAndComesBackWithUndo(t *testing.T) {
 	c := serve(w)
 	dismiss := c.find(c.get("/"), `action="(/dismiss/[^"]*idle-holder[^"]*)"`)
 	testkit.Contains(t, c.post(200, dismiss), "dismissed 1 item")
-	testkit.Contains(t, c.post(200, dismiss), "Dismissed 0 items")
+	testkit.Contains(t, c.post(200, dismiss), "nothing to dismiss")
 	testkit.Contains(t, c.read("/"), "Keep the cart?")
 	lacks(t, c.read("/"), "waits for an idle agent")
 	c.post(200, dismiss, "undo", "yes")
