@@ -26,9 +26,9 @@ printf '@write begun.txt yes\n@limit %[2]s\n@next\n@write done.txt continued\n' 
 func limitMovesTheTask(t *testing.T, server *Temporal) {
 	c := NewCluster(t, server)
 	c.Worker(limitedMachine(c, 1, "12s"), "short", 1)
-	c.Start("name: timer\ntasks: [{id: a, agent: claude, prompt: Go on., attempts: 1}]\n")
+	c.Start("name: timer\ntasks: [{id: a, agent: claude, prompt: Continue., attempts: 1}]\n")
 	run := c.Finish("timer")
-	testkit.Equal(t, "its conversation went on", c.OnRemote("show", "oarlock/timer:done.txt"), "continued")
+	testkit.Equal(t, "its conversation continued", c.OnRemote("show", "oarlock/timer:done.txt"), "continued")
 	testkit.Equal(t, "attempts", taskOf(run, "a").Get("attempts").Int(), 1)
 
 	c = NewCluster(t, server)

@@ -39,7 +39,7 @@ func TestCluster(t *testing.T) {
 		"AMergeThatIsInTheBranchCountsAsDone":          mergeInTheBranchIsDone,
 		"ARunOutlivesARestartOfTheServer":              runOutlivesTheServer,
 		"AWorkerDrainsAndThenHandsBack":                workerDrainsAndHandsBack,
-		"AnotherCloneStopsMendsAndResumes":             anotherCloneStopsAndResumes,
+		"AnotherCloneStopsFixesAndResumes":             anotherCloneStopsAndResumes,
 		"OrdersForTasksReachALiveRun":                  ordersReachALiveRun,
 		"ALimitMovesTheTaskOrBecomesATimer":            limitMovesTheTask,
 		"TheBudgetHoldsAcrossWorkers":                  budgetHoldsAcrossWorkers,
@@ -124,7 +124,7 @@ tasks:
     needs: [total]
     attempts: 2
     run: cat total.txt "$OARLOCK_FEEDBACK" > docs.txt
-    proof: grep -q "is not mended" docs.txt || { printf 'the text is not %s\n' mended; exit 1; }
+    proof: grep -q "is not fixed" docs.txt || { printf 'the text is not %s\n' fixed; exit 1; }
 `
 
 func sameTreeLocallyAndOnWorkers(t *testing.T, server *Temporal) {
@@ -173,7 +173,7 @@ func sameTreeLocallyAndOnWorkers(t *testing.T, server *Temporal) {
 	testkit.Contains(t, other.Git("log", "--format=%s", refs+"/merge/fence"), "Attempt 1 at shop/docs", "Attempt 2 at shop/docs", "Attempt 1 at shop/prices")
 	testkit.Contains(t, other.OK("diff", "shop/prices"), "+3")
 	testkit.Contains(t, other.OK("show", "shop/total"), "The total stands.", "with-claude")
-	testkit.Contains(t, other.OK("show", "shop/docs"), "| the text is not mended")
+	testkit.Contains(t, other.OK("show", "shop/docs"), "| the text is not fixed")
 	testkit.Contains(t, other.OK("logs", "shop/total"), "cat prices.txt stock.txt", "The total stands.")
 	testkit.Equal(t, "a command's log", other.OK("logs", "shop/prices"), "a line of the log, with [masked]")
 	testkit.Contains(t, other.OK("diff", "shop"), "+SHELVES")
@@ -192,7 +192,7 @@ func sameTreeLocallyAndOnWorkers(t *testing.T, server *Temporal) {
 	record(c, run, "retry-and-verify")
 	sent := payloads(c, run)
 	testkit.Contains(t, sent, run.Get("tip").Str, `"id":"prices"`)
-	for _, private := range []string{secret, "Write the total down", "The total stands", "text is not mended", "a line of the log", "test@example.com"} {
+	for _, private := range []string{secret, "Write the total down", "The total stands", "text is not fixed", "a line of the log", "test@example.com"} {
 		testkit.Equal(t, fmt.Sprintf("Temporal has %q", private), strings.Contains(sent, private), false)
 	}
 	for _, machine := range machines {
@@ -227,7 +227,7 @@ tasks: [{id: print, attempts: 1, run: 'cat .env; echo "as $ADMIN_PASSWORD"; fals
 
 func anotherCloneStopsAndResumes(t *testing.T, server *Temporal) {
 	c := NewCluster(t, server)
-	c.Write(filepath.Join(c.Root, "plan.yaml"), `name: mend
+	c.Write(filepath.Join(c.Root, "plan.yaml"), `name: fix
 tasks:
   - {id: slow, run: 'echo begun >> slow.txt; echo at work; test -e $SHARED/go || sleep 600'}
   - {id: wrong, run: 'echo wrong > answer.txt', proof: 'grep right answer.txt'}
@@ -235,36 +235,36 @@ tasks:
 `)
 	started := c.Run("run", filepath.Join(c.Root, "plan.yaml"), "--detach", "--cluster", server.Address, "--remote", "origin")
 	testkit.Contains(t, started.Stderr, "no worker is free", "oarlock worker --cluster "+server.Address)
-	testkit.Contains(t, c.Run("land", "mend").Stderr, "going on at the cluster")
+	testkit.Contains(t, c.Run("land", "fix").Stderr, "running at the cluster")
 	// The other scenarios' workers are up, and serve other remotes.
-	stopped := c.Get("stop", "mend")
+	stopped := c.Get("stop", "fix")
 	testkit.Equal(t, "with no worker", stopped.Get("status").Str, "stopped")
 	testkit.Equal(t, "workers", stopped.Get("tasks.#.worker|@ugly").Raw, "[null,null,null]")
 
 	worker := c.Workers(1, 2, "--checkpoint", "200ms")["w1"]
 	other := c.Clone()
-	other.OK("resume", "mend", "--detach", "--cluster", server.Address)
-	testkit.Eventually(t, "the log of a task at work", func() bool { return other.Run("logs", "mend/slow").Stdout == "at work\n" })
-	awaitTask(c.World, "mend/wrong", "failed")
+	other.OK("resume", "fix", "--detach", "--cluster", server.Address)
+	testkit.Eventually(t, "the log of a task at work", func() bool { return other.Run("logs", "fix/slow").Stdout == "at work\n" })
+	awaitTask(c.World, "fix/wrong", "failed")
 	worker.OK("gc", "--older-than", "1ms")
 	for _, w := range []*testkit.World{worker.World, other.World} {
 		testkit.OK(t, doctor.Verify(t.Context(), w.Store()))
 	}
-	testkit.Equal(t, "resume of a live run", c.Run("resume", "mend").Status, 3)
-	testkit.Equal(t, "a stopped task", other.Get("stop", "mend/slow").Get("status").Str, "stopped")
-	testkit.Equal(t, "the run", other.Get("wait", "mend").Get("status").Str, "failed")
-	record(c, other.Get("show", "mend"), "stop-and-fail")
-	testkit.Contains(t, other.OK("diff", "mend/slow"), "+begun")
+	testkit.Equal(t, "resume of a live run", c.Run("resume", "fix").Status, 3)
+	testkit.Equal(t, "a stopped task", other.Get("stop", "fix/slow").Get("status").Str, "stopped")
+	testkit.Equal(t, "the run", other.Get("wait", "fix").Get("status").Str, "failed")
+	record(c, other.Get("show", "fix"), "stop-and-fail")
+	testkit.Contains(t, other.OK("diff", "fix/slow"), "+begun")
 
-	other.Write(filepath.Join(other.OK("open", "mend/wrong"), "answer.txt"), "right\n")
+	other.Write(filepath.Join(other.OK("open", "fix/wrong"), "answer.txt"), "right\n")
 	c.Note("go")
-	testkit.Equal(t, "the task that was stopped alone", taskOf(other.Get("resume", "mend/wrong", "--recheck"), "slow").Get("status").Str, "stopped")
-	run := other.Get("resume", "mend")
+	testkit.Equal(t, "the task that was stopped alone", taskOf(other.Get("resume", "fix/wrong", "--recheck"), "slow").Get("status").Str, "stopped")
+	run := other.Get("resume", "fix")
 	testkit.Equal(t, "status", run.Get("status").Str, "succeeded")
 	mergedOnce(c, run)
-	testkit.Equal(t, "the mended work", c.OnRemote("show", "oarlock/mend:last.txt"), "right")
-	testkit.Equal(t, "the stopped work", c.OnRemote("show", "oarlock/mend:slow.txt"), "begun\nbegun")
-	testkit.Equal(t, "the starter's record", c.Get("show", "mend").Get("status").Str, "succeeded")
+	testkit.Equal(t, "the fixed work", c.OnRemote("show", "oarlock/fix:last.txt"), "right")
+	testkit.Equal(t, "the stopped work", c.OnRemote("show", "oarlock/fix:slow.txt"), "begun\nbegun")
+	testkit.Equal(t, "the starter's record", c.Get("show", "fix").Get("status").Str, "succeeded")
 
 	// A fork has the same first commit, and runs of its own.
 	fork := c.Clone()
@@ -275,8 +275,8 @@ tasks:
 
 	// The name is taken on the remote, although this clone has never heard of the run.
 	third := c.Machine(t)
-	third.Write("plan.yaml", "name: mend\ntasks: [{id: a, run: touch a}]\n")
-	testkit.Equal(t, "name", third.Get("run", "plan.yaml", "--cluster", server.Address, "--remote", c.Remote).Get("name").Str, "mend-2")
+	third.Write("plan.yaml", "name: fix\ntasks: [{id: a, run: touch a}]\n")
+	testkit.Equal(t, "name", third.Get("run", "plan.yaml", "--cluster", server.Address, "--remote", c.Remote).Get("name").Str, "fix-2")
 }
 
 func ordersReachALiveRun(t *testing.T, server *Temporal) {

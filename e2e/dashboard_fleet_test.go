@@ -101,7 +101,7 @@ seq 1 400 | sed 's/.*/compiled module &/'; echo 'FATAL ERROR: Reached heap limit
 }
 
 // With $OARLOCK_SCREENSHOTS set to a folder, this saves a picture of each page there.
-func TestEveryPageOfABusyFleetFitsADeskAndAPhone(t *testing.T) {
+func TestEveryPageOfABusyFleetFitsADesktopAndAPhone(t *testing.T) {
 	t.Parallel()
 	w, holder := busyFleet(t)
 	b := browse(t, w.Dashboard())
@@ -120,7 +120,7 @@ func (b *tab) checkFit(path string) {
 	for _, screen := range []struct {
 		name, scheme string
 		width        int64
-	}{{"desk", "light", 1280}, {"dark", "dark", 1280}, {"phone", "light", 375}} {
+	}{{"desktop", "light", 1280}, {"dark", "dark", 1280}, {"phone", "light", 375}} {
 		b.do(chromedp.EmulateViewport(screen.width, 800))
 		testkit.Must(chromedp.Call(b.ctx, emulation.SetEmulatedMedia, emulation.SetEmulatedMediaParams{
 			Features: []*emulation.MediaFeature{{Name: "prefers-color-scheme", Value: screen.scheme}},

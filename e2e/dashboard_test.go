@@ -104,11 +104,11 @@ func relay(t *testing.T, d *testkit.Dashboard) (address string, cut func()) {
 func TestResumeAJobAndFollowItsLog(t *testing.T) {
 	t.Parallel()
 	w := testkit.New(t)
-	w.OK("start", "--name", "build", "--", `test -e mended || { seq 1 20000; echo broken; exit 1; }
+	w.OK("start", "--name", "build", "--", `test -e fixed || { seq 1 20000; echo broken; exit 1; }
 echo begun; until test -e go; do sleep 0.05; done; echo finished`)
 	w.Run("wait", "build")
 	b := browse(t, w.Dashboard())
-	w.Write("mended", "")
+	w.Write("fixed", "")
 	b.press(".need form[action$=resume] button")
 	b.see("#needs", "Nothing needs you")
 
@@ -202,7 +202,7 @@ func TestLinksReloadsAndDownloadsNeedNoTokenInTheAddress(t *testing.T) {
 	d := w.Dashboard("--no-open=false")
 	b := browse(t, d)
 
-	// A tab with no token says what to do, and goes on once another has been given the address that works once.
+	// A tab with no token says what to do, and continues once another has been given the address that works once.
 	b.eval("localStorage.clear()")
 	b.do(chromedp.Navigate(d.Origin + "/jobs"))
 	b.see("#offline", "Open the whole address")

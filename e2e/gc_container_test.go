@@ -20,7 +20,7 @@ func TestGCRemovesContainersAndSnapshots(t *testing.T) {
 	w.OK("gc", "--older-than", "0s")
 	testkit.Equal(t, "what podman has", w.Sh(left), Image)
 
-	// Its work has not landed, so it can still go on, in a new container.
+	// Its work has not landed, so it can still continue, in a new container.
 	w.OK("resume", "boxed")
 	w.jobEnds("boxed", "status", "succeeded")
 	testkit.Contains(t, w.OK("logs", "boxed"), "work")

@@ -88,7 +88,7 @@ func TestInteractiveAgentRunsInTmuxAndComesBack(t *testing.T) {
 	w := claudeInTmux(t)
 	lane := w.Model.Script("TYPED", mockmodel.Say("first-answer"), mockmodel.Say("second-answer"))
 
-	// Before its first prompt there is no conversation to go on with.
+	// Before its first prompt there is no conversation to continue with.
 	w.hasFields(w.Get("start", "--name", "maya", "--agent", "claude"), "backend", "tmux")
 	testkit.Eventually(t, "its first hook", func() bool { return w.Get("show", "maya").Get("agent.conversationId").Str != "" })
 	w.OK("stop", "maya")
@@ -127,9 +127,9 @@ func TestAHandStartedAgentThatDiedComesBackInTmux(t *testing.T) {
 	w.sigkill(before.Get("pid").Int())
 	session.Wait()
 
-	w.hasFields(w.Get("resume", strings.ToUpper(name), "--prompt", "go on"), "mode", "conversation", "backend", "tmux", "name", name)
+	w.hasFields(w.Get("resume", strings.ToUpper(name), "--prompt", "continue"), "mode", "conversation", "backend", "tmux", "name", name)
 	w.AwaitRequests(lane, 3)
-	testkit.Contains(t, lane.Told(), "HAND started", "first-42", "go on")
+	testkit.Contains(t, lane.Told(), "HAND started", "first-42", "continue")
 	w.hasFields(w.Get("agents"), "#", 1, "0.uuid", before.Get("uuid").Str, "0.name", name, "0.conversationId", before.Get("conversationId").Str)
 	w.hasFields(w.Get("stop", name), "status", "stopped", "allow", "edit")
 }

@@ -48,12 +48,12 @@ tasks:
 	testkit.Equal(t, "commits", w.Git("log", "--format=%s", "main"), "guide: GUIDE please\nlib: LIBRARY please\nStart")
 }
 
-func TestClaudeCodeFailsAProofAndMendsIt(t *testing.T) {
+func TestClaudeCodeFailsAProofAndFixesIt(t *testing.T) {
 	t.Parallel()
 	w := NewWorld(t, mockmodel.Claude)
 	lane := w.Model.Script("",
 		mockmodel.Write("greeting", "helo\n"), mockmodel.Say("My first try is in."),
-		mockmodel.Read("greeting"), mockmodel.Write("greeting", "hello\n"), mockmodel.Say("Mended."))
+		mockmodel.Read("greeting"), mockmodel.Write("greeting", "hello\n"), mockmodel.Say("Fixed."))
 	r := w.runPlan(`
 tasks:
   - {id: greet, agent: claude, prompt: Greet., proof: 'grep -q hello greeting || { echo "misspelt: $(cat greeting)"; exit 1; }'}`)
@@ -73,7 +73,7 @@ func TestCodexRejectsAChangeAndThenApprovesIt(t *testing.T) {
 	w := NewWorld(t, mockmodel.Claude, mockmodel.Codex)
 	author := w.Model.ScriptFor(mockmodel.Claude, "",
 		mockmodel.Write("limit.txt", "limit 0\n"), mockmodel.Say("Finished."),
-		mockmodel.Read("limit.txt"), mockmodel.Write("limit.txt", "limit 10\n"), mockmodel.Say("Mended."))
+		mockmodel.Read("limit.txt"), mockmodel.Write("limit.txt", "limit 10\n"), mockmodel.Say("Fixed."))
 	finding := map[string]any{"file": "limit.txt", "line": 1, "message": "A limit of zero refuses everyone."}
 	reviewer := w.Model.ScriptFor(mockmodel.Codex, "",
 		mockmodel.Answer(map[string]any{"verdict": "reject", "summary": "The limit is wrong.", "findings": []any{finding}}),
@@ -129,7 +129,7 @@ tasks:
 	tmux(`send-keys 'oarlock run ../shop.yaml' Enter`)
 	testkit.Contains(t, shows("compiling the shop"), "slow  ", "running", "182 pending", "0 of 201 done")
 	tmux("send-keys C-c")
-	testkit.Equal(t, "tables on the screen", strings.Count(shows("go on with: oarlock resume shop"), "ACTIVITY"), 1)
+	testkit.Equal(t, "tables on the screen", strings.Count(shows("continue with: oarlock resume shop"), "ACTIVITY"), 1)
 
 	tmux(`send-keys 'clear; oarlock resume shop/slow' Enter`)
 	shows("compiling the shop")

@@ -137,7 +137,7 @@ func TestAForkIsToldOfItsLiveParent(t *testing.T) {
 			parent := agentWith(w, "held.txt")
 
 			lane := w.Model.Script("FORK", mockmodel.Read(w.Path("held.txt")), mockmodel.Write(w.Path("held.txt"), "overwritten\n"), mockmodel.Hang())
-			w.ByHand(cli, "FORK and go on", forkArgs(parent.Get("conversationId").Str)...)
+			w.ByHand(cli, "FORK and continue", forkArgs(parent.Get("conversationId").Str)...)
 			w.AwaitRequests(lane, 3)
 
 			fork := w.Get("agents").Get("#(fork==true)")

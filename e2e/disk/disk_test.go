@@ -95,7 +95,7 @@ func (d smallDisk) checkWhole(record gjson.Result) {
 	testkit.Equal(d.T, "the finished task", d.Read(filepath.Join(d.Home, "first.count")), "ran\n")
 }
 
-func TestARunGoesOnAfterGCFreesJustEnough(t *testing.T) {
+func TestARunContinuesAfterGCFreesJustEnough(t *testing.T) {
 	if !inOwnMounts(t) {
 		return
 	}

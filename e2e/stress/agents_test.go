@@ -151,7 +151,7 @@ func (s *stress) beAnAgent(me int, random *rand.Rand) {
 				s.mu.Unlock()
 			}
 		case 1:
-			s.hear(me, a.Prompt("go on"))
+			s.hear(me, a.Prompt("continue"))
 			s.hear(me, a.Hook("Stop", nil))
 		case 2:
 			got = s.command(a, take, file)

@@ -102,7 +102,7 @@ func (s *stress) random() *rand.Rand {
 	return rand.New(rand.NewPCG(*stressSeed, s.seeds))
 }
 
-// pause waits for up to most, and reports whether the storm goes on.
+// pause waits for up to most, and reports whether the storm continues.
 func (s *stress) pause(random *rand.Rand, most time.Duration) bool {
 	select {
 	case <-s.storm.Done():

@@ -70,7 +70,7 @@ func (f *Failure) Reclassify(patterns []Pattern, now time.Time) error {
 		expression, err := regexp.Compile("(?i)" + p.Pattern)
 		if err != nil {
 			return problem.New(problem.InvalidInput, "the limit pattern %q is not a regular expression: %w", p.Pattern, err).
-				WithHint("mend limitPatterns in oarlock's config.yaml")
+				WithHint("fix limitPatterns in oarlock's config.yaml")
 		}
 		if expression.MatchString(message) || expression.MatchString(f.Message) {
 			f.SetClass(p.Class, now)

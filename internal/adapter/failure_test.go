@@ -27,7 +27,7 @@ func TestEveryPatternCompiles(t *testing.T) {
 	}
 }
 
-func TestJ8MessagesWithoutAReset(t *testing.T) {
+func TestLimitMessagesWithoutAResetTime(t *testing.T) {
 	t.Parallel()
 	for class, messages := range map[FailureClass][]string{
 		UsageLimit: {
@@ -83,7 +83,7 @@ func TestJ8MessagesWithoutAReset(t *testing.T) {
 	}
 }
 
-func TestJ8Resets(t *testing.T) {
+func TestResetTimesAreReadFromLimitMessages(t *testing.T) {
 	t.Parallel()
 	for _, c := range []struct{ message, now, zone, want string }{
 		{"You've hit your limit · resets 2pm (Asia/Shanghai)", "2026-05-12T03:00:00Z", "UTC", "2026-05-12T06:00:00Z"},

@@ -20,8 +20,8 @@ type Site struct {
 // SettingsFile is one file and how to change it. Content is nil for a file that does not exist.
 type SettingsFile struct {
 	Path string
-	// Holds names what oarlock puts in it, if that is not hooks.
-	Holds string
+	// Contains names what oarlock puts in it, if that is not hooks.
+	Contains string
 	// Caveat is what its user must know when the file is written, if anything.
 	Caveat string
 	// Add returns the content with exactly one copy of oarlock's hooks.

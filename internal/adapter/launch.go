@@ -126,7 +126,7 @@ type Failure struct {
 	Class   FailureClass
 	Message string
 	ResetAt time.Time // of a usage limit, with no margin; zero if the CLI named none. It may have just passed.
-	Model   string    // set if a usage limit holds only this model
+	Model   string    // set if a usage limit applies only to this model
 	Fix     string    // what a person must do
 	TryOnce bool      // an auth failure that one more launch often clears
 }

@@ -131,7 +131,7 @@ func StandardProbe(dir string) []byte {
 	}))
 }
 
-// Absolute makes a tool's path absolute. It is not cleaned: ".." after a symlink is for the file system to settle.
+// Absolute makes a tool's path absolute. It is not cleaned: ".." after a symlink is for the file system to resolve.
 func Absolute(dir, path string) string {
 	if filepath.IsAbs(path) || dir == "" {
 		return path

@@ -46,7 +46,7 @@ func roundTrip(t failer, s HookSettings, original []byte) {
 	}
 }
 
-func TestA9OriginalBytesComeBack(t *testing.T) {
+func TestUninstallRestoresTheOriginalBytes(t *testing.T) {
 	t.Parallel()
 	s := settingsFor("/opt/my tools/oarlock")
 	roundTrip(t, s, nil)
@@ -64,7 +64,7 @@ func TestA9OriginalBytesComeBack(t *testing.T) {
 	}
 }
 
-func TestA9AnyLayoutComesBack(t *testing.T) {
+func TestUninstallRestoresAnyLayout(t *testing.T) {
 	t.Parallel()
 	rapid.Check(t, func(t *rapid.T) {
 		shape := rapid.SampledFrom([]string{
@@ -123,7 +123,7 @@ func TestRemoveKeepsWhatWasAddedSince(t *testing.T) {
 	}
 }
 
-func TestA9BrokenSettingsAreRefused(t *testing.T) {
+func TestBrokenSettingsAreRefused(t *testing.T) {
 	t.Parallel()
 	for content, want := range map[string]string{
 		"{\n\"a\": 1,\n}":          "not valid JSON: line 3",

@@ -171,8 +171,8 @@ func (a *Agent) commit(tx *store.Tx, changes []change) error {
 	return nil
 }
 
-// GoesOn records that an agent is still at work, since its turn was kept from ending.
-func GoesOn(s *store.Store, uuid string) error {
+// Continues records that an agent is still at work, since its turn was kept from ending.
+func Continues(s *store.Store, uuid string) error {
 	return s.Write(func(tx *store.Tx) error {
 		a, err := Get(tx, uuid)
 		if err != nil || a.Activity != Idle {

@@ -19,7 +19,7 @@ const (
 // Statement is what an agent says of its work.
 type Statement struct {
 	Task    string // "" leaves the one that it has
-	Blocked string // why it cannot go on
+	Blocked string // why it cannot continue
 	Done    bool
 }
 

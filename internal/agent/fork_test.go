@@ -29,7 +29,7 @@ func TestAForkIsToldOfItsParent(t *testing.T) {
 	twin := w.SilentAgent(parent.ConversationID)
 	Contains(t, Passes(t, twin.Hook("SessionStart", Fields{"source": "resume"})), "fork of "+name)
 	Exits(t, twin.Run("doing", "my own task"), 0, twin.Name())
-	Contains(t, Passes(t, parent.Prompt("go on")), byFlags.Name()+" (your fork)", twin.Name()+" (your fork)")
+	Contains(t, Passes(t, parent.Prompt("continue")), byFlags.Name()+" (your fork)", twin.Name()+" (your fork)")
 	twin.Hook("SessionEnd", nil)
 	Equal(t, "the parent's claims", w.Holds(name), "a.go")
 

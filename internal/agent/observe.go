@@ -83,7 +83,7 @@ func (o Sighting) record(tx *store.Tx) (*Agent, error) {
 	if err := a.commit(tx, changes); err != nil {
 		return nil, err
 	}
-	// After /clear the agent goes on in a new conversation, and a job's agent lasts as long as the job.
+	// After /clear the agent continues in a new conversation, and a job's agent lasts as long as the job.
 	if o.Type == adapter.SessionEnd && o.Cause != adapter.Cleared && a.launch == "" {
 		return a, a.end(tx, Exited)
 	}
@@ -119,7 +119,7 @@ func (o Sighting) register(tx *store.Tx) (*Agent, error) {
 	return o.start(tx, nil)
 }
 
-// showsLife tells a conversation that goes on after its end from the stragglers of its last turn.
+// showsLife tells a conversation that continues after its end from the stragglers of its last turn.
 func (o Sighting) showsLife() bool {
 	return o.Type == adapter.SessionStart || o.Type == adapter.Prompt || o.Type == adapter.BeforeTool
 }

@@ -101,7 +101,7 @@ type Handle struct {
 	Program  string  `json:"program,omitempty"`  // the file that was run
 	Session  string  `json:"session,omitempty"`  // the container's name, or tmux's
 	Snapshot string  `json:"snapshot,omitempty"` // the image that was committed for this launch
-	Mode     string  `json:"mode,omitempty"`     // how it went on from the launch before, if the backend has its own word
+	Mode     string  `json:"mode,omitempty"`     // how it continued from the launch before, if the backend has its own word
 
 	Pane      Pane      `json:"pane,omitzero"`
 	Container Container `json:"container,omitzero"`

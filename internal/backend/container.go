@@ -130,8 +130,8 @@ func (c container) look(ctx context.Context) (inspection, error) {
 
 func (c container) began(state inspection) bool { return state.State.StartedAt.After(c.LastStart) }
 
-// settle looks until the container has begun or its client has given up, since no engine says when a start is over.
-func (c container) settle(ctx context.Context) (inspection, error) {
+// inspectOnceStarted looks until the container has begun or its client has given up, since no engine says when a start is over.
+func (c container) inspectOnceStarted(ctx context.Context) (inspection, error) {
 	for pause := 50 * time.Millisecond; ; pause = min(2*pause, time.Second) {
 		gaveUp := c.client.Dead()
 		state, err := c.look(ctx)
@@ -145,7 +145,7 @@ func (c container) settle(ctx context.Context) (inspection, error) {
 }
 
 func (c container) awaitStart(ctx context.Context) error {
-	state, err := c.settle(ctx)
+	state, err := c.inspectOnceStarted(ctx)
 	if unknown := err != nil; unknown || c.began(state) {
 		return nil // what may run must be watched
 	}
@@ -253,7 +253,7 @@ func (s *skipper) Write(p []byte) (int, error) {
 func (c container) End(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, 2*patience)
 	defer cancel()
-	state, err := c.settle(ctx)
+	state, err := c.inspectOnceStarted(ctx)
 	if err == nil && state.running() {
 		_, failure := c.engine.ask(ctx, "stop", "-t", strconv.Itoa(int(Grace.Seconds())), c.name)
 		if state, err = c.look(ctx); err == nil && state.running() {

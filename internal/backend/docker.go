@@ -15,7 +15,7 @@ import (
 	"oarlock/internal/text"
 )
 
-// How a launch goes on from the container before.
+// How a launch continues from the container before.
 const (
 	sameContainer = "docker-start"
 	fromSnapshot  = "docker-snapshot"

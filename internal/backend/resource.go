@@ -14,7 +14,7 @@ import (
 const (
 	// WindowResource is a job's tmux session, with its one window. It is released when the job ends.
 	WindowResource store.ResourceKind = "tmux-window"
-	// ContainerResource and ImageResource outlast the job's end, since a resume goes on in them.
+	// ContainerResource and ImageResource outlast the job's end, since a resume continues in them.
 	ContainerResource store.ResourceKind = "container"
 	ImageResource     store.ResourceKind = "image"
 )

@@ -105,7 +105,7 @@ func (t tree) signalUntilGone(ctx context.Context, known map[proc.ID]bool, sig s
 		var refused error
 		for _, id := range members {
 			known[id] = true
-			// A stopped process handles TERM only once it goes on.
+			// A stopped process handles TERM only once it continues.
 			refused = errors.Join(refused, id.Signal(sig), id.Signal(syscall.SIGCONT))
 		}
 		for _, id := range members {

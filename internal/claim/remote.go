@@ -18,7 +18,7 @@ func (v *verdict) warnOfMachines(tx *store.Tx) error {
 	for _, c := range v.added {
 		mine := c.String()
 		if holder := agent.HeldElsewhere(machines, func(theirs string) bool { return covers(theirs, mine) || covers(mine, theirs) }); holder != "" {
-			v.note("%s is also being changed by %s. You may go on, but the two versions will have to be merged.", quote(mine), holder)
+			v.note("%s is also being changed by %s. You may continue, but the two versions will have to be merged.", quote(mine), holder)
 		}
 	}
 	return err

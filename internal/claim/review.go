@@ -262,7 +262,7 @@ func report(findings []finding) map[string]string {
 		restore += " (and so for each)"
 	}
 	return map[string]string{
-		f.Agent: fmt.Sprintf("%s, which you hold, changed while %s ran a shell command.%s Read it again before you go on. "+
+		f.Agent: fmt.Sprintf("%s, which you hold, changed while %s ran a shell command.%s Read it again before you continue. "+
 			"To get back your last version: %s", files, describe(culprit), doubt, restore),
 		culprit.UUID: strings.Join([]string{
 			fmt.Sprintf("%s, held by %s, changed while your shell command ran.%s", files, describe(f.holder), doubt),

@@ -44,7 +44,7 @@ func TestAnEditThatAPreCommitHookLostComesBack(t *testing.T) {
 	Contains(t, Passes(t, a.Write("a.go", "made meanwhile\n")), "changed while "+b.Name())
 	w.Write("../edited", "")
 	Contains(t, <-told, `"a.go", held by `+a.Name(), "oarlock rescue --restore")
-	Contains(t, Passes(t, a.Prompt("go on")), `"a.go", which you hold, changed while `+b.Name())
+	Contains(t, Passes(t, a.Prompt("continue")), `"a.go", which you hold, changed while `+b.Name())
 	Equal(t, "a.go after the hook", w.Read("a.go"), "a's work\n")
 
 	Silent(t, a.Shell("oarlock rescue --restore a.go"))
@@ -79,7 +79,7 @@ func TestAFormatterIsNoticedAndMayBeUndoneByWhoRanIt(t *testing.T) {
 	Silent(t, b.Shell("oarlock rescue --restore a.go"))
 	Equal(t, "a.go", w.Read("a.go"), "a's work\n")
 	Exits(t, b.Run("rescue", "--restore", "--copy", strconv.Itoa(copies(w, "a.go")[1].ID), "a.go"), 3, "held by "+a.Name())
-	Contains(t, Passes(t, a.Prompt("go on")), "changed while "+b.Name(), "was restored")
+	Contains(t, Passes(t, a.Prompt("continue")), "changed while "+b.Name(), "was restored")
 
 	w.Script("wipe", "rm a.go")
 	Contains(t, Passes(t, b.Shell("wipe")), `"a.go" (deleted)`)
@@ -95,7 +95,7 @@ func TestAWipedFileIsReportedThoughItsClaimLapsesFirst(t *testing.T) {
 		w.Git("checkout", "a.go")
 		lapse()
 		Contains(t, Passes(t, b.Hook("PostToolUse", ShellCall("./clean.sh && make test", "1"))), `"a.go", held by `+a.Name())
-		Contains(t, Passes(t, a.Prompt("go on")), "changed while "+b.Name())
+		Contains(t, Passes(t, a.Prompt("continue")), "changed while "+b.Name())
 	}
 }
 

@@ -102,14 +102,14 @@ func (v *verdict) weigh(mine *Claim, first bool, c Claim) error {
 	}
 	switch {
 	case elsewhere:
-		v.note("%s is also being changed by %s in another worktree (%s). You may go on, but the two versions will have to be merged.",
+		v.note("%s is also being changed by %s in another worktree (%s). You may continue, but the two versions will have to be merged.",
 			quote(c.String()), describe(h.Agent), quote(c.Root))
 	case c.State == Sharing || v.shared(mine.Target, c.Target):
 		if mine.Form == File && c.State == Held {
 			mine.State = Sharing
 		}
 		if first {
-			v.note("%s is a shared file that %s is also changing. You may go on, but keep their changes.",
+			v.note("%s is a shared file that %s is also changing. You may continue, but keep their changes.",
 				quote(fileOf(mine.Target, c.Target).Path), describe(h.Agent))
 		}
 	default:

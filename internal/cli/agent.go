@@ -125,7 +125,7 @@ With --blocked or --done the text may be left out. Neither releases a claim.`,
 		}
 		return app.printResult(c.Doing(ctx, agent.Statement{Task: prose(args...), Blocked: prose(blocked), Done: done}))
 	})
-	cmd.Flags().StringVar(&blocked, "blocked", "", "you cannot go on, and `WHY`")
+	cmd.Flags().StringVar(&blocked, "blocked", "", "you cannot continue, and `WHY`")
 	cmd.Flags().BoolVar(&done, "done", false, "the task is finished")
 	cmd.MarkFlagsMutuallyExclusive("blocked", "done")
 	return cmd

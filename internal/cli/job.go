@@ -101,7 +101,7 @@ func writeJob(w io.Writer, j *job.Job) {
 		"log", r.LogPath, "pid", livePID(j, r),
 		"started", clock(j.StartTime), "ended", clock(j.EndTime), "time", elapsed(j.StartTime, j.EndTime),
 		"launches", launchLines(j), "used", usageLine(j), "result", text.HeadTail(j.Last().Text, 4000),
-		"refused", refusalLines(j), "warning", strings.Join(jobWarnings(j), "\n"), "go on with", j.NextStep().String())
+		"refused", refusalLines(j), "warning", strings.Join(jobWarnings(j), "\n"), "continue with", j.NextStep().String())
 }
 
 func livePID(j *job.Job, r job.Record) string {
@@ -171,5 +171,5 @@ func writeJobEnd(w io.Writer, j *job.Job) {
 	}
 	fields(w, "  evidence", j.Evidence, "  fix", j.Fix, "  last lines", lastLines, "  time", elapsed(j.StartTime, j.EndTime), "  used", usageLine(j),
 		"  result", text.HeadTail(j.Last().Text, 4000), "  refused", refusalLines(j), "  work", made,
-		"  warning", strings.Join(jobWarnings(j), "\n"), "  go on with", j.NextStep().String())
+		"  warning", strings.Join(jobWarnings(j), "\n"), "  continue with", j.NextStep().String())
 }

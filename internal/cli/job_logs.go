@@ -55,7 +55,7 @@ func logsCommand(app *App) *cobra.Command {
 		}
 		return printLogs(ctx, app, c, args[0], opts)
 	})
-	cmd.Flags().BoolVarP(&opts.Follow, "follow", "f", false, "go on until the job ends")
+	cmd.Flags().BoolVarP(&opts.Follow, "follow", "f", false, "continue until the job ends")
 	cmd.Flags().IntVarP(&opts.Tail, "tail", "n", 0, "only the last `N` lines")
 	cmd.Flags().BoolVar(&opts.Raw, "raw", false, "the log's very bytes")
 	cmd.Flags().StringVar(&byteRange, "range", "", "the bytes at the offsets `FROM:TO`, without TO; either may be left out")

@@ -20,8 +20,8 @@ func resumeCommand(app *App) *cobra.Command {
 	var budget float64
 	cmd := &cobra.Command{
 		Use:   "resume [NAME] [-- CMD...]",
-		Short: "Go on with a job, an agent, a run or a failed task",
-		Long: `Go on with something that ended, under the same name and uuid and with your present environment.
+		Short: "Continue with a job, an agent, a run or a failed task",
+		Long: `Continue with something that ended, under the same name and uuid and with your present environment.
 An agent continues its conversation. A run keeps its finished tasks and gives the failed ones fresh attempts.`,
 		Example: `  oarlock resume build
   oarlock resume maya --prompt "Also update the changelog"
@@ -59,8 +59,8 @@ An agent continues its conversation. A run keeps its finished tasks and gives th
 	flags.BoolVarP(&yes, "yes", "y", false, "with --interrupted: do not ask first")
 	flags.StringVar(&req.PlanFile, "plan", "", "a run: use this corrected plan `FILE` for the tasks that are not done")
 	flags.BoolVar(&detach, "detach", false, "a run: return once its controller holds it")
-	flags.BoolVar(&req.Recheck, "recheck", false, "a task: seal your edit in its opened worktree and go on from the proof, with no agent or reviewer")
-	flags.BoolVar(&req.Skip, "skip", false, "a task: let the rest go on without it")
+	flags.BoolVar(&req.Recheck, "recheck", false, "a task: seal your edit in its opened worktree and continue from the proof, with no agent or reviewer")
+	flags.BoolVar(&req.Skip, "skip", false, "a task: let the rest continue without it")
 	flags.BoolVar(&req.Fresh, "fresh", false, "an agent job: start a new conversation, from --prompt or its first prompt")
 	flags.Float64Var(&budget, "budget", 0, "an agent job: what it may spend from now on, in `USD`; a run: its new total")
 	flags.StringVar((*string)(&req.OnLimit), "on-limit", "", "an agent job: `WHAT` to do at a usage limit from now on, wait or fail")

@@ -33,7 +33,7 @@ func describeEnd(w io.Writer, s *store.Store, r *run.Run) {
 // maxAccounts bounds the failed tasks that are told in full.
 const maxAccounts = 20
 
-// describeTrouble says what went wrong in a run, and how to go on.
+// describeTrouble says what went wrong in a run, and how to continue.
 func describeTrouble(w io.Writer, s *store.Store, r *run.Run) {
 	describeUnlaunched(w, r, board.StepLogin, "then: oarlock resume "+r.Name)
 	describeUnlaunched(w, r, board.StepBudget, "give it a larger total with: oarlock resume "+r.Name+" --budget USD")
@@ -66,7 +66,7 @@ func describeTrouble(w io.Writer, s *store.Store, r *run.Run) {
 		lastLines(w, string(r.Halt.Output))
 		fmt.Fprintln(w, r.Halt.Hint)
 	case r.Status == board.Interrupted:
-		fmt.Fprintf(w, "\nits controller died (see %s); go on with: oarlock resume %s\n", run.LogPath(s, r.UUID), r.Name)
+		fmt.Fprintf(w, "\nits controller died (see %s); continue with: oarlock resume %s\n", run.LogPath(s, r.UUID), r.Name)
 	case r.Status == board.Stopped:
 		fmt.Fprintf(w, "\ngo on with: oarlock resume %s\n", r.Name)
 	case r.Status == board.Failed:
@@ -135,6 +135,6 @@ func describeFailure(w io.Writer, s *store.Store, r *run.Run, t board.Task) {
 		}
 	}
 	fields(w, "  refused", refused, "  whole log", log, "  worktree", string(t.Worktree), "  try again", "oarlock resume "+name+hint,
-		"  mend by hand", fmt.Sprintf("oarlock open %[1]s, then: oarlock resume %[1]s --recheck", name),
+		"  fix by hand", fmt.Sprintf("oarlock open %[1]s, then: oarlock resume %[1]s --recheck", name),
 		"  leave it out", "oarlock resume "+name+" --skip")
 }

@@ -184,9 +184,9 @@ func (v statusView) runs(runs []run.Run) section {
 	return section{title: "Runs", tally: tally(runs, func(r run.Run) board.Status { return r.Status }), more: "oarlock runs", rows: rows}
 }
 
-func (v statusView) limits(holds []limit.Limit) section {
+func (v statusView) limits(limits []limit.Limit) section {
 	var rows [][]cell
-	for _, h := range holds {
+	for _, h := range limits {
 		rows = append(rows, []cell{
 			{string(h.Kind) + " " + string(h.Model), strong},
 			{fmt.Sprintf("until %s (in %s)", clock(h.Until), text.Span(time.Until(h.Until.Time))), warning}, {h.Account, faint},

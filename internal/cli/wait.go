@@ -44,7 +44,7 @@ The exit status is 0 only if all of them succeeded, and 124 if the timeout passe
 			}), failedIf(slices.ContainsFunc(results, func(r control.Result) bool { return r.Failed })))
 		}),
 	}
-	cmd.Flags().Var(&timeout, "timeout", "give up after this long; the work goes on")
+	cmd.Flags().Var(&timeout, "timeout", "give up after this long; the work continues")
 	return cmd
 }
 

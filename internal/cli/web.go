@@ -44,7 +44,7 @@ Its address holds a token that is new at each start. Whoever has that address ca
 				app.remark("no browser could be opened from here; open that address yourself")
 			}
 			if isTerminal(app.Err) {
-				app.remark("Ctrl-C ends the dashboard. Agents, jobs and runs go on.")
+				app.remark("Ctrl-C ends the dashboard. Agents, jobs and runs continue.")
 			}
 			return server.Serve(ctx)
 		},

@@ -39,7 +39,7 @@ func (w *worker) attempt(ctx context.Context, call attemptCall, p *permits) (att
 	}()
 	l, end := w.lease(ctx, call.Token)
 	defer end()
-	g, e, leave, err := w.welcome(l, call.Run)
+	g, e, leave, err := w.host(l, call.Run)
 	defer leave()
 	if err == nil && (call.Task < 0 || call.Task >= len(e.Plan.Tasks)) {
 		err = fmt.Errorf("the plan has no task %d", call.Task)
@@ -53,7 +53,7 @@ func (w *worker) attempt(ctx context.Context, call attemptCall, p *permits) (att
 	}
 
 	w.warn(w.store.MakeRoom(store.LowSpace))
-	v.guest, v.edition, v.lease, v.task = g, e, l, task
+	v.hosted, v.runVersion, v.lease, v.task = g, e, l, task
 	outcome, err := v.run()
 	if err != nil {
 		return attemptResult{}, w.giveBack(l, call, v.name(), err)
@@ -66,31 +66,31 @@ func (w *worker) attempt(ctx context.Context, call attemptCall, p *permits) (att
 		}
 	}
 	result := attemptResult{Outcome: outcome, Free: w.freeAgents(e)}
-	if outcome.Ending.Result == board.Held && l.token.Try >= offers {
-		result.Held = held(e, outcome.Attempt.NextAgent(task))
+	if outcome.Ending.Result == board.Deferred && l.token.Try >= offers {
+		result.Limits = limitsOn(e, outcome.Attempt.NextAgent(task))
 	}
 	return result, nil
 }
 
 // cannotLaunch says why neither the agent nor its fallback would start on this worker, or returns "".
-func (w *worker) cannotLaunch(e *edition, agent *plan.Agent) string {
+func (w *worker) cannotLaunch(e *runVersion, agent *plan.Agent) string {
 	if agent == nil {
 		return ""
 	}
 	if until, ok := w.loggedOut.Load(string(agent.Kind)); ok && time.Now().Before(until.(time.Time)) {
 		return fmt.Sprintf("%s is logged out on %s", agent.Kind, w.spec.Name)
 	}
-	if len(held(e, agent)) > 0 {
+	if len(limitsOn(e, agent)) > 0 {
 		return fmt.Sprintf("%s is under a usage limit on %s", agent.Kind, w.spec.Name)
 	}
 	return ""
 }
 
-// held gives the limits on an agent and its fallback, or nil if one of them is free.
-func held(e *edition, agent *plan.Agent) holds {
-	limits, heldUntil := make(holds), e.steps.HeldUntil()
+// limitsOn gives the limits on an agent and its fallback, or nil if one of them is free.
+func limitsOn(e *runVersion, agent *plan.Agent) limitEnds {
+	limits, limitedUntil := make(limitEnds), e.steps.LimitedUntil()
 	for a := agent; a != nil; a = a.Fallback {
-		limits[agentKey(a)] = heldUntil(a)
+		limits[agentKey(a)] = limitedUntil(a)
 		if limits[agentKey(a)].IsZero() {
 			return nil
 		}
@@ -99,11 +99,11 @@ func held(e *edition, agent *plan.Agent) holds {
 }
 
 // freeAgents lists the plan's agents that this worker could launch now.
-func (w *worker) freeAgents(e *edition) (free []string) {
-	heldUntil, seen := e.steps.HeldUntil(), make(map[string]bool)
+func (w *worker) freeAgents(e *runVersion) (free []string) {
+	limitedUntil, seen := e.steps.LimitedUntil(), make(map[string]bool)
 	for i := range e.Plan.Tasks {
 		for _, a := range e.Plan.Tasks[i].Agents() {
-			if key := agentKey(a); !seen[key] && w.has(a.Kind) && heldUntil(a).IsZero() {
+			if key := agentKey(a); !seen[key] && w.has(a.Kind) && limitedUntil(a).IsZero() {
 				seen[key], free = true, append(free, key)
 			}
 		}
@@ -113,7 +113,7 @@ func (w *worker) freeAgents(e *edition) (free []string) {
 
 // giveBack ends an activity that this worker could not do, so that Temporal offers it again.
 func (w *worker) giveBack(l *lease, call attemptCall, name string, err error) error {
-	why, moved := w.account(name, err)
+	why, moved := w.logEarlyEnd(name, err)
 	if moved {
 		return passOn(why, time.Millisecond)
 	}
@@ -124,8 +124,8 @@ func (w *worker) giveBack(l *lease, call attemptCall, name string, err error) er
 	return passOn(why, 0)
 }
 
-// account logs why an activity ends early, and words it for a payload. moved says that nothing is at fault.
-func (w *worker) account(name string, err error) (why string, moved bool) {
+// logEarlyEnd logs why an activity ends early, and words it for a payload. moved says that nothing is at fault.
+func (w *worker) logEarlyEnd(name string, err error) (why string, moved bool) {
 	w.log.Printf("%s: given back: %v", name, err)
 	why = text.Line("worker "+w.spec.Name+": "+w.masking()(problem.Of(err).Message), 500)
 	for _, cause := range []error{errFenced, errStopped, errLost, errCutOff, errHandedBack} {
@@ -136,9 +136,9 @@ func (w *worker) account(name string, err error) (why string, moved bool) {
 
 func (v *visit) name() string { return v.Site.Name + "/" + v.task.ID }
 
-// run returns an outcome that is on the remote, with its texts stowed.
+// run returns an outcome that is on the remote, with its long texts replaced by blob ids.
 func (v *visit) run() (board.Outcome, error) {
-	endTurn, err := v.guest.takeTurn(v.lease, v.task.ID)
+	endTurn, err := v.hosted.takeTurn(v.lease, v.task.ID)
 	if err != nil {
 		return board.Outcome{}, err
 	}
@@ -166,25 +166,25 @@ func (v *visit) run() (board.Outcome, error) {
 		err = cause
 	}
 	if err != nil {
-		return v.leaveOff(in.Place.Worktree, outcome.Attempt, err)
+		return v.giveUp(in.Place.Worktree, outcome.Attempt, err)
 	}
 	// Work that has passed is sealed, so the next task may begin while it is pushed.
 	passed := outcome.Ending.Result == board.Passed
 	if passed && v.permits.giveEarly() {
 		v.left = true
-		v.guest.vacate(in.Place.Worktree, "")
+		v.hosted.free(in.Place.Worktree, "")
 	}
-	stowed, err := v.conclude(outcome)
+	payload, err := v.conclude(outcome)
 	switch {
 	case err != nil:
-		return v.leaveOff(in.Place.Worktree, outcome.Attempt, err)
+		return v.giveUp(in.Place.Worktree, outcome.Attempt, err)
 	case v.left:
 	case outcome.Attempt.Unsealed || outcome.Attempt.Conversation != "" && !passed:
-		v.guest.vacate(in.Place.Worktree, v.task.ID)
+		v.hosted.free(in.Place.Worktree, v.task.ID)
 	default:
-		v.guest.vacate(in.Place.Worktree, "")
+		v.hosted.free(in.Place.Worktree, "")
 	}
-	return stowed, nil
+	return payload, nil
 }
 
 // attempt stays with an agent that has only used up its share of the budget, since its conversation is on this worker.
@@ -192,14 +192,14 @@ func (v *visit) attempt(in board.AttemptInput) (board.Outcome, error) {
 	for {
 		o, err := v.steps.Attempt(v.lease, v.Site, in, v)
 		paid := cost.OrZero(o.Attempt.CostUSD) > cost.OrZero(in.Attempt.CostUSD)
-		if err != nil || o.Ending.Result != board.Held || !paid {
+		if err != nil || o.Ending.Result != board.Deferred || !paid {
 			return o, err
 		}
 		in.Attempt, in.Attempt.Visit = o.Attempt, nil
 	}
 }
 
-// takeFence returns what the task's last holder left. The first has no one to fence off, and saves the push.
+// takeFence returns what the task's last owner left. The first has no one to fence off, and saves the push.
 func (v *visit) takeFence() (record, error) {
 	ref := mirror.TaskFence(v.task.ID)
 	v.fence = newFence(v.w.clone.Remote, v.ref.refs()+ref, v.lease.token)
@@ -208,15 +208,15 @@ func (v *visit) takeFence() (record, error) {
 	}
 	return v.fence.claim(v.lease, func() (string, error) {
 		// The plan's ref has any seal that the person has made for a recheck.
-		return v.ref.tracking() + ref, v.w.clone.fetch(v.lease, v.ref, nil, tipRef, charterRef, mirror.TaskFolder(v.task.ID)+"/*")
+		return v.ref.tracking() + ref, v.w.clone.fetch(v.lease, v.ref, nil, tipRef, planRef, mirror.TaskFolder(v.task.ID)+"/*")
 	}, nil)
 }
 
-// input joins the call, the charter and the last checkpoint, and takes a worktree.
+// input joins the call, the definition and the last checkpoint, and takes a worktree.
 func (v *visit) input(last record) (in board.AttemptInput, err error) {
-	v.call.Attempt = goOn(v.call.Attempt, last)
+	v.call.Attempt = fromCheckpoint(v.call.Attempt, last)
 	fetchTexts := func() error { return v.w.clone.fetch(v.lease, v.ref, nil, "*") }
-	call, err := unstow(v.lease, v.w.clone.Remote, fetchTexts, func(x texts) attemptCall { return x.call(v.call) })
+	call, err := fromBlobs(v.lease, v.w.clone.Remote, fetchTexts, func(x texts) attemptCall { return x.call(v.call) })
 	if err != nil {
 		return in, err
 	}
@@ -225,12 +225,12 @@ func (v *visit) input(last record) (in board.AttemptInput, err error) {
 		Run: v.Site.Name, Rules: v.rules, Task: *v.task, Tip: call.Tip, Attempt: call.Attempt, Feedback: call.Feedback, Hint: call.Hint,
 		Reports: call.Reports, Skipped: call.Skipped, Handoff: v.Handoff, Place: board.Place{Slot: call.Slot},
 	}
-	in.Place.Worktree, err = v.guest.place(v.lease, v.Site, v.task.ID, &in.Attempt)
+	in.Place.Worktree, err = v.hosted.place(v.lease, v.Site, v.task.ID, &in.Attempt)
 	return in, err
 }
 
-// goOn is the attempt that the workflow knows, with the work of its last checkpoint.
-func goOn(a board.Attempt, last record) board.Attempt {
+// fromCheckpoint is the attempt that the workflow knows, with the work of its last checkpoint.
+func fromCheckpoint(a board.Attempt, last record) board.Attempt {
 	if saved := last.Attempt; saved != nil && saved.Number == a.Number {
 		conversation := a.Conversation
 		a.Work, a.Start, a.Phase = saved.Work, saved.Start, saved.Phase
@@ -258,8 +258,8 @@ func joinJobs(saved, told []board.StepJob) []board.StepJob {
 	return jobs
 }
 
-// leaveOff ends a visit that has no outcome on the remote. Its jobs stop, and its work is kept.
-func (v *visit) leaveOff(worktree string, a board.Attempt, cause error) (board.Outcome, error) {
+// giveUp ends a visit that has no outcome on the remote. Its jobs stop, and its work is kept.
+func (v *visit) giveUp(worktree string, a board.Attempt, cause error) (board.Outcome, error) {
 	ctx := context.WithoutCancel(v.lease)
 	kept, err := v.keep(ctx, worktree, a)
 	if err != nil {
@@ -279,7 +279,7 @@ func (v *visit) leaveOff(worktree string, a board.Attempt, cause error) (board.O
 	// Another worker would do the same work, at the same cost, and be refused too.
 	reason := fmt.Sprintf("%s: %s; the work is at %s on %s", board.StepSeal, problem.Of(cause).Message, kept, v.w.spec.Name)
 	failure := &board.Failure{Step: board.StepSeal, Reason: text.Line(reason, 1000)}
-	return stow(v.fence.files, v.call.Tip, v.w.masking()).outcome(board.Outcome{Attempt: v.pushed, Ending: board.Ending{Result: board.Unable, Failure: failure}}), nil
+	return toBlobs(v.fence.files, v.call.Tip, v.w.masking()).outcome(board.Outcome{Attempt: v.pushed, Ending: board.Ending{Result: board.Unable, Failure: failure}}), nil
 }
 
 // keep puts the attempt's work under a ref that outlasts the run, and frees its worktree.
@@ -289,7 +289,7 @@ func (v *visit) keep(ctx context.Context, worktree string, a board.Attempt) (ref
 		return ref, v.w.clone.Repo.SetRef(ctx, ref, cmp.Or(string(a.Seal), a.Base))
 	}
 	if ref, err = v.w.abandon(ctx, v.path); err == nil {
-		v.guest.vacate(worktree, "")
+		v.hosted.free(worktree, "")
 	}
 	return ref, err
 }

@@ -24,9 +24,9 @@ import (
 
 // visit is one try of an attempt's activity. It is the attempt's step.AttemptJournal.
 type visit struct {
-	w     *worker
-	guest *guest
-	*edition
+	w      *worker
+	hosted *hostedRun
+	*runVersion
 	lease *lease
 	call  attemptCall
 	task  *plan.Task
@@ -69,13 +69,13 @@ func (v *visit) save(a board.Attempt) error {
 			return err
 		}
 	}
-	// The work goes on while the server restarts.
+	// The work continues while the server restarts.
 	_ = v.tell(a)
 	return nil
 }
 
 func (v *visit) tell(a board.Attempt) error {
-	return v.lease.tell(v.ref.UUID, progress{Task: v.call.Task, Attempt: new(stow(v.fence.files, v.call.Tip, v.w.masking()).attempt(a))})
+	return v.lease.tell(v.ref.UUID, progress{Task: v.call.Task, Attempt: new(toBlobs(v.fence.files, v.call.Tip, v.w.masking()).attempt(a))})
 }
 
 // Funds asks the workflow, which has heard of every worker's costs and shares.
@@ -107,7 +107,7 @@ func (v *visit) push(ctx context.Context, a board.Attempt, ending *board.Ending)
 	}
 	mask := v.w.masking()
 	v.logs.add(ctx, v.w.jobs, a.Jobs, v.fence.files, mask)
-	r := record{Attempt: new(stow(v.fence.files, v.call.Tip, mask).attempt(a))}
+	r := record{Attempt: new(toBlobs(v.fence.files, v.call.Tip, mask).attempt(a))}
 	if ending != nil {
 		r.Ending, r.EndedBy = ending, v.lease.token
 	}
@@ -124,12 +124,12 @@ func (v *visit) push(ctx context.Context, a board.Attempt, ending *board.Ending)
 
 // conclude pushes the outcome, and returns it as a payload.
 func (v *visit) conclude(o board.Outcome) (board.Outcome, error) {
-	ctx, stowed := context.WithoutCancel(v.lease), stow(v.fence.files, v.call.Tip, v.w.masking()).outcome(o)
-	err := v.push(ctx, o.Attempt, &stowed.Ending)
+	ctx, payload := context.WithoutCancel(v.lease), toBlobs(v.fence.files, v.call.Tip, v.w.masking()).outcome(o)
+	err := v.push(ctx, o.Attempt, &payload.Ending)
 	if err == nil && o.Ending.Result == board.Passed {
 		v.w.warn(v.w.clone.drop(ctx, v.Site.SealRef(v.task.ID, o.Attempt.Number)))
 	}
-	return stowed, err
+	return payload, err
 }
 
 // checkpoints pushes the work now and then, until stop is called.
@@ -188,7 +188,7 @@ func (v *visit) checkpoint() error {
 }
 
 // snapshot commits the worktree's files where their seal will be. Half of a git operation is nothing that another
-// worker could go on from, so then the last checkpoint stands.
+// worker could continue from, so then the last checkpoint stands.
 func (v *visit) snapshot(ctx context.Context, a *board.Attempt) error {
 	t, err := worktree.Find(v.w.store, v.path)
 	if err != nil || t == nil {

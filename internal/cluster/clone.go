@@ -27,7 +27,7 @@ type clone struct {
 	fetching sync.Mutex
 	spare    []string // refs to drop; under fetching
 	// whole has the commits that are here with all that they need. To find a commit proves no such thing
-	// while a fetch goes on, or after one was cut off.
+	// while a fetch is under way, or after one was cut off.
 	whole sync.Map
 }
 
@@ -119,18 +119,18 @@ func (c *clone) tidy(ctx context.Context) error {
 
 // The rest of the names of a run's refs on the remote, besides its seals and fences.
 const (
-	tipRef     = "tip"
-	charterRef = "plan"
+	tipRef  = "tip"
+	planRef = "plan"
 )
 
-const charterFile = "run.json"
+const definitionFile = "run.json"
 
-func readCharter(ctx context.Context, from remote.Remote, r runRef) (*run.Charter, error) {
-	found, err := from.Read(ctx, r.Charter+":"+charterFile)
+func readDefinition(ctx context.Context, from remote.Remote, r runRef) (*run.Definition, error) {
+	found, err := from.Read(ctx, r.Definition+":"+definitionFile)
 	if err != nil {
 		return nil, err
 	}
-	var c run.Charter
+	var c run.Definition
 	if json.Unmarshal(found[0].Content, &c) != nil || c.Plan == nil || c.Site.UUID != r.UUID {
 		return nil, problem.New(problem.InvalidInput, "the remote %s does not have the plan of run %s", from.Public(), r.UUID).
 			WithHint("give the remote that the run was started with")

@@ -24,7 +24,7 @@ func (e refusedError) Unwrap() error { return e.error }
 
 const recordFile = "record.json"
 
-// record is what a fence's commit says. It is enough for another worker to go on.
+// record is what a fence's commit says. It is enough for another worker to continue.
 type record struct {
 	Token token `json:"token"`
 
@@ -34,14 +34,14 @@ type record struct {
 	EndedBy token          `json:"endedBy,omitzero"`
 
 	// The merges' fence has the last move of the branch, which was made in the same push, and the run's end.
-	From    string        `json:"from,omitzero"`
-	Moved   *board.Merged `json:"moved,omitzero"`
-	Charter string        `json:"charter,omitzero"`
-	Result  *board.Change `json:"result,omitzero"`
+	From       string        `json:"from,omitzero"`
+	Moved      *board.Merged `json:"moved,omitzero"`
+	Definition string        `json:"charter,omitzero"`
+	Result     *board.Change `json:"result,omitzero"`
 }
 
 // fence is a ref on the remote that every push for a task or a merge also advances, from where its
-// holder last left it. Whoever takes over advances it first, and then no push of an earlier holder is taken.
+// owner last left it. Whoever takes over advances it first, and then no push of an earlier owner is taken.
 type fence struct {
 	remote remote.Remote
 	ref    string
@@ -92,7 +92,7 @@ func (f *fence) read(ctx context.Context, fetched string) (r record, err error) 
 // claim takes the fence from whoever had it. fetch gives the local ref that it has fetched the fence to,
 // and amend may change the record, which is otherwise left as it was.
 func (f *fence) claim(ctx context.Context, fetch func() (string, error), amend func(*record) error) (r record, err error) {
-	// The earlier holder may get a push in between the read and the claim.
+	// The earlier owner may get a push in between the read and the claim.
 	for range 5 {
 		fetched, err := fetch()
 		if err == nil {
@@ -120,11 +120,11 @@ func (f *fence) advance(ctx context.Context, r record, updates ...remote.Update)
 	if f.files[recordFile], err = json.Marshal(r); err != nil {
 		return err
 	}
-	parcel := remote.DataCommit{Message: "oarlock fence", Tree: f.tree, Files: f.files, Folders: f.folders, Parents: f.parents}
+	data := remote.DataCommit{Message: "oarlock fence", Tree: f.tree, Files: f.files, Folders: f.folders, Parents: f.parents}
 	if f.chained && f.at != "" {
-		parcel.Parents = append([]string{f.at}, f.parents...)
+		data.Parents = append([]string{f.at}, f.parents...)
 	}
-	commit, tree, err := f.remote.WriteData(ctx, parcel)
+	commit, tree, err := f.remote.WriteData(ctx, data)
 	if err != nil {
 		return err
 	}

@@ -108,15 +108,15 @@ func TestTextsTravelInTheFenceAndNotInThePayload(t *testing.T) {
 			Review: &board.Verdict{Verdict: "reject", Summary: "PRIVATE", Findings: []board.Finding{{File: "PRIVATE", Line: new(3), Message: "PRIVATE"}}},
 		}}
 		f := newFence(w.remote, testFence, token{})
-		stowed := stow(f.files, w.base, unchanged).state(state)
-		lacks(t, inJSON(t, stowed), "PRIVATE")
+		payload := toBlobs(f.files, w.base, unchanged).state(state)
+		lacks(t, inJSON(t, payload), "PRIVATE")
 		OK(t, f.advance(t.Context(), record{}))
 		OK(t, f.advance(t.Context(), record{})) // it keeps the files of the one before
 
 		w.Git("init", "-q", "--bare", "--object-format="+format, "../elsewhere.git")
 		elsewhere := remote.Remote{URL: w.remote.URL, Repo: git.Bare(filepath.Join(w.Root, "elsewhere.git"))}
 		fetch := func() error { return elsewhere.Fetch(t.Context(), "refs/oarlock/", "refs/oarlock/", "*") }
-		back := Must(unstow(t.Context(), elsewhere, fetch, func(x texts) board.TaskState { return x.state(stowed) }))(t)
+		back := Must(fromBlobs(t.Context(), elsewhere, fetch, func(x texts) board.TaskState { return x.state(payload) }))(t)
 		Equal(t, format, inJSON(t, back), inJSON(t, state))
 	}
 }

@@ -23,7 +23,7 @@ const (
 	cutOffAfter = time.Minute
 )
 
-// lease is a worker's hold on an activity. It sends the heartbeats itself, because the SDK's own would
+// lease is a worker's right to do an activity. It sends the heartbeats itself, because the SDK's own would
 // end an agent's conversation for one call that fails.
 type lease struct {
 	// Context ends, with one of the errors above as its cause, when the activity's jobs must.
@@ -35,10 +35,10 @@ type lease struct {
 	token  token
 
 	mu    sync.Mutex
-	heard time.Time // by the wall clock, which goes on while the machine sleeps
+	heard time.Time // by the wall clock, which continues while the machine sleeps
 }
 
-// lease begins the heartbeats, which go on until the activity returns.
+// lease begins the heartbeats, which continue until the activity returns.
 func (w *worker) lease(ctx context.Context, t token) (l *lease, end func()) {
 	l = &lease{server: w.server, info: activity.GetInfo(ctx), token: t, heard: time.Now().Round(0)}
 	l.token.Try = int(l.info.Attempt)

@@ -21,7 +21,7 @@ import (
 // merger is one try of a merge's activity. It is the merge's step.MergeJournal.
 type merger struct {
 	w *worker
-	*edition
+	*runVersion
 	lease *lease
 	fence *fence
 	batch board.Batch // as the step last saved it
@@ -32,17 +32,17 @@ type merger struct {
 func (w *worker) merge(ctx context.Context, call mergeCall) (board.Merged, error) {
 	l, end := w.lease(ctx, call.Token)
 	defer end()
-	g, e, leave, err := w.welcome(l, call.Run)
+	g, e, leave, err := w.host(l, call.Run)
 	defer leave()
 	var merged board.Merged
 	if err == nil {
-		m := &merger{w: w, edition: e, lease: l}
+		m := &merger{w: w, runVersion: e, lease: l}
 		if merged, err = m.run(g, call); err == nil {
 			w.log.Printf("%s: merged %s", e.Site.Name, text.Count(len(merged.Passed), "task"))
 			return merged, nil
 		}
 	}
-	why, moved := w.account("a merge", err)
+	why, moved := w.logEarlyEnd("a merge", err)
 	if _, refused := errors.AsType[refusedError](err); refused {
 		return merged, temporal.NewNonRetryableApplicationError(why, "", nil)
 	} else if moved {
@@ -51,7 +51,7 @@ func (w *worker) merge(ctx context.Context, call mergeCall) (board.Merged, error
 	return merged, passOn(why, 0)
 }
 
-func (m *merger) run(g *guest, call mergeCall) (board.Merged, error) {
+func (m *merger) run(g *hostedRun, call mergeCall) (board.Merged, error) {
 	endTurn, err := g.takeTurn(m.lease, mergeTurn)
 	if err != nil {
 		return board.Merged{}, err
@@ -81,11 +81,11 @@ func (m *merger) run(g *guest, call mergeCall) (board.Merged, error) {
 		return board.Merged{}, err
 	}
 	m.batch = batch
-	stowed := m.stow(ctx, merged)
+	payload := m.toPayload(ctx, merged)
 	if merged.Tip == call.Batch.Tip {
 		err = m.fence.advance(ctx, record{})
 	}
-	return stowed, err
+	return payload, err
 }
 
 // takeFence also fetches the refs of the batch's tasks. A first try has nobody to fence off, and saves the push.
@@ -108,10 +108,10 @@ func (m *merger) takeFence(call mergeCall) (record, error) {
 	return m.fence.read(m.lease, fetched)
 }
 
-func (m *merger) stow(ctx context.Context, merged board.Merged) board.Merged {
+func (m *merger) toPayload(ctx context.Context, merged board.Merged) board.Merged {
 	mask := m.w.masking()
 	m.logs.add(ctx, m.w.jobs, m.batch.Jobs, m.fence.files, mask)
-	return stow(m.fence.files, m.batch.Tip, mask).merged(merged)
+	return toBlobs(m.fence.files, m.batch.Tip, mask).merged(merged)
 }
 
 // Save keeps nothing: another worker would verify afresh.
@@ -130,7 +130,7 @@ func (m *merger) MoveBranch(ctx context.Context, from, to string) error {
 		return err
 	}
 	updates = append(updates, remote.Update{Ref: branchRef(m.Site.Name), To: to, Lease: &from}, remote.Update{Ref: m.ref.refs() + tipRef, To: to})
-	err = m.fence.advance(ctx, record{From: from, Moved: new(m.stow(ctx, *m.batch.Verdict))}, updates...)
+	err = m.fence.advance(ctx, record{From: from, Moved: new(m.toPayload(ctx, *m.batch.Verdict))}, updates...)
 	if _, refused := errors.AsType[refusedError](err); refused {
 		return cmp.Or(checkBranch(ctx, m.w.clone.Remote, m.Site.Name, from), err)
 	} else if err != nil {
@@ -157,7 +157,7 @@ func branchMoved(r remote.Remote, name, at, tip string) error {
 	branch := step.Site{Name: name}.Branch()
 	if at == "" {
 		return problem.New(board.BranchMoved, "the branch %s has been deleted from the remote", branch).
-			WithHint("make it again and go on with: oarlock resume %s", name)
+			WithHint("make it again and continue with: oarlock resume %s", name)
 	}
 	return problem.New(board.BranchMoved, "the remote's branch %s is at %.12s, where the run did not put it", branch, at).
 		WithHint("keep what you want of that under another name, then: %s && oarlock resume %s",
@@ -188,7 +188,7 @@ func (f finisher) finish(ctx context.Context, call finishCall) (halt *board.Halt
 			halt, err = board.HaltOf(err), nil
 			result.Status, result.Halt = board.Failed, cmp.Or(result.Halt, halt)
 		}
-		r.Charter, r.Result, r.EndedBy = call.Run.Charter, &result, call.Token
+		r.Definition, r.Result, r.EndedBy = call.Run.Definition, &result, call.Token
 		return err
 	})
 	return halt, err

@@ -58,7 +58,7 @@ func (m *follower) fetch(ctx context.Context, patterns ...string) error {
 	return mirror.FetchRefs(ctx, m.Store, m.remote, m.uuid, patterns...)
 }
 
-// sync reads what there is to read. With wait it goes on until the run has ended.
+// sync reads what there is to read. With wait it continues until the run has ended.
 func (m *follower) sync(ctx context.Context, wait bool) error {
 	for read := ""; ; {
 		// First, so that a submission that ends in between is seen to have moved the cursor.
@@ -104,7 +104,7 @@ func (m *follower) orphan(known *run.Run, why string) error {
 		return nil
 	}
 	return run.HaltMirror(m.Store, known,
-		problem.New(NoWorkflow, "the cluster %s does not drive the run: %s", m.server.address, why).WithHint("go on with: oarlock resume %s", known.Name))
+		problem.New(NoWorkflow, "the cluster %s does not drive the run: %s", m.server.address, why).WithHint("continue with: oarlock resume %s", known.Name))
 }
 
 // recover takes the result from the remote, for a run that the server has forgotten.
@@ -126,7 +126,7 @@ func (m *follower) recover(ctx context.Context, known *run.Run) error {
 	if r.Result == nil || r.EndedBy != r.Token || !at.Before(end) || at.Generation == end.Generation && !known.Status.Live() {
 		return m.orphan(known, "it has no workflow for it")
 	}
-	if m.Charter, err = readCharter(ctx, m.remote, runRef{UUID: m.uuid, Charter: r.Charter}); err != nil {
+	if m.Definition, err = readDefinition(ctx, m.remote, runRef{UUID: m.uuid, Definition: r.Definition}); err != nil {
 		return err
 	}
 	return m.apply(ctx, []run.Update{{Change: *r.Result, Cursor: end, Whole: true}}, end)
@@ -170,14 +170,14 @@ func (m *follower) read(ctx context.Context, execution string, after int64, wait
 // fetchAndApply leaves the seals of a run that it follows for the end, or for a command that asks.
 func (m *follower) fetchAndApply(ctx context.Context, h *history, changes []run.Update, last bool) (err error) {
 	ends := slices.ContainsFunc(changes, func(c run.Update) bool { return !c.Status.Live() })
-	if last || ends || !h.chartered {
+	if last || ends || !h.hasDefinition {
 		err = m.fetch(ctx, "*")
 	} else if tip := changes[len(changes)-1].Tip; tip != h.tip {
 		h.tip, err = tip, m.fetch(ctx, tipRef)
 	}
-	if err == nil && !h.chartered {
-		m.Charter, err = readCharter(ctx, m.remote, h.run)
-		h.chartered = true
+	if err == nil && !h.hasDefinition {
+		m.Definition, err = readDefinition(ctx, m.remote, h.run)
+		h.hasDefinition = true
 	}
 	if err != nil {
 		return err
@@ -185,9 +185,9 @@ func (m *follower) fetchAndApply(ctx context.Context, h *history, changes []run.
 	return m.apply(ctx, changes, h.at)
 }
 
-func (m *follower) apply(ctx context.Context, stowed []run.Update, upTo mirror.Cursor) error {
-	changes, err := unstow(ctx, m.remote, func() error { return m.fetch(ctx, "*") }, func(x texts) (changes []run.Update) {
-		for _, c := range stowed {
+func (m *follower) apply(ctx context.Context, payload []run.Update, upTo mirror.Cursor) error {
+	changes, err := fromBlobs(ctx, m.remote, func() error { return m.fetch(ctx, "*") }, func(x texts) (changes []run.Update) {
+		for _, c := range payload {
 			c.Change = x.change(c.Change)
 			changes = append(changes, c)
 		}
@@ -204,9 +204,9 @@ type history struct {
 	at    mirror.Cursor
 	after int64 // the events up to this one are in the store already
 
-	run               runRef
-	tip               string // the last that was fetched
-	chartered, closed bool
+	run                   runRef
+	tip                   string // the last that was fetched
+	hasDefinition, closed bool
 }
 
 func (h *history) take(events []*historypb.HistoryEvent) (changes []run.Update, err error) {

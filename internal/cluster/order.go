@@ -81,17 +81,17 @@ func deliver(ctx context.Context, st *store.Store, uuid, id string) error {
 
 // pushTexts puts an order's prompt and seal on the remote, and returns the order as Temporal may carry it.
 func (m *follower) pushTexts(ctx context.Context, r *run.Run, o board.Order) (board.Order, error) {
-	parcel := remote.DataCommit{Message: "An order for run " + r.Name, Files: make(map[string][]byte)}
-	x := stow(parcel.Files, r.Tip, unchanged)
+	data := remote.DataCommit{Message: "An order for run " + r.Name, Files: make(map[string][]byte)}
+	x := toBlobs(data.Files, r.Tip, unchanged)
 	o.Prompt, o.Edited = x.text(o.Prompt), x.list(o.Edited)
 	if o.Work != nil {
-		parcel.Parents = []string{o.Work.Head()}
+		data.Parents = []string{o.Work.Head()}
 		o.Work = new(x.attempt(board.Attempt{Work: *o.Work}).Work)
 	}
-	if len(parcel.Files)+len(parcel.Parents) == 0 {
+	if len(data.Files)+len(data.Parents) == 0 {
 		return o, nil
 	}
-	update, err := m.onPlanRef(ctx, r, parcel)
+	update, err := m.onPlanRef(ctx, r, data)
 	if err != nil {
 		return o, err
 	}

@@ -53,10 +53,10 @@ func (p pool) taskQueue(kinds []adapter.Kind) string {
 	return name.String()
 }
 
-// runRef names a run, and the commit on the remote that has its run.Charter.
+// runRef names a run, and the commit on the remote that has its run.Definition.
 type runRef struct {
-	UUID    string `json:"uuid"`
-	Charter string `json:"charter"`
+	UUID       string `json:"uuid"`
+	Definition string `json:"charter"`
 }
 
 func (r runRef) refs() string { return step.Site{UUID: r.UUID}.Refs() }
@@ -80,11 +80,11 @@ type runInput struct {
 	Generation int         `json:"generation"`
 	Outline    plan.Plan   `json:"outline"`
 	Board      board.Board `json:"board"`
-	Holds      holds       `json:"holds,omitzero"`
+	Limits     limitEnds   `json:"holds,omitzero"`
 }
 
-// holds gives, by agentKey, the end of a usage limit that no worker was free of.
-type holds map[string]time.Time
+// limitEnds gives, by agentKey, the end of a usage limit that no worker was free of.
+type limitEnds map[string]time.Time
 
 func agentKey(a *plan.Agent) string { return string(a.Kind) + "/" + a.Model }
 
@@ -103,7 +103,7 @@ func (t token) sameCall(other token) bool {
 	return t.Generation == other.Generation && t.Call == other.Call
 }
 
-// attemptCall is a board.AttemptInput without what the charter has.
+// attemptCall is a board.AttemptInput without what the definition has.
 type attemptCall struct {
 	Run   runRef `json:"run"`
 	Token token  `json:"token"`
@@ -122,9 +122,9 @@ type attemptCall struct {
 
 type attemptResult struct {
 	board.Outcome
-	// Held is set if worker after worker was under a usage limit. Free lists the agents that this one can launch.
-	Held holds    `json:"held,omitzero"`
-	Free []string `json:"free,omitzero"`
+	// Limits is set if worker after worker was under a usage limit. Free lists the agents that this one can launch.
+	Limits limitEnds `json:"held,omitzero"`
+	Free   []string  `json:"free,omitzero"`
 }
 
 // progress is a worker's word on a task before its activity ends. One of its last three fields is set.

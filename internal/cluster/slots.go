@@ -8,7 +8,7 @@ import (
 	sdkworker "go.temporal.io/sdk/worker"
 )
 
-// slots are shared by all of a worker's task queues. A poll cannot hold one, or an idle queue would
+// slots are shared by all of a worker's task queues. A poll cannot take one, or an idle queue would
 // starve the others. So a queue is polled while any is free, and a task that still finds none goes back.
 type slots struct {
 	mu    sync.Mutex

@@ -75,7 +75,7 @@ func submit(ctx context.Context, st *store.Store, uuid string) error {
 	if in.Pool, err = ensurePool(ctx, m.remote); err != nil {
 		return err
 	}
-	if err := m.pushCharter(ctx, r, in); err != nil {
+	if err := m.pushDefinition(ctx, r, in); err != nil {
 		return err
 	}
 	root, err := m.remote.Repo.Run(ctx, "rev-list", "--max-parents=0", "--first-parent", r.BaseCommit)
@@ -115,31 +115,31 @@ func resumedElsewhere(r *run.Run) error {
 	return problem.New(problem.LockBusy, "run %s has just been resumed from another machine", r.Name).WithHint("see it with: oarlock show %s", r.Name)
 }
 
-// pushCharter puts the plan, the branch and the board's texts on the remote, and completes the input.
-func (m *follower) pushCharter(ctx context.Context, r *run.Run, in *runInput) error {
+// pushDefinition puts the plan, the branch and the board's texts on the remote, and completes the input.
+func (m *follower) pushDefinition(ctx context.Context, r *run.Run, in *runInput) error {
 	b, handoff, err := run.LoadBoard(m.Store, r)
 	if err != nil {
 		return err
 	}
-	charter := run.Charter{Site: r.Site, Plan: b.Plan(), Handoff: handoff, Base: r.Base, BaseCommit: r.BaseCommit, StartTime: r.StartTime}
-	charter.Site.Checkout = git.Checkout{}
-	parcel := remote.DataCommit{Message: "The plan of run " + r.Name, Files: make(map[string][]byte)}
-	if parcel.Files[charterFile], err = json.Marshal(charter); err != nil {
+	definition := run.Definition{Site: r.Site, Plan: b.Plan(), Handoff: handoff, Base: r.Base, BaseCommit: r.BaseCommit, StartTime: r.StartTime}
+	definition.Site.Checkout = git.Checkout{}
+	data := remote.DataCommit{Message: "The plan of run " + r.Name, Files: make(map[string][]byte)}
+	if data.Files[definitionFile], err = json.Marshal(definition); err != nil {
 		return err
 	}
-	in.Outline, in.Board = outline(charter.Plan), summary(b)
+	in.Outline, in.Board = outline(definition.Plan), summary(b)
 	for i, s := range in.Board.Tasks {
-		in.Board.Tasks[i] = stow(parcel.Files, r.Tip, unchanged).state(s)
+		in.Board.Tasks[i] = toBlobs(data.Files, r.Tip, unchanged).state(s)
 		if s.Attempt.Cause.OnlyChecks() && s.Attempt.Seal != "" {
-			parcel.Parents = append(parcel.Parents, string(s.Attempt.Seal)) // it was made on this machine
+			data.Parents = append(data.Parents, string(s.Attempt.Seal)) // it was made on this machine
 		}
 	}
 
-	onPlan, err := m.onPlanRef(ctx, r, parcel)
+	onPlan, err := m.onPlanRef(ctx, r, data)
 	if err != nil {
 		return err
 	}
-	in.Run.Charter = onPlan.To
+	in.Run.Definition = onPlan.To
 	branch, err := m.remote.Refs(ctx, branchRef(r.Name))
 	if err != nil {
 		return err
@@ -152,20 +152,20 @@ func (m *follower) pushCharter(ctx context.Context, r *run.Run, in *runInput) er
 }
 
 // onPlanRef gives the update that adds a commit to the ref which keeps all that this side sends to the workers.
-func (m *follower) onPlanRef(ctx context.Context, r *run.Run, parcel remote.DataCommit) (u remote.Update, err error) {
-	u.Ref = r.Site.Refs() + charterRef
+func (m *follower) onPlanRef(ctx context.Context, r *run.Run, data remote.DataCommit) (u remote.Update, err error) {
+	u.Ref = r.Site.Refs() + planRef
 	refs, err := m.remote.Refs(ctx, u.Ref)
 	if err != nil {
 		return u, err
 	}
 	u.Lease = new(refs[u.Ref])
 	if *u.Lease != "" {
-		if err := m.fetch(ctx, charterRef); err != nil {
+		if err := m.fetch(ctx, planRef); err != nil {
 			return u, err
 		}
-		parcel.Parents = append(parcel.Parents, *u.Lease)
+		data.Parents = append(data.Parents, *u.Lease)
 	}
-	u.To, _, err = m.remote.WriteData(ctx, parcel)
+	u.To, _, err = m.remote.WriteData(ctx, data)
 	return u, err
 }
 
@@ -182,7 +182,7 @@ func (m *follower) placeBranch(ctx context.Context, r *run.Run, at string, first
 		if last.Moved != nil && last.From == r.Tip && last.Moved.Tip == at {
 			return nil, nil // the next merge finds that it is done
 		}
-		// It is behind if the run has followed a base that was mended.
+		// It is behind if the run has followed a base that was fixed.
 		if behind, _ := m.remote.Repo.Contains(ctx, r.Tip, at); !behind {
 			return nil, branchMoved(m.remote, r.Name, at, r.Tip)
 		}

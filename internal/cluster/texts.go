@@ -26,8 +26,8 @@ type texts struct {
 	mask func(string) string // of secrets
 }
 
-// stow moves texts into files, for a parcel. commit is any id of the repository, which tells its hash.
-func stow(files map[string][]byte, commit string, mask func(string) string) texts {
+// toBlobs moves texts into files, for a commit on the remote. commit is any id of the repository, which tells its hash.
+func toBlobs(files map[string][]byte, commit string, mask func(string) string) texts {
 	return texts{out: true, mask: mask, swap: func(content string) string {
 		hash := sha256.New()
 		if len(commit) == 2*sha1.Size {
@@ -42,8 +42,8 @@ func stow(files map[string][]byte, commit string, mask func(string) string) text
 
 func unchanged(s string) string { return s }
 
-// unstow calls rewrite with the texts that it asks for. fetch is called if one is not on this machine.
-func unstow[T any](ctx context.Context, from remote.Remote, fetch func() error, rewrite func(texts) T) (T, error) {
+// fromBlobs calls rewrite with the texts that it asks for. fetch is called if one is not on this machine.
+func fromBlobs[T any](ctx context.Context, from remote.Remote, fetch func() error, rewrite func(texts) T) (T, error) {
 	var ids []string
 	content := make(map[string]string)
 	value := rewrite(texts{mask: unchanged, swap: func(ref string) string {
@@ -125,7 +125,7 @@ func (x texts) attempt(a board.Attempt) board.Attempt {
 	a.Omitted, a.Doubts = x.omissions(a.Omitted), x.list(a.Doubts)
 	a.Failure, a.TeardownFailure, a.Review = x.failure(a.Failure), x.failure(a.TeardownFailure), x.verdict(a.Review)
 	if a.Visit != nil {
-		a.Visit = &board.Visit{FirstJob: a.Visit.FirstJob} // no other machine goes on with it
+		a.Visit = &board.Visit{FirstJob: a.Visit.FirstJob} // no other machine continues with it
 	}
 	return a
 }

@@ -51,7 +51,7 @@ type worker struct {
 	loggedOut sync.Map // until when, by kind
 
 	mu     sync.Mutex
-	guests map[string]*guest // by run
+	hosted map[string]*hostedRun // by run
 }
 
 // masking is for one use, since each job that starts may add to the secrets. If they are not known, no text leaves the worker.
@@ -86,7 +86,7 @@ func work(st *store.Store, c mirror.Cluster, spec mirror.WorkerSpec, out, errOut
 	defer handBack(nil)
 	w := &worker{
 		spec: spec, store: st, jobs: job.New(st), kinds: installedKinds(), slots: newSlots(spec.Slots), working: working,
-		log: log.New(cleanWriter{errOut}, "", log.Ltime), guests: make(map[string]*guest),
+		log: log.New(cleanWriter{errOut}, "", log.Ltime), hosted: make(map[string]*hostedRun),
 	}
 	if err := w.prepare(c, errOut); err != nil {
 		return err
@@ -97,7 +97,7 @@ func work(st *store.Store, c mirror.Cluster, spec mirror.WorkerSpec, out, errOut
 	signals := make(chan os.Signal, 2)
 	signal.Notify(signals, syscall.SIGTERM, os.Interrupt)
 	fatal := make(chan error, 1)
-	decider, doers, err := w.start(fatal)
+	decider, executors, err := w.start(fatal)
 	if err != nil {
 		return w.server.explain(err)
 	}
@@ -113,11 +113,11 @@ func work(st *store.Store, c mirror.Cluster, spec mirror.WorkerSpec, out, errOut
 		handBack(errHandedBack)
 	}()
 	var stopping sync.WaitGroup
-	for _, doer := range doers {
-		stopping.Go(doer.Stop)
+	for _, executor := range executors {
+		stopping.Go(executor.Stop)
 	}
 	stopping.Wait()
-	w.seeOff(context.Background(), nil)
+	w.releaseIdle(context.Background(), nil)
 	return err
 }
 
@@ -166,7 +166,7 @@ func installedKinds() (kinds []adapter.Kind) {
 	return kinds
 }
 
-// warn logs an error, if there is one, that the work goes on without.
+// warn logs an error, if there is one, that the work continues without.
 func (w *worker) warn(err error) {
 	if err != nil {
 		w.log.Printf("warning: %v", err)
@@ -199,7 +199,7 @@ func newDecider(s *server, p pool, f finisher, onFatal func(error)) sdkworker.Wo
 }
 
 // start polls for workflows, for merges, and for the tasks of each set of this machine's coding CLIs.
-func (w *worker) start(fatal chan<- error) (decider sdkworker.Worker, doers []sdkworker.Worker, err error) {
+func (w *worker) start(fatal chan<- error) (decider sdkworker.Worker, executors []sdkworker.Worker, err error) {
 	onFatal := func(err error) {
 		select {
 		case fatal <- err:
@@ -208,9 +208,9 @@ func (w *worker) start(fatal chan<- error) (decider sdkworker.Worker, doers []sd
 	}
 	add := func(queue, name string, do any, options sdkworker.Options) {
 		options.DisableWorkflowWorker, options.OnFatalError, options.WorkerStopTimeout = true, onFatal, 365*24*time.Hour
-		doer := sdkworker.New(w.server.Client, queue, options)
-		doer.RegisterActivityWithOptions(do, activity.RegisterOptions{Name: name})
-		doers = append(doers, doer)
+		executor := sdkworker.New(w.server.Client, queue, options)
+		executor.RegisterActivityWithOptions(do, activity.RegisterOptions{Name: name})
+		executors = append(executors, executor)
 	}
 	add(w.pool.mergeQueue(), mergeActivity, w.merge, sdkworker.Options{MaxConcurrentActivityExecutionSize: w.spec.Slots})
 	for _, kinds := range subsets(w.kinds) {
@@ -225,12 +225,12 @@ func (w *worker) start(fatal chan<- error) (decider sdkworker.Worker, doers []sd
 	decider = newDecider(w.server, w.pool, finisher{w.clone.Remote, func(ctx context.Context, r runRef, patterns ...string) (string, error) {
 		return r.tracking(), w.clone.fetch(ctx, r, nil, patterns...)
 	}}, onFatal)
-	for _, poller := range append(slices.Clip(doers), decider) {
+	for _, poller := range append(slices.Clip(executors), decider) {
 		if err := poller.Start(); err != nil {
 			return nil, nil, err
 		}
 	}
-	return decider, doers, nil
+	return decider, executors, nil
 }
 
 // announce says that the worker serves, and tells the runs, whose tasks may wait for a limit that it is not under.
@@ -278,7 +278,7 @@ func (w *worker) serve(signals <-chan os.Signal, fatal <-chan error) error {
 			}
 		}
 		if answers {
-			w.seeOff(w.working, w.hasEnded)
+			w.releaseIdle(w.working, w.hasEnded)
 		}
 	}
 }

@@ -68,7 +68,7 @@ func runWorkflow(ctx workflow.Context, in *runInput) (board.Status, error) {
 		case d.historyIsFull():
 			d.recallOffers()
 		default:
-			moves = d.board.Next(workflow.Now(d.ctx), d.heldUntil)
+			moves = d.board.Next(workflow.Now(d.ctx), d.limitedUntil)
 			d.call(moves)
 		}
 		if d.busy == 0 && (d.board.ShuttingDown() || !moves.Status.Live()) {
@@ -85,16 +85,16 @@ func runWorkflow(ctx workflow.Context, in *runInput) (board.Status, error) {
 func (d *driver) listen(ctx workflow.Context) error {
 	// To cancel the workflow, as Temporal's own tools can, is to stop the run.
 	d.ctx, _ = workflow.NewDisconnectedContext(ctx)
-	cancelled, settle := workflow.NewFuture(d.ctx)
+	cancelled, resolve := workflow.NewFuture(d.ctx)
 	workflow.Go(d.ctx, func(waiting workflow.Context) {
 		ctx.Done().Receive(waiting, nil)
-		settle.Set(nil, nil)
+		resolve.Set(nil, nil)
 	})
 	d.selector = workflow.NewSelector(d.ctx).AddFuture(cancelled, func(workflow.Future) { d.apply(board.Order{Verb: board.Stop}) })
 	onSignal(d, stopSignal, func(task string) { d.apply(board.Order{Verb: board.Stop, Task: task}) })
 	onSignal(d, orderSignal, d.apply)
 	onSignal(d, progressSignal, d.progress)
-	onSignal(d, joinedSignal, func(string) { d.in.Holds = nil })
+	onSignal(d, joinedSignal, func(string) { d.in.Limits = nil })
 	return workflow.SetQueryHandler(d.ctx, fundsQuery, func(task int) (board.Funds, error) { return d.board.Funds(task), nil })
 }
 
@@ -124,8 +124,8 @@ func (d *driver) historyIsFull() bool {
 	return info.GetCurrentHistoryLength() > maxEvents || info.GetCurrentHistorySize() > maxHistoryBytes
 }
 
-func (d *driver) heldUntil(a *plan.Agent) time.Time {
-	if until := d.in.Holds[agentKey(a)]; until.After(workflow.Now(d.ctx)) {
+func (d *driver) limitedUntil(a *plan.Agent) time.Time {
+	if until := d.in.Limits[agentKey(a)]; until.After(workflow.Now(d.ctx)) {
 		return until
 	}
 	return time.Time{}
@@ -191,16 +191,16 @@ func (d *driver) attempted(task int, f *flight, result workflow.Future) {
 		}
 	}
 	for _, key := range r.Free {
-		delete(d.in.Holds, key)
+		delete(d.in.Limits, key)
 	}
-	if len(r.Held) > 0 && d.in.Holds == nil {
-		d.in.Holds = make(holds)
+	if len(r.Limits) > 0 && d.in.Limits == nil {
+		d.in.Limits = make(limitEnds)
 	}
-	for key, until := range r.Held {
-		d.in.Holds[key] = until
+	for key, until := range r.Limits {
+		d.in.Limits[key] = until
 	}
 	if f.recalled && !f.stopped && r.Ending.Result == board.Cancelled {
-		r.Ending.Result = board.Held
+		r.Ending.Result = board.Deferred
 	}
 	d.board.Attempted(task, r.Outcome, workflow.Now(d.ctx))
 	if r.Ending.Failure != nil {
@@ -241,7 +241,7 @@ func (d *driver) halt(what string, err error) {
 	}
 	d.board.HaltFor(&board.Halt{
 		Code: problem.Failed, Message: "no worker could do " + what + ": " + message,
-		Hint: store.Text("see the workers' output, and go on with: oarlock resume " + d.in.Name),
+		Hint: store.Text("see the workers' output, and continue with: oarlock resume " + d.in.Name),
 	})
 }
 

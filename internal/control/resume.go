@@ -214,5 +214,5 @@ func (c *Control) Recover(ctx context.Context, cutOff Interruption) (Result, err
 	if t.Type == store.Run {
 		return c.resumeRun(ctx, t, ResumeRequest{})
 	}
-	return c.resumeJob(ctx, t, job.ResumeSpec{ObeyHold: true})
+	return c.resumeJob(ctx, t, job.ResumeSpec{ObeyLimit: true})
 }

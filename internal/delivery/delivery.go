@@ -27,7 +27,7 @@ const NoChecks Checks = "none"
 // Record is a delivery as commands print it.
 type Record struct {
 	State State `json:"state"`
-	// Remote, Branch and URL are those of its last push, also if it has gone on since.
+	// Remote, Branch and URL are those of its last push, also if it has continued since.
 	Remote value.Text `json:"remote"`
 	Branch value.Text `json:"branch"`
 	URL    value.Text `json:"url"`

@@ -28,8 +28,8 @@ func Verify(ctx context.Context, s *store.Store) error {
 	return err
 }
 
-// settle is the time between two looks.
-const settle = 300 * time.Millisecond
+// recheckAfter is the time between two looks.
+const recheckAfter = 300 * time.Millisecond
 
 // invariants reports what two looks have both found. The store, git and the processes cannot be read at one
 // instant, so a single look may catch a change half made.
@@ -40,7 +40,7 @@ func invariants(ctx context.Context, s *store.Store) []Finding {
 		for _, f := range findings {
 			first[f.Message] = true
 		}
-		time.Sleep(settle)
+		time.Sleep(recheckAfter)
 		findings = slices.DeleteFunc(look(ctx, s), func(f Finding) bool { return !first[f.Message] })
 	}
 	for _, sound := range []Finding{
@@ -92,7 +92,7 @@ func (r records) checkClaims(context.Context) (findings []Finding, err error) {
 			findings = append(findings, Claims.finds(Problem, "claims have outlived their agents: %s", text.Some(paths, 5)).
 				repairedBy(func(context.Context) (string, error) {
 					return "they are released", r.store.Write(func(tx *store.Tx) error {
-						return errors.Join(claim.RemoveOwnerless(tx), tx.Emit(EventMended, store.Subject{}, store.Data{"claims": paths}))
+						return errors.Join(claim.RemoveOwnerless(tx), tx.Emit(EventFixed, store.Subject{}, store.Data{"claims": paths}))
 					})
 				}))
 		}
@@ -110,8 +110,8 @@ func (r records) checkClaims(context.Context) (findings []Finding, err error) {
 	return findings, err
 }
 
-// EventMended is a change that --fix has made to the store.
-const EventMended store.EventType = "doctor.mended"
+// EventFixed is a change that --fix has made to the store.
+const EventFixed store.EventType = "doctor.mended"
 
 func (r records) checkJobs(context.Context) (findings []Finding, err error) {
 	for _, j := range r.jobs {
@@ -129,7 +129,7 @@ func (r records) checkJobs(context.Context) (findings []Finding, err error) {
 			over := i < len(j.History)-1 || j.Status.Ended()
 			switch {
 			case over && !l.Status.Ended():
-				wrong("has gone on, but its launch %d has no end", i+1)
+				wrong("has continued, but its launch %d has no end", i+1)
 			case over && !l.Handle.Process.IsZero() && l.Handle.Process.State() == proc.Alive && !j.CleanupIncomplete:
 				wrong("has ended its launch %d, but pid %d still runs", i+1, l.Handle.Process.PID)
 			}

@@ -57,7 +57,7 @@ func (d *Discard) prepare(ctx context.Context, wanted func(Item) bool) error {
 		d.items = slices.DeleteFunc(c.workItems(), func(item Item) bool { return !wanted(item) })
 		d.Count, d.Losses = len(d.items), []Left{}
 		for _, item := range d.items {
-			if err := c.hold(item, d.assess); err != nil {
+			if err := c.whileLocked(item, d.assess); err != nil {
 				return err
 			}
 		}
@@ -67,7 +67,7 @@ func (d *Discard) prepare(ctx context.Context, wanted func(Item) bool) error {
 }
 
 func (w *owner) refuseIfAlive() error {
-	if w.Hold == Alive || w.hasLiveJobs(w.UUID) {
+	if w.Keep == Alive || w.hasLiveJobs(w.UUID) {
 		return problem.New(problem.JobRunning, "the %s %s is still at work", w.Type, w.Name).WithHint("end it first with: oarlock stop %s", w.Name)
 	}
 	return nil
@@ -102,7 +102,7 @@ func (d *Discard) assess(w *owner) error {
 func (d *Discard) Do(ctx context.Context) (Report, error) {
 	return collecting(ctx, d.store, Options{}, func(c *collector) error {
 		for _, item := range d.items {
-			c.note(item, c.hold(item, func(w *owner) error {
+			c.note(item, c.whileLocked(item, func(w *owner) error {
 				if !w.Time.Equal(item.Time) {
 					return stay(Recent, "it has run again meanwhile")
 				}

@@ -114,8 +114,8 @@ func unrecorded(s *store.Store) (paths []string, err error) {
 	}), nil
 }
 
-// isHusk reports that path holds nothing but what a kill can leave of oarlock's own: locks, or an agent's bell.
-func isHusk(path string) bool {
+// isLeftover reports that path holds nothing but what a kill can leave of oarlock's own: locks, or an agent's bell.
+func isLeftover(path string) bool {
 	info, err := os.Lstat(path)
 	switch folder := filepath.Base(filepath.Dir(path)); {
 	case err != nil:
@@ -134,23 +134,23 @@ func isHusk(path string) bool {
 // Unidentified lists what is in the home's folders with no record. gc never removes it.
 func Unidentified(s *store.Store) ([]string, error) {
 	paths, err := unrecorded(s)
-	return slices.DeleteFunc(paths, isHusk), err
+	return slices.DeleteFunc(paths, isLeftover), err
 }
 
-// huskAge is how long a husk is left, since a job's lock comes before its record.
-const huskAge = time.Hour
+// leftoverAge is how long such a folder stays, since a job's lock comes before its record.
+const leftoverAge = time.Hour
 
-// sweep removes husks, and reports what it cannot identify.
+// sweep removes what isLeftover accepts, and reports what it cannot identify.
 func (c *collector) sweep() error {
 	paths, err := unrecorded(c.store)
 	for _, path := range paths {
-		if !isHusk(path) {
+		if !isLeftover(path) {
 			c.report.Kept = append(c.report.Kept, Item{Type: File, Name: path}.left(Unknown, "no record accounts for it"))
 			continue
 		}
 		locks, _ := os.ReadDir(path)
-		held := slices.ContainsFunc(locks, func(lock fs.DirEntry) bool { return proc.Locked(filepath.Join(path, lock.Name())) })
-		if info, gone := os.Lstat(path); gone == nil && !c.dry && !held && time.Since(info.ModTime()) > huskAge {
+		locked := slices.ContainsFunc(locks, func(lock fs.DirEntry) bool { return proc.Locked(filepath.Join(path, lock.Name())) })
+		if info, gone := os.Lstat(path); gone == nil && !c.dry && !locked && time.Since(info.ModTime()) > leftoverAge {
 			_ = removeFromHome(c.store, path) // it holds nothing
 		}
 	}

@@ -69,7 +69,7 @@ func (c *collector) items() ([]Item, error) {
 	items := c.workItems()
 	for i := range items {
 		item := &items[i]
-		if c.policy.Auto && !item.Spare && item.Hold == "" && c.policy.Due(*item, c.free()) != "" {
+		if c.policy.Auto && !item.Spare && item.Keep == "" && c.policy.Due(*item, c.free()) != "" {
 			item.Spare = c.hasLanded(*item)
 		}
 	}
@@ -91,11 +91,11 @@ func (c *collector) jobItem(j *job.Job) Item {
 	item := Item{Type: Job, UUID: j.UUID, Name: j.Name, Repo: j.Repo, Time: j.EndTime.Time, Spare: j.Status == job.Succeeded}
 	switch {
 	case !j.Status.Ended() || c.hasLiveJobs(j.UUID):
-		item.Hold = Alive
+		item.Keep = Alive
 	case c.keeps[j.UUID]:
-		item.Hold = Kept
+		item.Keep = Kept
 	case j.Interrupted && j.Status != job.Succeeded:
-		item.Hold = Interrupted
+		item.Keep = Interrupted
 	}
 	return item
 }
@@ -104,16 +104,16 @@ func (c *collector) runItem(r *run.Run) Item {
 	item := Item{Type: Run, UUID: r.UUID, Name: r.Name, Repo: r.Site.Checkout.Repo, Time: r.EndTime.Time, Spare: r.Status == board.Succeeded}
 	switch {
 	case r.EndTime.IsZero():
-		item.Hold = Alive
+		item.Keep = Alive
 		if now, err := run.Peek(c.store, r.UUID); err == nil && now.Status == board.Interrupted {
-			item.Hold = Interrupted
+			item.Keep = Interrupted
 		}
 	case c.hasLiveJobs(r.UUID):
-		item.Hold = Alive
+		item.Keep = Alive
 	case c.keeps[r.UUID]:
-		item.Hold = Kept
+		item.Keep = Kept
 	case r.Reason == store.Text(problem.DiskPressure):
-		item.Hold = Interrupted // gc is run to let it go on
+		item.Keep = Interrupted // gc is run to let it continue
 	}
 	return item
 }

@@ -27,7 +27,7 @@ func selectAgents(tx *store.Tx, where string, args ...any) ([]Item, error) {
 		Item
 		end store.Time
 	}
-	rows, err := store.All(tx, func(r *row) []any { return []any{&r.UUID, &r.Name, &r.Repo, &r.end, &r.Hold} },
+	rows, err := store.All(tx, func(r *row) []any { return []any{&r.UUID, &r.Name, &r.Repo, &r.end, &r.Keep} },
 		`SELECT uuid, name, repo, end_time, CASE WHEN uuid IN (SELECT uuid FROM keeps) THEN '`+string(Kept)+`'
 			WHEN `+hasMail+` THEN '`+string(HasMail)+`' ELSE '' END
 		FROM agents a WHERE end_time IS NOT NULL AND `+where, args...)
@@ -47,8 +47,8 @@ func (c *collector) takeAgent(item Item, why Reason) error {
 			return err
 		case len(now) == 0:
 			return stay(Alive, "")
-		case now[0].Hold != "" || !now[0].Time.Equal(item.Time):
-			return stay(cmp.Or(now[0].Hold, Recent), "")
+		case now[0].Keep != "" || !now[0].Time.Equal(item.Time):
+			return stay(cmp.Or(now[0].Keep, Recent), "")
 		}
 		return forgetAgent(tx, item.UUID)
 	})
@@ -61,7 +61,7 @@ func forgetAgent(tx *store.Tx, uuid string) error {
 func forgetAgentsOf(tx *store.Tx, job string) error {
 	agents, err := selectAgents(tx, "job = ? AND job <> ''", job)
 	for _, a := range agents {
-		if a.Hold == "" && err == nil {
+		if a.Keep == "" && err == nil {
 			err = forgetAgent(tx, a.UUID)
 		}
 	}
@@ -82,7 +82,7 @@ const oldEvents = `SELECT id FROM events e WHERE id > ?2 AND time < ?1 AND (id <
 // errDryRun rolls back what a dry run has only counted.
 var errDryRun = errors.New("dry run")
 
-// prune removes old events and settled messages.
+// prune removes old events and messages that nobody waits for.
 func (c *collector) prune() error {
 	before, gone := store.At(c.policy.Before), []string{}
 	for _, r := range c.report.Removed {

@@ -36,8 +36,8 @@ func (w *owner) work() *work.Work {
 	return work.OfJob(w.job)
 }
 
-// hold reads a job or a run again, and calls do while nothing can resume it.
-func (c *collector) hold(item Item, do func(*owner) error) error {
+// whileLocked reads a job or a run again, and calls do while nothing can resume it.
+func (c *collector) whileLocked(item Item, do func(*owner) error) error {
 	if item.Type == Job {
 		with := func(j *job.Job) error {
 			if j.Worktree != nil && !c.dry {
@@ -98,9 +98,9 @@ func (c *collector) takeWork(item Item, why Reason) error {
 			return nil
 		}
 	}
-	return c.hold(item, func(w *owner) error {
-		if w.Hold != "" {
-			return stay(w.Hold, "")
+	return c.whileLocked(item, func(w *owner) error {
+		if w.Keep != "" {
+			return stay(w.Keep, "")
 		}
 		if !w.Time.Equal(item.Time) {
 			return stay(Recent, "it has run again meanwhile")

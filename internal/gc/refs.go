@@ -79,7 +79,7 @@ func (c *collector) releaseRefs() {
 			failure := c.deleteRefs(repo, batch...)
 			for _, r := range batch {
 				if c.ctx.Err() != nil {
-					return // the next collection goes on
+					return // the next collection continues
 				}
 				_ = c.store.Release(r, func() error {
 					if failure != nil && len(batch) > 1 {

@@ -32,8 +32,8 @@ func (c *collector) unfinishedOwners() (owners []string) {
 
 func (c *collector) retry(uuid string) error {
 	again := func(w *owner) (err error) {
-		if w.Hold == Alive || w.run != nil && w.run.EndTime.IsZero() {
-			return stay(w.Hold, "it will release what it has at its own end")
+		if w.Keep == Alive || w.run != nil && w.run.EndTime.IsZero() {
+			return stay(w.Keep, "it will release what it has at its own end")
 		}
 		owned, err := store.Get(c.store, func(tx *store.Tx) ([]store.Resource, error) { return tx.Resources(uuid) })
 		for _, r := range owned {
@@ -52,12 +52,12 @@ func (c *collector) retry(uuid string) error {
 	case len(kinds) == 0:
 		return again(&owner{collector: c, Item: Item{UUID: uuid, Name: uuid}})
 	}
-	return c.hold(Item{Type: kinds[0], UUID: uuid}, again)
+	return c.whileLocked(Item{Type: kinds[0], UUID: uuid}, again)
 }
 
 func (w *owner) retry(r store.Resource) error {
 	switch {
-	case r.Kind == markKind && (w.Hold != "" || w.Time.After(r.Time.Time)):
+	case r.Kind == markKind && (w.Keep != "" || w.Time.After(r.Time.Time)):
 		return w.unmark() // it has been kept or resumed since
 	case r.Kind == markKind:
 		return w.take(Retried)
@@ -90,7 +90,7 @@ func (c *collector) release(resources ...store.Resource) error {
 		switch {
 		case r.Kind == refsKind:
 			c.dueRefs = append(c.dueRefs, r)
-		case r.Kind == job.LaunchResource || backend.Owns(r.Kind): // holding a job releases its launches
+		case r.Kind == job.LaunchResource || backend.Owns(r.Kind): // locking a job releases its launches
 		default:
 			return stay(Unknown, "it has a %s, %s, which this oarlock cannot release", r.Kind, r.Name)
 		}

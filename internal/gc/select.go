@@ -58,8 +58,8 @@ type Item struct {
 	Name string
 	Repo string
 	Time time.Time // its end
-	// Hold is why it must stay whatever its age, or "".
-	Hold Reason
+	// Keep is why it must stay whatever its age, or "".
+	Keep Reason
 	// Spare says that nobody would miss it: it has succeeded or landed, or its content is elsewhere too.
 	Spare bool
 	// Small says that its removal would free no space to speak of.
@@ -94,8 +94,8 @@ func Select(items []Item, p Policy) (candidates []Item, kept []Left) {
 	})
 	for _, item := range items {
 		switch {
-		case item.Hold != "":
-			kept = append(kept, item.left(item.Hold, ""))
+		case item.Keep != "":
+			kept = append(kept, item.left(item.Keep, ""))
 		case item.Small && !p.old(item):
 			kept = append(kept, item.left(Recent, ""))
 		case p.Auto && !item.Spare:

@@ -20,7 +20,7 @@ func TestSelect(t *testing.T) {
 		for i := range items {
 			items[i] = Item{
 				UUID: strconv.Itoa(i), Time: day("end"), Spare: rapid.Bool().Draw(t, "spare"), Small: rapid.Bool().Draw(t, "small"),
-				Hold: rapid.SampledFrom([]Reason{"", "", Alive, Interrupted, Kept}).Draw(t, "hold"),
+				Keep: rapid.SampledFrom([]Reason{"", "", Alive, Interrupted, Kept}).Draw(t, "hold"),
 			}
 		}
 		candidates, kept := Select(items, policy)
@@ -32,7 +32,7 @@ func TestSelect(t *testing.T) {
 		}
 		for _, item := range items {
 			old, chosen := !item.Time.After(policy.Before), slices.Contains(candidates, item)
-			if allowed := item.Hold == "" && (item.Spare || !policy.Auto); chosen != (allowed && (old || !item.Small)) {
+			if allowed := item.Keep == "" && (item.Spare || !policy.Auto); chosen != (allowed && (old || !item.Small)) {
 				t.Fatalf("%+v: chosen is %v", item, chosen)
 			}
 		}

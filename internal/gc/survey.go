@@ -99,7 +99,7 @@ func (c *collector) notOnBranches(repo git.Checkout, commits []string) (map[stri
 func (c *collector) glance(item Item, look func(*owner)) {
 	looking := *c
 	looking.dry = true
-	_ = looking.hold(item, func(w *owner) error { // what cannot be read is left to whoever takes the lock
+	_ = looking.whileLocked(item, func(w *owner) error { // what cannot be read is left to whoever takes the lock
 		w.glancing = true
 		look(w)
 		return nil

@@ -90,7 +90,7 @@ func (w *owner) save(tree *worktree.Tree, unsaved bool) error {
 	case err != nil:
 		return stay(Unsealed, "%s cannot be read: %v", tree.Root, err)
 	case taken && unsaved:
-		return stay(InUse, "%s has changes, and its branch %s has gone on without it", tree.Root, tree.Branch)
+		return stay(InUse, "%s has changes, and its branch %s has moved on without it", tree.Root, tree.Branch)
 	case taken:
 		return nil
 	}

@@ -23,7 +23,7 @@ func BenchmarkHook(b *testing.B) {
 	steps := func(w *World) []struct{ name, payload string } {
 		file, test := EditCall(w.Path("src/0.go"), "1"), ShellCall("go test ./... | tail", "2")
 		return []struct{ name, payload string }{
-			{"prompt", w.Payload("0", "UserPromptSubmit", Fields{"prompt": "go on"})},
+			{"prompt", w.Payload("0", "UserPromptSubmit", Fields{"prompt": "continue"})},
 			{"before-edit", w.Payload("0", "PreToolUse", file)},
 			{"after-edit", w.Payload("0", "PostToolUse", file)},
 			{"before-shell", w.Payload("0", "PreToolUse", test)},

@@ -36,7 +36,7 @@ func (c *call) carryMail() error {
 		return err
 	case e.CanContinue:
 		c.reply.Continue = delivery.Text
-		return agent.GoesOn(c.store, c.me.UUID)
+		return agent.Continues(c.store, c.me.UUID)
 	}
 	c.context = append(c.context, delivery.Text)
 	return nil

@@ -43,7 +43,7 @@ func needsLinux(t testing.TB) {
 	}
 }
 
-func TestJ4ResultAndThenAHang(t *testing.T) {
+func TestACLIThatHangsAfterItsResultIsEnded(t *testing.T) {
 	w := newWorld(t).rawCLI()
 	busy := w.start(claude(printInit + `echo '{"type":"system","subtype":"background_tasks_changed","tasks":[{"task_type":"local_agent"}]}'; ` +
 		printResult + "touch reported; " + untilGo + "; " + printNoTasks + printInit + printText + printResult))
@@ -103,7 +103,7 @@ func TestAWaitingJobSaysThatOarlockIsGone(t *testing.T) {
 	testkit.Equal(t, "doctor has a fault", strings.Contains(w.Run("doctor").Stdout, "no longer at"), false)
 }
 
-func TestJ5AndA8Stall(t *testing.T) {
+func TestSilenceIsAStallUnlessTheAgentIsBusyOrWaits(t *testing.T) {
 	w := newWorld(t).rawCLI()
 	start := func(prompt string) *job.Job {
 		spec := claude(prompt)
@@ -122,7 +122,7 @@ func TestJ5AndA8Stall(t *testing.T) {
 	w.ends(asking, job.Succeeded, "")
 }
 
-func TestJ6HugeLine(t *testing.T) {
+func TestAHugeLineOfOutputIsSurvived(t *testing.T) {
 	w := newWorld(t).rawCLI()
 	needsLinux(t)
 	j := w.start(claude(printInit + `head -c 100000000 /dev/zero | tr '\0' x; echo; ` + printResult + untilGo))
@@ -138,7 +138,7 @@ func TestJ6HugeLine(t *testing.T) {
 	testkit.Contains(t, testkit.Must(j.Output(1000))(t), "fine")
 }
 
-func TestJ8WaitEndsAfterTheReset(t *testing.T) {
+func TestWaitEndsAfterTheReset(t *testing.T) {
 	w := newWorld(t)
 	w.UseStandIn()
 	first := w.start(claude("@sh " + untilGo + "\n@limit 3s\n@next\n@say back"))
@@ -151,11 +151,11 @@ func TestJ8WaitEndsAfterTheReset(t *testing.T) {
 		testkit.Equal(t, "mode", j.Last().Mode, job.Conversation)
 		starts = append(starts, j.Last().StartTime.Time)
 	}
-	holds := testkit.Must(store.Get(w.jobs.Store, func(tx *store.Tx) ([]store.Event, error) {
+	limits := testkit.Must(store.Get(w.jobs.Store, func(tx *store.Tx) ([]store.Event, error) {
 		return tx.Events(store.EventFilter{Types: []string{string(limit.EventRecorded)}})
 	}))(t)
-	if earliest := slices.MinFunc(starts, time.Time.Compare); earliest.Before(holds[0].Time.Add(time.Second)) {
-		t.Fatalf("a job went on at %s, and the limit was met at %s", earliest, holds[0].Time)
+	if earliest := slices.MinFunc(starts, time.Time.Compare); earliest.Before(limits[0].Time.Add(time.Second)) {
+		t.Fatalf("a job continued at %s, and the limit was met at %s", earliest, limits[0].Time)
 	}
 }
 
@@ -196,7 +196,7 @@ func TestOverloadBacksOff(t *testing.T) {
 	}
 }
 
-func TestJ11ResumeFromAnotherShell(t *testing.T) {
+func TestAJobResumesFromAnotherShell(t *testing.T) {
 	w := newWorld(t)
 	w.Script("claude", `printf '%s\n' "$PWD" "$@" > `+w.Path("args")+`; exec `+testkit.StandIn(t)+` "$@"`)
 	w.Write("api/keep", "")

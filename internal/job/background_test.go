@@ -10,7 +10,7 @@ import (
 	"oarlock/internal/testkit"
 )
 
-func TestAnAgentGoesOnAfterItsBackgroundCommand(t *testing.T) {
+func TestAnAgentContinuesAfterItsBackgroundCommand(t *testing.T) {
 	w := newWorld(t)
 	w.UseStandIn()
 	spec := claude("@background " + untilGo + "; touch built\n@say waiting\n@wait\n@sh mv built used\n@say finished")

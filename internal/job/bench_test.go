@@ -50,7 +50,7 @@ func BenchmarkJobs(b *testing.B) {
 // BenchmarkIdleShim reports, with 50 jobs running, a shim's memory and how often it wakes, the same of its logger,
 // and the memory of one whose job has printed 500 MB.
 func BenchmarkIdleShim(b *testing.B) {
-	const jobs, settled = 50, 5 * time.Second
+	const jobs, quietAfter = 50, 5 * time.Second
 	needsLinux(b)
 	w := testkit.New(b)
 	start := func(script string) (shim int) {
@@ -64,7 +64,7 @@ func BenchmarkIdleShim(b *testing.B) {
 		quiet = append(quiet, start("exec sleep 600"))
 	}
 	testkit.Eventually(b, "the output", func() bool { return w.Exists("printed") })
-	time.Sleep(settled)
+	time.Sleep(quietAfter)
 	mean := func(shims []int, files, field string) (sum float64) {
 		for _, pid := range shims {
 			for _, file := range testkit.Must(filepath.Glob(fmt.Sprintf("/proc/%d/%s", pid, files)))(b) {

@@ -162,8 +162,8 @@ func orOwn(env []string) []string {
 	return env
 }
 
-// settleName notices the death of a job that is on record with this name.
-func (js *Jobs) settleName(ctx context.Context, j *Job) error {
+// refreshNamesake notices the death of a job that is on record with this name.
+func (js *Jobs) refreshNamesake(ctx context.Context, j *Job) error {
 	users, err := store.Get(js.Store, func(tx *store.Tx) ([]store.Subject, error) { return tx.NamesInUse(j.Repo, j.Name) })
 	for _, user := range users {
 		if user.Type == store.Job && user.UUID != j.UUID && err == nil {

@@ -62,7 +62,7 @@ func (w world) releaseAll() error {
 	return backend.Release(w.t.Context(), w.jobs.Store, testkit.Must(store.Get(w.jobs.Store, (*store.Tx).AllResources))(w.t)...)
 }
 
-func TestJ10OOMKilledWhileTheContainerRuns(t *testing.T) {
+func TestOOMKilledWhileTheContainerRuns(t *testing.T) {
 	w := engineWorld(t)
 	j := w.inContainer()
 	w.Write("../engine/oom", "")

@@ -41,7 +41,7 @@ const (
 	ContextFull = reason.ContextFull
 )
 
-// Mode is how a launch went on from the one before. A backend may have modes of its own.
+// Mode is how a launch continued from the one before. A backend may have modes of its own.
 type Mode string
 
 // The modes.
@@ -96,7 +96,7 @@ type State struct {
 // nextLaunch is a launch that is due and has not begun.
 type nextLaunch struct {
 	ID    string `json:"id"`
-	Force bool   `json:"force,omitempty"` // past a hold
+	Force bool   `json:"force,omitempty"` // despite a usage limit on record
 }
 
 // request is what another process wants of the shim. A signal only tells the shim to look.

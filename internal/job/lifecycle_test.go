@@ -28,7 +28,7 @@ func (w world) bystander() proc.ID {
 	return testkit.Must(proc.Identify(cmd.Process.Pid))(w.t)
 }
 
-func TestJ1ReusedPidGetsNoSignal(t *testing.T) {
+func TestReusedPidGetsNoSignal(t *testing.T) {
 	w := newWorld(t)
 	j := w.script("exec sleep 600")
 	w.kill(j.Shim, j.Last().Handle.Process)
@@ -43,7 +43,7 @@ func TestJ1ReusedPidGetsNoSignal(t *testing.T) {
 	testkit.Equal(t, "the other process", other.State(), proc.Alive)
 }
 
-func TestJ2RebootLosesTheJob(t *testing.T) {
+func TestRebootLosesTheJob(t *testing.T) {
 	w := newWorld(t)
 	j := w.script("echo launched >> launches; exec sleep 600")
 	testkit.Eventually(t, "its launch", func() bool { return w.Exists("launches") && w.Read("launches") != "" })
@@ -66,7 +66,7 @@ func TestJ2RebootLosesTheJob(t *testing.T) {
 	testkit.Contains(t, w.OK("resume", "--interrupted"), "Nothing")
 }
 
-func TestJ3StopEndsTheWholeTree(t *testing.T) {
+func TestStopEndsTheWholeTree(t *testing.T) {
 	w := newWorld(t)
 	needsLinux(t)
 	w.Script("stubborn", `trap "" TERM; echo $$ > "$1"; exec sleep 600`)
@@ -82,7 +82,7 @@ func TestJ3StopEndsTheWholeTree(t *testing.T) {
 	testkit.Equal(t, "the other sleep", other.State(), proc.Alive)
 }
 
-func TestJ12LostShim(t *testing.T) {
+func TestAJobOutlivesItsLostShim(t *testing.T) {
 	w := newWorld(t)
 	j := w.script("sleep 600 & echo $! > child; " + untilGo + "; echo 'Exit Code: 0'")
 	child := w.process("child")
@@ -145,7 +145,7 @@ func TestResumeAllHasFourActions(t *testing.T) {
 	w.ends(orphan, job.Lost, "")
 }
 
-func TestJ14JobsStartedInsideGoOn(t *testing.T) {
+func TestJobsStartedInsideContinue(t *testing.T) {
 	w := newWorld(t)
 	outer := w.script("oarlock start --name inner -- sleep 600; oarlock start --name orphan -- sleep 600; touch started; " + untilGo)
 	testkit.Eventually(t, "the inner jobs", func() bool { return w.Exists("started") })

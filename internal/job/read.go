@@ -60,7 +60,7 @@ func (js *Jobs) commandExited(ctx context.Context, j *Job) bool {
 	return err == nil && !running
 }
 
-// wakeShim lets a shim go on that is under SIGSTOP. To any other it does nothing.
+// wakeShim continues a shim that is under SIGSTOP. To any other it does nothing.
 func (j *Job) wakeShim() { _ = j.Shim.Signal(syscall.SIGCONT) }
 
 // noticeDeadShim reconciles a job whose lock nobody holds.

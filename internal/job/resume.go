@@ -21,7 +21,7 @@ import (
 	"oarlock/internal/text"
 )
 
-// Resumed says how a job went on.
+// Resumed says how a job continued.
 type Resumed struct {
 	UUID                string     `json:"uuid"`
 	Name                string     `json:"name"`
@@ -151,7 +151,7 @@ func (r ResumeSpec) apply(j *Job) {
 	if len(r.Command) > 0 && !slices.Equal(r.Command, j.Spec.Command) {
 		j.Spec.Command, j.Program = r.Command, ""
 	}
-	j.Next = &nextLaunch{ID: uuid.NewString(), Force: !r.ObeyHold}
+	j.Next = &nextLaunch{ID: uuid.NewString(), Force: !r.ObeyLimit}
 	j.Resumes, j.ResumeKey, j.Spec.Timeout = j.Resumes+1, r.Key, cmp.Or(r.Timeout, j.Spec.Timeout)
 	if r.Vars != nil {
 		j.Spec.Vars = r.Vars
@@ -178,7 +178,7 @@ func (r ResumeSpec) applyInputs(in *inputs, missing []string) {
 
 // reopen takes the lock of a job that has no shim, and records that it runs again. The caller has the turn.
 func (js *Jobs) reopen(ctx context.Context, j *Job, change func(*store.Tx, *Job) error) (*proc.Lock, error) {
-	if err := js.settleName(ctx, j); err != nil {
+	if err := js.refreshNamesake(ctx, j); err != nil {
 		return nil, err
 	}
 	lock, err := proc.WaitLock(ctx, js.lockPath(j.UUID)) // the last shim may be on its way out
@@ -222,9 +222,9 @@ func (j *Job) resumed(earlier int, missing []string) Resumed {
 	case j.Status == Waiting && earlier == len(j.History):
 		r.Message = j.Name + " is " + j.Summary()
 	case r.Mode == Conversation && j.HasTerminal():
-		r.Message = j.Name + " goes on with its conversation in tmux"
+		r.Message = j.Name + " continues with its conversation in tmux"
 	case r.Mode == Conversation:
-		r.Message = j.Name + " goes on with its conversation"
+		r.Message = j.Name + " continues with its conversation"
 	case r.SnapshotImage != "":
 		r.Message = fmt.Sprintf("%s runs its new command on a snapshot of its container (%s)", j.Name, r.SnapshotImage)
 	case r.Mode != Relaunch:

@@ -34,10 +34,10 @@ type retries struct {
 	reminders        int // since the start or the resume: a long launch proves nothing here
 }
 
-// retry is the decision to launch again. A usage limit's hold may add to the pause.
+// retry is the decision to launch again. A usage limit may add to the pause.
 type retry struct {
 	pause time.Duration
-	force bool // it stands in for a launch that was let past the hold
+	force bool // it stands in for a launch that was let past a usage limit
 }
 
 // after decides whether the latest launch is followed by another.
@@ -76,7 +76,7 @@ func (r *retries) after(j *Job, status Status, e reason.Ending) *retry {
 // schedule makes another launch due.
 func (js *Jobs) schedule(tx *store.Tx, j *Job, r retry) error {
 	j.Next = &nextLaunch{ID: uuid.NewString(), Force: r.force}
-	if held, err := js.parkIfLimited(tx, j); held || err != nil || r.pause == 0 {
+	if limited, err := js.parkIfLimited(tx, j); limited || err != nil || r.pause == 0 {
 		return err
 	}
 	return j.park(tx, j.Last().Ending, tx.Now.Add(r.pause))
@@ -102,19 +102,19 @@ func (s *shim) awaitLaunch(ctx context.Context) error {
 		if s.job.Spec.Agent == nil {
 			return nil
 		}
-		var held bool
+		var limited bool
 		err := s.update(s.job, func(tx *store.Tx, j *Job) (err error) {
-			held, err = s.parkIfLimited(tx, j)
+			limited, err = s.parkIfLimited(tx, j)
 			return err
 		})
-		if err != nil || !held {
+		if err != nil || !limited {
 			return err
 		}
 	}
 	return nil
 }
 
-// sleep waits by the wall clock for the job's time to go on, or for a signal.
+// sleep waits by the wall clock for the job's time to continue, or for a signal.
 func (s *shim) sleep(ctx context.Context) error {
 	debug.FreeOSMemory()
 	ctx, cancel := context.WithCancel(ctx)

@@ -92,7 +92,7 @@ type AgentSpec struct {
 	Flags     []string      `json:"flags,omitempty"`
 }
 
-// OnLimit is what an agent job does about a usage limit or an overload. A hold is stored either way.
+// OnLimit is what an agent job does about a usage limit or an overload. A limit is stored either way.
 type OnLimit string
 
 // The choices. The default is to wait.
@@ -101,7 +101,7 @@ const (
 	FailOnLimit OnLimit = "fail"
 )
 
-// ResumeSpec is what changes when a job goes on. Its zero value changes nothing.
+// ResumeSpec is what changes when a job continues. Its zero value changes nothing.
 type ResumeSpec struct {
 	// Key makes a resume safe to repeat: with the key of the job's last resume, Resume starts no second launch.
 	Key string
@@ -110,8 +110,8 @@ type ResumeSpec struct {
 	Fresh     bool    // start a new conversation; with no Prompt, from the job's first
 	BudgetUSD float64 // what the job may spend from now on
 	OnLimit   OnLimit
-	// ObeyHold waits for a usage limit that is on record. Otherwise the job tries now.
-	ObeyHold bool
+	// ObeyLimit waits for a usage limit that is on record. Otherwise the job tries now.
+	ObeyLimit bool
 
 	Command []string
 	Env     []string // nil for this process's

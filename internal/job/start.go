@@ -86,7 +86,7 @@ func (js *Jobs) newJob(ctx context.Context, spec Spec) (*Job, inputs, error) {
 
 // record inserts the job, and returns its lock. The lock comes first, or a reader would find the job lost.
 func (js *Jobs) record(ctx context.Context, j *Job, in inputs) (*proc.Lock, error) {
-	if err := js.settleName(ctx, j); err != nil {
+	if err := js.refreshNamesake(ctx, j); err != nil {
 		return nil, err
 	}
 	if err := os.MkdirAll(js.Folder(j.UUID), 0o700); err != nil {

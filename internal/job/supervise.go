@@ -16,7 +16,7 @@ import (
 func (js *Jobs) supervise(ctx context.Context, j *Job, lock *proc.Lock, env []string, socket *os.File) error {
 	program, err := js.program()
 	if err == nil {
-		err = js.furnish(ctx, j)
+		err = js.makeFiles(ctx, j)
 	}
 	if err == nil {
 		err = secret.Remember(js.Store, j.Repo, append(secret.InEnvironment(env), secret.InVariables(j.variables())...))
@@ -67,8 +67,8 @@ func (js *Jobs) spawn(ctx context.Context, j *Job, env []string) (*os.File, erro
 	return b.Spawn(ctx, l, []string{backend.ShimWord, js.Store.Home, j.UUID})
 }
 
-// furnish makes the job's log and its worktree.
-func (js *Jobs) furnish(ctx context.Context, j *Job) error {
+// makeFiles makes the job's log and its worktree.
+func (js *Jobs) makeFiles(ctx context.Context, j *Job) error {
 	log, err := os.OpenFile(j.LogPath, os.O_WRONLY|os.O_CREATE, 0o600)
 	if err != nil {
 		return err

@@ -21,7 +21,7 @@ func (j *Job) HasTerminal() bool {
 func (js *Jobs) Attach(ctx context.Context, j *Job) (*exec.Cmd, error) {
 	if j.Status.Ended() {
 		return nil, problem.New(problem.Failed, "%s has ended: %s", j.Name, j.Summary()).
-			WithHint("read it with: oarlock logs %[1]s, or go on with: oarlock resume %[1]s", j.Name)
+			WithHint("read it with: oarlock logs %[1]s, or continue with: oarlock resume %[1]s", j.Name)
 	}
 	if !j.HasTerminal() {
 		return nil, nil

@@ -30,7 +30,7 @@ func (w world) runDetached(command, plan string) {
 
 const awaitUpgrade = "touch $HOME/../began; until [ -e $HOME/../go ]; do sleep 0.05; done"
 
-func TestALiveRunGoesOnAfterAnUpgrade(t *testing.T) {
+func TestALiveRunContinuesAfterAnUpgrade(t *testing.T) {
 	w := newWorld(t)
 	w.UseStandIn()
 	w.install("oarlock", "1", testkit.Binary(t))
@@ -52,7 +52,7 @@ tasks:
 	testkit.Eventually(t, "the notification", func() bool { return w.Exists(filepath.Join(w.Home, "notified")) })
 }
 
-func TestARunFromADeletedFolderGoesOnOnceTheNewLinkIsThere(t *testing.T) {
+func TestARunFromADeletedFolderContinuesOnceTheNewLinkIsThere(t *testing.T) {
 	w := newWorld(t)
 	old := w.install("oarlock", "1", testkit.Binary(t))
 	w.runDetached(old, "tasks: [{id: a, run: '"+awaitUpgrade+"; touch a.txt'}, {id: b, needs: [a], run: touch b.txt}]")

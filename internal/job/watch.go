@@ -14,7 +14,7 @@ import (
 	"oarlock/internal/store"
 )
 
-// lingerGrace is how long a CLI may go on after its closing event, unless it waits for work in the background.
+// lingerGrace is how long a CLI may continue after its closing event, unless it waits for work in the background.
 const lingerGrace = 5 * time.Second
 
 // sighting is what was seen of a launch's end.
@@ -90,7 +90,7 @@ func (s *shim) watch(ctx context.Context, command backend.Command) sighting {
 			exits = nil
 			w.end(ctx, "")
 		case w.unreleased = <-w.ending:
-			return w.settle(ctx, exits)
+			return w.collectExit(ctx, exits)
 		}
 	}
 }
@@ -118,8 +118,8 @@ func (w *watcher) obey(ctx context.Context) {
 	}
 }
 
-// settle collects the exit of a command that was cut off. exits is nil if that has been done.
-func (w *watcher) settle(ctx context.Context, exits <-chan backend.Exit) sighting {
+// collectExit collects the exit of a command that was cut off. exits is nil if that has been done.
+func (w *watcher) collectExit(ctx context.Context, exits <-chan backend.Exit) sighting {
 	if w.Cut == "" || w.unreleased != nil {
 		return w.sighting
 	}
@@ -132,8 +132,8 @@ func (w *watcher) settle(ctx context.Context, exits <-chan backend.Exit) sightin
 
 // heard begins a new silence.
 func (w *watcher) heard() {
-	const settled = 2 * time.Second
-	w.tidy.Reset(settled)
+	const quietAfter = 2 * time.Second
+	w.tidy.Reset(quietAfter)
 	if w.job.Spec.Stall > 0 && !w.job.Last().Setup {
 		w.stall.Reset(w.job.Spec.Stall)
 	}

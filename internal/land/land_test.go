@@ -39,7 +39,7 @@ func nothingIsLeft(w *World) {
 	OK(w.T, doctor.Verify(w.T.Context(), w.Store()))
 }
 
-func TestALandingThatIsKilledAtAnyStepGoesOn(t *testing.T) {
+func TestALandingThatIsKilledAtAnyStepContinues(t *testing.T) {
 	for _, c := range []struct {
 		point string
 		push  bool

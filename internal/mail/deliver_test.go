@@ -48,7 +48,7 @@ func TestMailWaitsAtADialogAndArrivesOnceInOrder(t *testing.T) {
 	Silent(t, a.Shell("ls"))
 }
 
-func TestAnAgentWhoseTurnGoesOnForMailIsNotIdle(t *testing.T) {
+func TestAnAgentWhoseTurnContinuesForMailIsNotIdle(t *testing.T) {
 	t.Parallel()
 	w := New(t)
 	a := w.Agent()

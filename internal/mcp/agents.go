@@ -23,7 +23,7 @@ func listAgents(ctx context.Context, c *control.Control, _ struct{}) (any, error
 
 type doingInput struct {
 	Text    string `json:"text,omitempty" jsonschema:"your task, in a line"`
-	Blocked string `json:"blocked,omitempty" jsonschema:"why you cannot go on"`
+	Blocked string `json:"blocked,omitempty" jsonschema:"why you cannot continue"`
 	Done    bool   `json:"done,omitempty" jsonschema:"the task is finished"`
 }
 

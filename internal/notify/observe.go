@@ -1,6 +1,6 @@
 // Package notify tells the person, once, that something needs them or that a run has ended.
 //
-// Whoever commits such an event starts a detached process and goes on, so a slow notifier delays no hook.
+// Whoever commits such an event starts a detached process and continues, so a slow notifier delays no hook.
 package notify
 
 import (

@@ -62,7 +62,7 @@ func (g gatherer) addEndedRuns(ctx context.Context, uuids []string) (stable []st
 
 func (g gatherer) addUnendedRunNeeds(ctx context.Context, r *run.Run) error {
 	if r.Status != board.Interrupted {
-		// A failed task is worth a look while the others go on.
+		// A failed task is worth a look while the others continue.
 		g.add(g.failedTaskNeeds(ctx, r, g.handle(r.Subject()))...)
 		return nil
 	}

@@ -112,7 +112,7 @@ func TestLeftoverMarkersAreNeverMerged(t *testing.T) {
 	}
 }
 
-func TestAnAgentMayMendTheSetupThatItBroke(t *testing.T) {
+func TestAnAgentMayFixTheSetupThatItBroke(t *testing.T) {
 	w := newWorld(t)
 	w.useClaude()
 	r := w.run(board.Succeeded, `
@@ -222,7 +222,7 @@ tasks:
 	w.noted("teardowns", w.notes("jobs")...)
 }
 
-func TestAConflictCanBeMendedByHand(t *testing.T) {
+func TestAConflictCanBeFixedByHand(t *testing.T) {
 	w := newWorld(t)
 	w.detach(`
 tasks:
@@ -235,12 +235,12 @@ tasks:
 	tree := w.In(w.OK("open", "p/b"))
 	testkit.Contains(t, tree.Read("README.md"), "<<<<<<<")
 	w.do(board.Failed, "resume", "p/b", "--recheck").task("b", plan.Failed, 2, "markers")
-	tree.Sh(`echo both > README.md; git commit -qam Mend`)
+	tree.Sh(`echo both > README.md; git commit -qam Fix`)
 	w.do(board.Succeeded, "resume", "p/b", "--recheck")
 	testkit.Equal(t, "the file", w.merged("README.md"), "both")
 }
 
-func TestAfterALimitTheConversationGoesOn(t *testing.T) {
+func TestAfterALimitTheConversationContinues(t *testing.T) {
 	w := newWorld(t)
 	w.useClaude()
 	w.run(board.Succeeded, `tasks: [{id: a, agent: claude, attempts: 1, prompt: "@write half yes\n@limit 2s\n@next\n@write rest yes"}]`)

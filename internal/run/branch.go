@@ -59,7 +59,7 @@ func (b localBranch) ensure(ctx context.Context, tip string, batch *board.Batch)
 func (b localBranch) moved(at, tip string) error {
 	if at == "" {
 		return problem.New(board.BranchMoved, "the branch %s has been deleted", b.site.Branch()).
-			WithHint("make it again and go on with: oarlock resume %s", b.site.Name)
+			WithHint("make it again and continue with: oarlock resume %s", b.site.Name)
 	}
 	return problem.New(board.BranchMoved, "the branch %s is at %.12s, where the run did not put it", b.site.Branch(), at).
 		WithHint("keep what you want of that under another name, then: git branch -f %s %.12s && oarlock resume %s", b.site.Branch(), tip, b.site.Name)

@@ -27,7 +27,7 @@ func TryTake(st *store.Store, uuid, command string) (*Lock, error) {
 }
 
 // Needs returns a function that says why a worktree of the run must stay, or "": the person has opened it,
-// or a resume would go on in it.
+// or a resume would continue in it.
 func (r *Run) Needs(st *store.Store) (func(path string) string, error) {
 	states, err := store.Get(st, func(tx *store.Tx) ([]board.TaskState, error) { return selectStates(tx, r.UUID) })
 	return func(path string) string {
@@ -36,7 +36,7 @@ func (r *Run) Needs(st *store.Store) (func(path string) string, error) {
 		case strings.HasPrefix(name, openedPrefix):
 			return "you have opened it"
 		case r.Status != board.Succeeded && slices.ContainsFunc(states, func(s board.TaskState) bool { return s.NeedsItsWorktree() && s.Place.Worktree == name }):
-			return "a resume would go on in it"
+			return "a resume would continue in it"
 		}
 		return ""
 	}, err

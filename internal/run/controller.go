@@ -56,7 +56,7 @@ func Control(ctx context.Context, st *store.Store, uuid string, epoch int64) err
 
 	failpoint.Hit("controller.started")
 	c, err := takeControl(ctx, lock)
-	// Whoever asked may be gone, and the run goes on without them.
+	// Whoever asked may be gone, and the run continues without them.
 	_ = json.NewEncoder(confirm).Encode(problem.ReplyTo(err))
 	_ = confirm.Close()
 	if err != nil {
@@ -122,7 +122,7 @@ func (c *controller) drive(ctx context.Context) error {
 func (c *controller) advance() (board.Moves, error) {
 	moves := board.Moves{Status: board.Running}
 	if !c.board.ShuttingDown() {
-		moves = c.board.Next(time.Now(), c.steps.HeldUntil())
+		moves = c.board.Next(time.Now(), c.steps.LimitedUntil())
 	}
 	status := moves.Status
 	if !status.Live() {
@@ -144,7 +144,7 @@ func (c *controller) haltOn(err error) error {
 	fmt.Fprintf(os.Stderr, "%s %v\n", store.Now().Format(time.RFC3339), err)
 	halt := board.HaltOf(err)
 	if halt.Hint == "" {
-		halt.Hint = store.Text("go on with: oarlock resume " + c.site.Name)
+		halt.Hint = store.Text("continue with: oarlock resume " + c.site.Name)
 	}
 	c.board.HaltFor(halt)
 	c.cancel()

@@ -173,7 +173,7 @@ func TestStopSeesToTheJobsOfADeadController(t *testing.T) {
 	w.leftNothing()
 }
 
-func TestAfterEverythingIsKilledTheWorkGoesOnWithoutAnAttempt(t *testing.T) {
+func TestAfterEverythingIsKilledTheWorkContinuesWithoutAnAttempt(t *testing.T) {
 	w := newWorld(t)
 	w.detach(`tasks: [{id: a, run: 'if [ ! -e half ]; then touch half "$OUT/ran"; await never; fi; touch rest'}]`)
 	w.await("ran")

@@ -17,8 +17,8 @@ import (
 	"oarlock/internal/store"
 )
 
-// Charter is what a run was started or last resumed with.
-type Charter struct {
+// Definition is what a run was started or last resumed with.
+type Definition struct {
 	Site       step.Site  `json:"site"`
 	Plan       *plan.Plan `json:"plan"`
 	Handoff    string     `json:"handoff,omitzero"`
@@ -42,15 +42,15 @@ type Update struct {
 // Mirror writes a cluster's changes into the store, so that every command reads the run as a local one.
 // Any number of processes may: a change is taken once, and in its order.
 type Mirror struct {
-	Store    *store.Store
-	Cluster  mirror.Cluster
-	Checkout git.Checkout // which has fetched the run's commits
-	Charter  *Charter
+	Store      *store.Store
+	Cluster    mirror.Cluster
+	Checkout   git.Checkout // which has fetched the run's commits
+	Definition *Definition
 }
 
 // Apply takes the changes that the store has not had, and notes that the history is read up to a place.
 func (m Mirror) Apply(ctx context.Context, changes []Update, upTo mirror.Cursor) error {
-	site := m.Charter.Site
+	site := m.Definition.Site
 	site.Checkout = m.Checkout
 	if err := os.MkdirAll(Dir(m.Store, site.UUID), 0o700); err != nil {
 		return err
@@ -100,7 +100,7 @@ func (m Mirror) findOrInsert(tx *store.Tx, site step.Site) (*Run, error) {
 	if r, err := selectRun(tx, site.UUID); !problem.Is(err, problem.UnknownName) {
 		return r, err
 	}
-	o, cluster := m.Charter, m.Cluster
+	o, cluster := m.Definition, m.Cluster
 	cluster.Cursor = mirror.Cursor{}
 	r := &Run{UUID: site.UUID, Name: site.Name, Site: site, Base: o.Base, BaseCommit: o.BaseCommit}
 	err := errors.Join(insert(tx, r, Spec{Plan: o.Plan, Checkout: site.Checkout, Handoff: o.Handoff, Cluster: &cluster}),
@@ -139,12 +139,12 @@ func (m Mirror) moveBranch(ctx context.Context, site step.Site, last Update) err
 func BeingSubmitted(st *store.Store, uuid string) bool { return proc.Locked(lockPath(st, uuid)) }
 
 func busyOnCluster(r *Run) error {
-	return problem.New(problem.LockBusy, "run %s is going on at the cluster %s", r.Name, r.Cluster.Address).
+	return problem.New(problem.LockBusy, "run %s is running at the cluster %s", r.Name, r.Cluster.Address).
 		WithHint("wait for it with: oarlock wait %[1]s, or end it with: oarlock stop %[1]s", r.Name)
 }
 
 func (m Mirror) apply(tx *store.Tx, r *Run, u Update) error {
-	p := m.Charter.Plan
+	p := m.Definition.Plan
 	for i := range u.Tasks {
 		if i < 0 || i >= len(p.Tasks) {
 			return problem.New(problem.InvalidInput, "the cluster tells of a task that the plan of %s does not have", r.Name)
@@ -153,7 +153,7 @@ func (m Mirror) apply(tx *store.Tx, r *Run, u Update) error {
 	if u.Whole {
 		// An execution begins with only a summary of what is done.
 		known, err := selectTasks(tx, "run = ?", r.UUID)
-		if err := cmp.Or(err, tx.Do("UPDATE runs SET base_commit = ? WHERE uuid = ?", m.Charter.BaseCommit, r.UUID)); err != nil {
+		if err := cmp.Or(err, tx.Do("UPDATE runs SET base_commit = ? WHERE uuid = ?", m.Definition.BaseCommit, r.UUID)); err != nil {
 			return err
 		}
 		graph := plan.NewGraph(p)

@@ -22,7 +22,7 @@ const openedPrefix = "open-"
 type opened struct {
 	Path string     `json:"path"`
 	Work board.Work `json:"work"` // what it was opened at, or last rechecked with
-	// Attempt is the task's attempt that it goes on from.
+	// Attempt is the task's attempt that it continues from.
 	Attempt int  `json:"attempt"`
 	Count   int  `json:"count"` // how many worktrees the task has had opened
 	Ready   bool `json:"ready"`

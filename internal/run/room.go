@@ -11,7 +11,7 @@ func withRoom(st *store.Store, site step.Site, work func() error) error {
 	err := st.WithRoom(work)
 	if problem.Is(err, problem.DiskPressure) {
 		return problem.New(problem.DiskPressure, "%w", err).
-			WithHint("no work is lost; make room, and go on with: oarlock resume %s", site.Name)
+			WithHint("no work is lost; make room, and continue with: oarlock resume %s", site.Name)
 	}
 	return err
 }

@@ -37,7 +37,7 @@ type Run struct {
 	UUID   string            `json:"uuid"`
 	Name   string            `json:"name"`
 	Status board.Status      `json:"status"`
-	// Reason is the code of what halted the whole run, and Halt has its cause and the way on.
+	// Reason is the code of what halted the whole run, and Halt has its cause and the next step.
 	Reason store.Text  `json:"reason"`
 	Halt   *board.Halt `json:"halt"`
 

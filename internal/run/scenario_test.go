@@ -16,7 +16,7 @@ import (
 	"oarlock/internal/text"
 )
 
-func TestP1RetryWithTheSameTreeIsNoProgress(t *testing.T) {
+func TestRetryWithTheSameTreeIsNoProgress(t *testing.T) {
 	w := newWorld(t)
 	w.useClaude()
 	r := w.run(board.Failed, `
@@ -27,7 +27,7 @@ tasks:
 	w.noted("proofs", "x")
 }
 
-func TestP2MissingCLIIsOneErrorBeforeAnyWork(t *testing.T) {
+func TestMissingCLIIsOneErrorBeforeAnyWork(t *testing.T) {
 	w := newWorld(t)
 	r := w.Run("run", w.plan(`
 tasks:
@@ -48,7 +48,7 @@ func items(n int) string {
 	return "[" + strings.Join(list, ", ") + "]"
 }
 
-func TestP3TwentyTasksFromARemoteBaseBesideAForeignLock(t *testing.T) {
+func TestTwentyTasksFromARemoteBaseBesideAForeignLock(t *testing.T) {
 	w := newWorld(t)
 	w.Sh(`git clone -q --bare . ../remote.git; git remote add origin ../remote.git; git fetch -q origin; echo foreign > .git/config.lock`)
 	r := w.run(board.Succeeded, `
@@ -63,7 +63,7 @@ tasks:
 	w.leftNothing()
 }
 
-func TestP4CopiedFilesAreThereForSetupAndNeverCommitted(t *testing.T) {
+func TestCopiedFilesAreThereForSetupAndNeverCommitted(t *testing.T) {
 	w := newWorld(t)
 	w.Write(".gitignore", ".env\nother\n")
 	w.Commit("Ignore")
@@ -78,7 +78,7 @@ tasks:
 	testkit.Equal(t, "commits with .env", w.Git("log", "--all", "--format=%s", "--", ".env"), "")
 }
 
-func TestP5EachTaskHasFreePortsOfItsOwn(t *testing.T) {
+func TestEachTaskHasFreePortsOfItsOwn(t *testing.T) {
 	w := newWorld(t)
 	w.do(board.Succeeded, "run", "--name", "probe", w.plan(`tasks: [{id: a, run: 'echo $OARLOCK_PORT > "$OUT/first"'}]`))
 	first := testkit.Must(strconv.Atoi(w.notes("first")[0]))(t)
@@ -105,7 +105,7 @@ tasks:
 	testkit.Equal(t, "slots", strings.Join(slices.Sorted(slices.Values(w.notes("slots"))), ""), "0123456789")
 }
 
-func TestP6ALimitHoldsItsCLIAloneAndSurvivesARestart(t *testing.T) {
+func TestALimitPausesItsCLIAloneAndSurvivesARestart(t *testing.T) {
 	w := newWorld(t)
 	w.useClaude()
 	w.useCodex()
@@ -148,7 +148,7 @@ tasks:
 	testkit.Contains(t, w.Git("log", "-1", "oarlock/p"), "Oarlock-Agent: codex", "Oarlock-Task: a", "Oarlock-Run: p")
 }
 
-func TestP7AFullContextStartsOneFreshConversation(t *testing.T) {
+func TestAFullContextStartsOneFreshConversation(t *testing.T) {
 	w := newWorld(t)
 	w.useClaude()
 	w.Write(w.out("on-resume"), "@fail Prompt is too long\n")
@@ -166,7 +166,7 @@ tasks:
 	testkit.Contains(t, w.Read(w.out("prompt")), `- "a.txt"`, "> I wrote the first half.", "> half is missing")
 }
 
-func TestP8SpendAddsUpAndNothingLaunchesPastTheBudget(t *testing.T) {
+func TestSpendAddsUpAndNothingLaunchesPastTheBudget(t *testing.T) {
 	w := newWorld(t)
 	w.useClaude()
 	yaml := `
@@ -202,7 +202,7 @@ tasks:
 	testkit.Equal(t, "the last launch", w.notes("launches")[3], "t-a resume")
 }
 
-func TestP9ACleanMergeThatBreaksVerifyGoesBack(t *testing.T) {
+func TestACleanMergeThatBreaksVerifyGoesBack(t *testing.T) {
 	w := newWorld(t)
 	w.Write("lib.sh", "old() { :; }\n")
 	w.Commit("Add a function")
@@ -223,7 +223,7 @@ tasks:
 	w.noted("passed", moves[1:]...)
 }
 
-func TestP10Submodules(t *testing.T) {
+func TestTasksWorkWithSubmodules(t *testing.T) {
 	w := newWorld(t)
 	w.Sh(`git init -q ../lib; (cd ../lib; echo lib > f; git add f; git commit -qm Lib)
 		git -c protocol.file.allow=always submodule add -q ../lib vendor/lib`)
@@ -243,7 +243,7 @@ tasks:
 	testkit.Equal(t, "the change after a resume", w.Read(kept+"/vendor/lib/f"), "mine\n")
 }
 
-func TestP11ATaskCannotSealSecretsRunHooksOrMoveTheBranch(t *testing.T) {
+func TestATaskCannotSealSecretsRunHooksOrMoveTheBranch(t *testing.T) {
 	w := newWorld(t)
 	w.Write(".gitignore", ".env\n")
 	w.Write("hooks/README", "")
@@ -280,7 +280,7 @@ tasks:
 	testkit.Contains(t, w.OK("show", "p"), "its work has landed")
 }
 
-func TestP12ABrokenBasePaysForNoRetry(t *testing.T) {
+func TestABrokenBasePaysForNoRetry(t *testing.T) {
 	w := newWorld(t)
 	w.useClaude()
 	r := w.run(board.Failed, `
@@ -292,13 +292,13 @@ tasks:
 	r.task("a", plan.Stopped, 1)
 
 	w.Write("fixed", "")
-	w.Commit("Mend the base")
+	w.Commit("Fix the base")
 	w.do(board.Succeeded, "resume", "p").task("a", plan.Done, 1)
 	testkit.Equal(t, "files", w.files(), "README.md a.txt fixed")
 	w.noted("launches", "a new")
 }
 
-func TestP12ARunningVerifyIsAdopted(t *testing.T) {
+func TestARunningVerifyIsAdopted(t *testing.T) {
 	w := newWorld(t)
 	w.detach(`
 verify: echo x >> "$OUT/verify"; await go
@@ -313,7 +313,7 @@ tasks: [{id: a, run: echo a >> a}]`)
 	testkit.Equal(t, "commits", w.Git("rev-list", "--count", "main..oarlock/p"), "1")
 }
 
-func TestP12NothingIsMergedTwiceAfterTheBranchMoved(t *testing.T) {
+func TestNothingIsMergedTwiceAfterTheBranchMoved(t *testing.T) {
 	w := newWorld(t)
 	w.With("OARLOCK_FAILPOINT=run.moved:1").Run("run", w.plan(`
 verify: echo x >> "$OUT/verify"

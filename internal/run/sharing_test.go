@@ -42,7 +42,7 @@ tasks: [{id: t, each: [a, b, c], agent: claude, prompt: work}]`)
 	r.task("t-a", plan.Failed, 1, "budget")
 }
 
-func TestAnAgentThatUsesUpItsShareGoesOnWithWhatOthersLeft(t *testing.T) {
+func TestAnAgentThatUsesUpItsShareContinuesWithWhatOthersLeft(t *testing.T) {
 	w := newWorld(t)
 	w.useSpender(`case $OARLOCK_TASK:$cap in
   cheap:*) await dear; cost=2 ;;
@@ -90,31 +90,31 @@ tasks: [{id: a, run: 'echo $OARLOCK_SLOT | tee -a f >> "$OUT/slots"'}]`)
 	w.noted("slots", "0", "1", "1", "1", "0", "0")
 }
 
-func TestFailedTasksAreMendedWhileTheRestGoesOn(t *testing.T) {
+func TestFailedTasksAreFixedWhileTheRestContinues(t *testing.T) {
 	w := newWorld(t)
 	w.detach(`
 concurrency: 3
 teardown: '[ $OARLOCK_SLOT -lt 3 ] || echo $OARLOCK_TASK $OARLOCK_SLOT >> "$OUT/torn-down"'
 tasks:
   - {id: slow, run: await go}
-  - {id: mended, run: exit 1}
+  - {id: fixed, run: exit 1}
   - {id: skipped, run: exit 1}
-  - {id: after, needs: [mended, skipped], run: cp fix copy}`)
-	w.Run("wait", "p/mended")
+  - {id: after, needs: [fixed, skipped], run: cp fix copy}`)
+	w.Run("wait", "p/fixed")
 	w.Run("wait", "p/skipped")
-	testkit.Contains(t, w.Run("resume", "p/mended", "--recheck").Stderr, "did not finish its work")
+	testkit.Contains(t, w.Run("resume", "p/fixed", "--recheck").Stderr, "did not finish its work")
 	testkit.Equal(t, "exit status for a task at work", w.Run("resume", "p/slow", "--skip").Status, 3)
 
-	opened := w.OK("open", "p/mended")
+	opened := w.OK("open", "p/fixed")
 	w.OK("open", "p/skipped")
 	w.Write(opened+"/fix", "")
-	w.OK("resume", "p/mended", "--recheck", "--detach")
+	w.OK("resume", "p/fixed", "--recheck", "--detach")
 	w.OK("resume", "p/skipped", "--skip", "--detach")
 	testkit.Eventually(t, "the task that needs them", func() bool { return w.detail("after").Status == plan.Done })
 	w.Write(w.out("go"), "")
 	w.do(board.Succeeded, "wait", "p").task("slow", plan.Done, 1)
 	testkit.Equal(t, "files", w.files(), "README.md copy fix")
-	w.noted("torn-down", "mended 3", "skipped 4")
+	w.noted("torn-down", "fixed 3", "skipped 4")
 	testkit.Equal(t, "the opened worktree stays", w.Exists(opened+"/fix"), true)
 }
 

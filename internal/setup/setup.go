@@ -120,7 +120,7 @@ func Deinit(_ context.Context, opts Options) (Report, error) {
 
 func (r *Report) add(change Change, a adapter.Adapter, file adapter.SettingsFile) {
 	change.Kind = new(a.Traits().Kind)
-	change.What = cmp.Or(file.Holds, "hooks") + " for " + a.Traits().Title
+	change.What = cmp.Or(file.Contains, "hooks") + " for " + a.Traits().Title
 	r.Changes = append(r.Changes, change)
 }
 

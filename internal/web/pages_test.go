@@ -133,7 +133,7 @@ func TestAJobsPageAndItsActions(t *testing.T) {
 	t.Parallel()
 	w := testkit.New(t).UseStandIn()
 	w.OK("start", "--name", "fix", "--agent", "claude", "--allow", "shell", "--worktree", "--budget", "1",
-		"Fix it\n@sh seq 1 20\n@cost 1.5\n@next\n@sh cp \"$STANDIN_PROMPT\" told\n@say Mended.")
+		"Fix it\n@sh seq 1 20\n@cost 1.5\n@next\n@sh cp \"$STANDIN_PROMPT\" told\n@say Fixed.")
 	w.OK("start", "--name", "serve", "--", "echo ready; exec sleep 600")
 	w.Run("wait", "fix")
 	c := serve(w)
@@ -142,7 +142,7 @@ func TestAJobsPageAndItsActions(t *testing.T) {
 	c.post(400, "/jobs/fix/resume", "budget", "NaN")
 	c.post(200, "/jobs/fix/resume", "budget", "2", "prompt", "Mind the tests")
 	w.OK("wait", "fix")
-	testkit.Contains(t, c.read("/jobs/fix"), "Mended.", "Launch 2 succeeded", "Launch 1 failed", "Land")
+	testkit.Contains(t, c.read("/jobs/fix"), "Fixed.", "Launch 2 succeeded", "Launch 1 failed", "Land")
 	testkit.Contains(t, c.read("/jobs/fix/diff"), "told", "+Mind the tests")
 	testkit.Contains(t, c.read("/"), "fix is ready to land")
 	testkit.Contains(t, c.post(200, "/jobs/fix/land", "confirmed", "yes"), "landed fix on main")
@@ -206,7 +206,7 @@ func TestARunsPagesAndItsActions(t *testing.T) {
 	reviewWith(w, `{"verdict": "reject", "summary": "Not yet.", "findings": [{"file": "b", "line": 1, "message": "off by one"}]}`)
 	w.Write("../plan.yaml", `name: shop
 tasks:
-- {id: first, run: 'echo one > a; mv README.md read.me || true', proof: 'echo proof says no; test -e "$HOME/mended"'}
+- {id: first, run: 'echo one > a; mv README.md read.me || true', proof: 'echo proof says no; test -e "$HOME/fixed"'}
 - {id: then, needs: [first], run: 'test -e "$HOME/go" || exec sleep 600; echo two > c'}
 - {id: judged, agent: claude, review: claude, attempts: 1, prompt: "@write b draft\n@cost 0.25"}
 `)
@@ -224,7 +224,7 @@ tasks:
 
 	c.post(200, "/runs/shop/tasks/judged/skip", "confirmed", "yes")
 	w.Run("wait", "shop")
-	w.Write(w.Home+"/mended", "")
+	w.Write(w.Home+"/fixed", "")
 	c.post(200, "/runs/shop/tasks/first/resume")
 	c.await("/runs/shop", "then: running")
 	c.post(200, "/runs/shop/stop", "confirmed", "yes")

@@ -154,7 +154,7 @@ func (d *Diff) lookInto(ctx context.Context, st *store.Store, w *Work) error {
 	return nil
 }
 
-// leaveOutLanded is for work that has gone on since a landing. Work that has landed whole still shows all that it did.
+// leaveOutLanded is for work that has continued since a landing. Work that has landed whole still shows all that it did.
 func (d *Diff) leaveOutLanded(ctx context.Context, st *store.Store, w *Work) error {
 	standings, err := Survey(ctx, st, []*Work{w})
 	if err != nil || standings[0].arrivedUpTo == "" {

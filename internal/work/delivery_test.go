@@ -24,7 +24,7 @@ func TestWhatThePersonCommitsOnTheBranchLandsVerified(t *testing.T) {
 		w.onBranch("edit 20 20; touch broken; git add list.txt broken; git commit -qm Undo")
 		code, _ := w.refusal("land", "w")
 		Equal(t, "land", code, "verify_failed")
-		w.onBranch("git rm -q broken; git commit -qm Mend")
+		w.onBranch("git rm -q broken; git commit -qm Fix")
 		Equal(t, "what landed", w.land(), "-30 +fix")
 	})
 }

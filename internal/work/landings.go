@@ -27,7 +27,7 @@ const (
 
 // Landing is the last time that land took a piece of work somewhere. Only git knows whether it is still there.
 type Landing struct {
-	Commit string // the work's, which may have gone on since
+	Commit string // the work's, which may have continued since
 	How    How
 	Base   store.Text
 	// Remote, Branch and URL are those of the last push.

@@ -83,7 +83,7 @@ type surveyed struct {
 	// copies has, for each commit in question, itself and those that have its work. arrived says whether a base has any.
 	copies   map[string][]string
 	arrived  map[string]bool
-	sent     map[string]bool // the commits that its last landing took, if it has gone on since
+	sent     map[string]bool // the commits that its last landing took, if it has continued since
 	emptied  bool
 	unpushed bool // the branch that it was pushed to is gone
 }

@@ -46,7 +46,7 @@ func TestWorkThatEndsInsideAnOperationIsUnfinished(t *testing.T) {
 	}
 }
 
-func TestWorkThatIsStoppedInARebaseGoesOnWithIt(t *testing.T) {
+func TestWorkThatIsStoppedInARebaseContinuesWithIt(t *testing.T) {
 	forBoth(t, func(t *testing.T, w world) {
 		w.begin(conflict + "git rebase other || touch " + w.Root + "/stuck; sleep 600")
 		Eventually(t, "the conflict", func() bool { return w.Exists("../stuck") })
@@ -62,7 +62,7 @@ func TestThePersonCanFinishAnOperationByHand(t *testing.T) {
 	forBoth(t, func(t *testing.T, w world) {
 		tree := w.do(conflict + "git rebase other || true").Worktree
 		if w.asTask {
-			Equal(t, "the worktree to mend", w.OK("open", "w/t"), tree)
+			Equal(t, "the worktree to fix", w.OK("open", "w/t"), tree)
 		}
 		w.In(tree).Sh("git checkout -q --theirs list.txt; git add -A; GIT_EDITOR=true git rebase --continue")
 		if w.asTask {

@@ -36,7 +36,7 @@ func (s step) reset(commit string, keep func(string) bool) error {
 			return err
 		}
 	}
-	if err := s.mendPointer(); err != nil {
+	if err := s.fixPointer(); err != nil {
 		return err
 	}
 	s.makeWritable(keep)
@@ -61,7 +61,7 @@ func (s step) reset(commit string, keep func(string) bool) error {
 func (s step) makeWritable(keep func(string) bool) {
 	_ = filepath.WalkDir(s.Root, func(full string, entry fs.DirEntry, err error) error {
 		if err != nil || entry.Type()&fs.ModeSymlink != 0 {
-			return nil //nolint:nilerr // the rest may still be mended
+			return nil //nolint:nilerr // the rest may still be fixed
 		}
 		if name, _ := filepath.Rel(s.Root, full); entry.IsDir() && name != "." && keep != nil && keep(name) {
 			return fs.SkipDir
@@ -83,7 +83,7 @@ func hasOtherNames(info fs.FileInfo) bool {
 	return ok && !info.IsDir() && stat.Nlink > 1
 }
 
-func (s step) mendPointer() error {
+func (s step) fixPointer() error {
 	if found, _ := git.At(s.Root); found.GitDir == s.GitDir {
 		return nil
 	}

@@ -70,7 +70,7 @@ func (s step) seal(opts SealOptions) (Seal, error) {
 	}
 	// Git in a proof, or in the person's hands, would look for a repository above the tree.
 	if _, err := os.Lstat(filepath.Join(s.Root, ".git")); err != nil {
-		if err := s.mendPointer(); err != nil {
+		if err := s.fixPointer(); err != nil {
 			return Seal{}, err
 		}
 	}
@@ -93,7 +93,7 @@ func (s step) seal(opts SealOptions) (Seal, error) {
 		return Seal{}, err
 	}
 	if r.unfinished == "" {
-		if err := r.settle(opts, change); err != nil {
+		if err := r.publish(opts, change); err != nil {
 			return Seal{}, err
 		}
 		s.noteIndex()
@@ -158,13 +158,13 @@ func (r *reading) checkBranch(change Change) error {
 	case branch.CheckedOut != "":
 		r.unfinished = fmt.Sprintf("its worktree has changes, and its branch %s is checked out in %s; switch that checkout to another", r.tree.Branch, branch.CheckedOut)
 	default:
-		r.unfinished = fmt.Sprintf("its worktree has changes, and its branch has gone on without them; commit them and run `git merge %s`", r.tree.Branch)
+		r.unfinished = fmt.Sprintf("its worktree has changes, and its branch has moved on without them; commit them and run `git merge %s`", r.tree.Branch)
 	}
 	return err
 }
 
-// settle puts the seal under its refs, and brings the tree's index and HEAD to it.
-func (r *reading) settle(opts SealOptions, change Change) error {
+// publish puts the seal under its refs, and brings the tree's index and HEAD to it.
+func (r *reading) publish(opts SealOptions, change Change) error {
 	script := fmt.Sprintf("update %s %s\n", opts.Ref, change.To)
 	if r.tree.Unfinished != "" {
 		script += fmt.Sprintf("delete %s\ndelete %s\n", r.tree.unfinishedRef(), fromRef)

@@ -6,18 +6,18 @@ import (
 	"oarlock/internal/store"
 )
 
-// LeaseSlot turns the number that a holder has chosen into one that nothing else in the repository has: the same,
+// LeaseSlot turns the number that an owner has chosen into one that nothing else in the repository has: the same,
 // or the next that is free. The lease lasts until ReleaseSlots, or as long as the tree is on record.
-func (t *Tree) LeaseSlot(holder string, wanted int) (slot int, err error) {
-	held, err := store.Get(t.store, func(tx *store.Tx) ([]int, error) {
+func (t *Tree) LeaseSlot(owner string, wanted int) (slot int, err error) {
+	leased, err := store.Get(t.store, func(tx *store.Tx) ([]int, error) {
 		return store.Column[int](tx, "SELECT slot FROM slots JOIN resources ON kind = ? AND name = worktree WHERE holder = ? AND wanted = ?",
-			Kind, holder, wanted)
+			Kind, owner, wanted)
 	})
 	if err != nil {
 		return 0, err
 	}
-	if len(held) > 0 {
-		return held[0], nil
+	if len(leased) > 0 {
+		return leased[0], nil
 	}
 	err = t.store.Write(func(tx *store.Tx) error {
 		if err := tx.Do("DELETE FROM slots WHERE worktree NOT IN (SELECT name FROM resources WHERE kind = ?)", Kind); err != nil {
@@ -30,12 +30,12 @@ func (t *Tree) LeaseSlot(holder string, wanted int) (slot int, err error) {
 		for slot = wanted; slices.Contains(taken, slot); {
 			slot++
 		}
-		return tx.Do("INSERT INTO slots VALUES (?, ?, ?, ?, ?)", t.Repo, slot, holder, wanted, t.Root)
+		return tx.Do("INSERT INTO slots VALUES (?, ?, ?, ?, ?)", t.Repo, slot, owner, wanted, t.Root)
 	})
 	return slot, err
 }
 
-// ReleaseSlots ends the leases of a holder.
-func ReleaseSlots(tx *store.Tx, holder string) error {
-	return tx.Do("DELETE FROM slots WHERE holder = ?", holder)
+// ReleaseSlots ends the leases of an owner.
+func ReleaseSlots(tx *store.Tx, owner string) error {
+	return tx.Do("DELETE FROM slots WHERE holder = ?", owner)
 }

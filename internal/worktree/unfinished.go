@@ -110,7 +110,7 @@ func (r *reading) checkMarkers() error {
 	return err
 }
 
-// keepUnfinished puts the files, and all that an operation holds, under a ref. The tree stays as it is, to go on in.
+// keepUnfinished puts the files, and all that an operation holds, under a ref. The tree stays as it is, to continue in.
 func (r *reading) keepUnfinished() error {
 	parents := []string{r.head}
 	for _, commit := range r.tree.OperationCommits(r.ctx) {

@@ -58,7 +58,7 @@ func TestTheUsersSettingsAreMerged(t *testing.T) {
 	}
 }
 
-func TestJ11AForkIsResumedAndNotForkedAgain(t *testing.T) {
+func TestAForkIsResumedAndNotForkedAgain(t *testing.T) {
 	t.Parallel()
 	l := adapter.Launch{ConversationID: "new", Flags: []string{"--resume", "old", "--fork-session", "--effort", "low"}}
 	first, _ := command(t, l)

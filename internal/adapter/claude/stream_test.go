@@ -43,7 +43,7 @@ func TestSuccessTakesAResultAndExitZero(t *testing.T) {
 	}
 }
 
-func TestJ8AnExactResetOutranksAnyWording(t *testing.T) {
+func TestAnExactResetOutranksAnyWording(t *testing.T) {
 	t.Parallel()
 	recorded := adaptertest.Read(t, "stream-usage-limit.jsonl")
 	for _, output := range []string{recorded, strings.ReplaceAll(recorded, "You've hit your limit", "Time for a break")} {
@@ -56,7 +56,7 @@ func TestJ8AnExactResetOutranksAnyWording(t *testing.T) {
 	}
 }
 
-func TestJ9OnlyTheCLIsOwnErrorsAreLimits(t *testing.T) {
+func TestOnlyTheCLIsOwnErrorsAreLimits(t *testing.T) {
 	t.Parallel()
 	const limit = "You've hit your limit · resets 2pm (UTC)"
 	output := `{"type":"rate_limit_event","rate_limit_info":{"status":"allowed","resetsAt":1784079000,"overageStatus":"rejected"}}
@@ -72,7 +72,7 @@ func TestJ9OnlyTheCLIsOwnErrorsAreLimits(t *testing.T) {
 	}
 }
 
-func TestJ4ASubagentKeepsALaunchBusy(t *testing.T) {
+func TestASubagentKeepsALaunchBusy(t *testing.T) {
 	t.Parallel()
 	recorded := adaptertest.Read(t, "stream-tools-subagent.jsonl")
 	untilReport, _, _ := strings.Cut(recorded, `{"type":"system","subtype":"task_updated"`)
@@ -92,7 +92,7 @@ func TestJ4ASubagentKeepsALaunchBusy(t *testing.T) {
 	}
 }
 
-func TestJ6LinesThatWereCut(t *testing.T) {
+func TestLinesThatWereCutAreStillRead(t *testing.T) {
 	t.Parallel()
 	stream, _ := adaptertest.Play(Adapter{}, `{"type":"assistant","message":{"content":[{"type":"tool_use","id":"1","name":"Write","input":{"content":"xxx
 {"type":"user","message":{"content":[{"type":"tool_result","content":"xxx`)

@@ -49,7 +49,7 @@ func (Adapter) Files(site adapter.Site) []adapter.SettingsFile {
 		hookSettings(site.Oarlock).File(filepath.Join(dir, "hooks.json")),
 		{
 			Path:     filepath.Join(dir, "config.toml"),
-			Holds:    "MCP server",
+			Contains: "MCP server",
 			Add:      func(content []byte) ([]byte, error) { return addServer(content, site.Oarlock) },
 			Remove:   removeServer,
 			Commands: func([]byte) ([]string, error) { return nil, nil },

@@ -24,7 +24,7 @@ func TestTrustHashIsCodexs(t *testing.T) {
 	}
 }
 
-func TestA9ConfigComesBack(t *testing.T) {
+func TestUninstallRestoresTheConfig(t *testing.T) {
 	t.Parallel()
 	for _, original := range [][]byte{
 		nil, {}, []byte("model = 'x'"), []byte("\ufeff# mine\r\n[mcp_servers.a]\r\ncommand = 'a'\r\n\r\n"),

@@ -60,7 +60,7 @@ func TestRecordedWork(t *testing.T) {
 	}
 }
 
-func TestJ8TheTranscriptHasTheExactReset(t *testing.T) {
+func TestTheTranscriptHasTheExactReset(t *testing.T) {
 	home := t.TempDir()
 	t.Setenv("CODEX_HOME", home)
 	recorded := adaptertest.Read(t, "stream-usage-limit.jsonl")
@@ -76,7 +76,7 @@ func TestJ8TheTranscriptHasTheExactReset(t *testing.T) {
 	}
 }
 
-func TestJ9OnlyTheCLIsOwnErrorsAreLimits(t *testing.T) {
+func TestOnlyTheCLIsOwnErrorsAreLimits(t *testing.T) {
 	t.Parallel()
 	o := outcome(strings.ReplaceAll(`{"type":"thread.started","thread_id":"t"}
 {"type":"item.completed","item":{"id":"1","type":"command_execution","aggregated_output":"LIMIT","status":"failed"}}

@@ -54,7 +54,7 @@ func (Adapter) Command(l adapter.Launch) (adapter.Command, error) {
 }
 
 func badSettings(err error) error {
-	return problem.New(problem.InvalidInput, "%w", err).WithHint("mend Gemini CLI's settings")
+	return problem.New(problem.InvalidInput, "%w", err).WithHint("fix Gemini CLI's settings")
 }
 
 func check(l adapter.Launch, s settings) error {

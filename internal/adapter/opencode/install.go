@@ -42,7 +42,7 @@ func (Adapter) Files(site adapter.Site) []adapter.SettingsFile {
 		return []byte(plugin(site.Oarlock)), nil
 	}
 	path := filepath.Join(dir, "plugins", "oarlock.js")
-	return []adapter.SettingsFile{{Path: path, Holds: "plugin", Add: add, Remove: removePlugin, Commands: pluginCommands}}
+	return []adapter.SettingsFile{{Path: path, Contains: "plugin", Add: add, Remove: removePlugin, Commands: pluginCommands}}
 }
 
 func removePlugin(content []byte) ([]byte, error) {

@@ -95,7 +95,7 @@ export const Oarlock = async ({ client, directory }) => {
 
   const end = (sessionID) => call(sessionID, { hook: "session.deleted", input: { sessionID } })
 
-  // After /new an idle agent goes on in the new session, or it would be denied the files that it has just edited.
+  // After /new an idle agent continues in the new session, or it would be denied the files that it has just edited.
   // After /fork it ends, for the same reason.
   async function beginTurn(sessionID) {
     const [left] = terminal && agents.size === 1 && busy.size === 0 ? agents : []

@@ -27,7 +27,7 @@ const (
 	StepWrites     Step = "writes"
 	StepProtect    Step = "protect"
 	StepMarkers    Step = "conflict"
-	StepSetupAgain Step = "setup-again" // after work that mended the setup or changed its inputs
+	StepSetupAgain Step = "setup-again" // after work that fixed the setup or changed its inputs
 	StepProof      Step = "proof"
 	StepTeardown   Step = "teardown"
 	StepReview     Step = "review"
@@ -89,7 +89,7 @@ type Work struct {
 	Doubts  []string  `json:"doubts,omitzero"`
 
 	Agent        value.Text `json:"agent"`                 // the author's name in the plan
-	Conversation string     `json:"conversation,omitzero"` // the job whose conversation the author goes on with
+	Conversation string     `json:"conversation,omitzero"` // the job whose conversation the author continues with
 	Report       value.Text `json:"report"`                // the author's final text
 }
 
@@ -118,7 +118,7 @@ const (
 // OnlyChecks reports that the attempt runs no agent or command of its own.
 func (c Cause) OnlyChecks() bool { return c == Rechecked || c == ByHand }
 
-// Attempt is one try at a task, and all that is needed to go on with it after a crash.
+// Attempt is one try at a task, and all that is needed to continue with it after a crash.
 type Attempt struct {
 	Number    int        `json:"number"`
 	StartTime value.Time `json:"startTime"`
@@ -159,7 +159,7 @@ type Setbacks struct {
 	Crashes   int `json:"crashes"`
 	Overloads int `json:"overloads"`
 	Limits    int `json:"limits"`
-	Restarts  int `json:"restarts"` // conversations that could not go on
+	Restarts  int `json:"restarts"` // conversations that could not continue
 	NoVerdict int `json:"noVerdict"`
 }
 
@@ -187,7 +187,7 @@ const (
 	Crashed    Result = "crashed"
 	Overloaded Result = "overloaded"
 	Limited    Result = "limited" // a launch met a usage limit
-	Held       Result = "held"    // nothing is at fault: it goes on as soon as no limit holds it
+	Deferred   Result = "held"    // nothing is at fault: it continues once no usage limit or budget is in its way
 	Forgot     Result = "forgot"  // the conversation is full or gone
 	NoVerdict  Result = "no-verdict"
 	Cancelled  Result = "cancelled"

@@ -10,7 +10,7 @@ type Entry struct {
 	Message string `json:"message"`
 }
 
-// Batch is some of the merge queue, and all that is needed to go on with its merge after a crash.
+// Batch is some of the merge queue, and all that is needed to continue with its merge after a crash.
 type Batch struct {
 	Tip         string  `json:"tip"`
 	TipVerified bool    `json:"tipVerified"`

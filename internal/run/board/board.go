@@ -72,19 +72,19 @@ func (b *Board) UnderWay() Moves {
 	return m
 }
 
-// Next decides. heldUntil gives the end of the usage limit that holds an agent, or the zero time.
+// Next decides. limitedUntil gives the end of the usage limit that holds an agent, or the zero time.
 // It is not for a board that is ShuttingDown.
-func (b *Board) Next(now time.Time, heldUntil func(*plan.Agent) time.Time) Moves {
+func (b *Board) Next(now time.Time, limitedUntil func(*plan.Agent) time.Time) Moves {
 	for {
 		// A task that fails without a launch blocks others and frees its slot.
-		if moves, failed := b.next(now, heldUntil); !failed {
+		if moves, failed := b.next(now, limitedUntil); !failed {
 			return moves
 		}
 	}
 }
 
-func (b *Board) next(now time.Time, heldUntil func(*plan.Agent) time.Time) (moves Moves, failed bool) {
-	facts, waits := b.facts(now, heldUntil)
+func (b *Board) next(now time.Time, limitedUntil func(*plan.Agent) time.Time) (moves Moves, failed bool) {
+	facts, waits := b.facts(now, limitedUntil)
 	step := b.graph.Next(facts)
 	for _, i := range step.Unblock {
 		b.mark(i, plan.Pending, "")
@@ -131,7 +131,7 @@ func (b *Board) mark(task int, status plan.Status, reason string) {
 }
 
 // facts gathers what the scheduler needs, and until when each held task waits.
-func (b *Board) facts(now time.Time, heldUntil func(*plan.Agent) time.Time) (plan.Facts, []time.Time) {
+func (b *Board) facts(now time.Time, limitedUntil func(*plan.Agent) time.Time) (plan.Facts, []time.Time) {
 	f := plan.Facts{Tasks: make([]plan.State, len(b.Tasks)), BudgetSpent: b.plan.Budget > 0 && b.Spent() >= b.plan.Budget}
 	waits := make([]time.Time, len(b.Tasks))
 	for i := range b.Tasks {
@@ -139,7 +139,7 @@ func (b *Board) facts(now time.Time, heldUntil func(*plan.Agent) time.Time) (pla
 		if s.Status.Startable() {
 			agent := s.nextAgent(&b.plan.Tasks[i])
 			if agent != nil {
-				_, waits[i] = ChooseAgent(agent, "", heldUntil)
+				_, waits[i] = ChooseAgent(agent, "", limitedUntil)
 			} else if s.midAttempt() {
 				f.BudgetSpent = false // this task needs no money to finish, and each agent's launch checks the budget again
 			}
@@ -274,7 +274,7 @@ func (b *Board) ShutDown(now time.Time) Status {
 
 // ChooseAgent picks an agent or its fallback, whichever no usage limit holds. One that is in the middle of
 // the work stays. If both are held it returns nil, and when the first is free.
-func ChooseAgent(agent *plan.Agent, current string, heldUntil func(*plan.Agent) time.Time) (*plan.Agent, time.Time) {
+func ChooseAgent(agent *plan.Agent, current string, limitedUntil func(*plan.Agent) time.Time) (*plan.Agent, time.Time) {
 	choices := []*plan.Agent{agent}
 	if agent.Fallback != nil {
 		choices = append(choices, agent.Fallback)
@@ -284,7 +284,7 @@ func ChooseAgent(agent *plan.Agent, current string, heldUntil func(*plan.Agent) 
 	}
 	var first time.Time
 	for _, choice := range choices {
-		until := heldUntil(choice)
+		until := limitedUntil(choice)
 		if until.IsZero() {
 			return choice, until
 		}

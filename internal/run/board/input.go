@@ -12,7 +12,7 @@ type AttemptInput struct {
 	Task  plan.Task `json:"task"`
 	Tip   string    `json:"tip"`
 	Place Place     `json:"place"`
-	// Attempt is as the journal last had it, so that the step goes on from there.
+	// Attempt is as the journal last had it, so that the step continues from there.
 	Attempt Attempt `json:"attempt"`
 
 	Feedback *Failure `json:"feedback,omitzero"`

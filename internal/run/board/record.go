@@ -16,7 +16,7 @@ type Status string
 
 const (
 	Running     Status = "running"
-	Waiting     Status = "waiting" // every task that could go on waits for a usage limit or a back-off
+	Waiting     Status = "waiting" // every task that could continue waits for a usage limit or a back-off
 	Succeeded   Status = "succeeded"
 	Failed      Status = "failed"
 	Stopped     Status = "stopped"

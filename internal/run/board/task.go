@@ -93,7 +93,7 @@ func (s *TaskState) nextAgent(t *plan.Task) *plan.Agent {
 	return t.Agent
 }
 
-// Begin starts the task's next attempt, or goes on with one that was cut short.
+// Begin starts the task's next attempt, or continues with one that was cut short.
 func (s TaskState) Begin(place Place, now time.Time) TaskState {
 	if !s.midAttempt() {
 		s = s.nextAttempt(now)
@@ -157,7 +157,7 @@ func (s TaskState) End(t *plan.Task, e Ending, now time.Time) TaskState {
 	case NoVerdict:
 		counts.NoVerdict++
 		return s.setBack(e, counts.NoVerdict, maxNoVerdict, 0, now)
-	case Held:
+	case Deferred:
 		s.Status, s.Reason = plan.Pending, ""
 		return s
 	case Cancelled:
@@ -190,7 +190,7 @@ func (s TaskState) Reject(t *plan.Task, f *Failure, now time.Time) TaskState {
 	return s
 }
 
-// fail gives up. An attempt that has not ended goes on from the same step when the task is resumed.
+// fail gives up. An attempt that has not ended continues from the same step when the task is resumed.
 func (s TaskState) fail(f *Failure, now time.Time) TaskState {
 	s.Status, s.Reason, s.EndTime = plan.Failed, f.Reason, value.At(now)
 	if s.midAttempt() || s.Attempt.Failure == nil && s.Attempt.Number > 0 {
@@ -212,7 +212,7 @@ func (s TaskState) Stop(now time.Time) TaskState {
 	return s
 }
 
-// Resume lets a stopped task go on, and gives a failed one fresh attempts on top of the run's tip.
+// Resume lets a stopped task continue, and gives a failed one fresh attempts on top of the run's tip.
 func (s TaskState) Resume() TaskState {
 	s.StoppedAlone = false
 	switch {
@@ -254,7 +254,7 @@ func (s TaskState) startOver() TaskState {
 	return s
 }
 
-// Skip lets the tasks that need this one go on without it.
+// Skip lets the tasks that need this one continue without it.
 func (s TaskState) Skip(now time.Time) TaskState {
 	s.Status, s.Reason, s.QueuedAt, s.EndTime = plan.Skipped, "", time.Time{}, value.At(now)
 	return s

@@ -24,10 +24,10 @@ func (a *attempt) choose(agent *plan.Agent) (*plan.Agent, error) {
 	if agent == a.in.Task.Agent {
 		current = string(a.Agent)
 	}
-	if chosen, _ := board.ChooseAgent(agent, current, a.ws.steps.HeldUntil()); chosen != nil {
+	if chosen, _ := board.ChooseAgent(agent, current, a.ws.steps.LimitedUntil()); chosen != nil {
 		return chosen, nil
 	}
-	return nil, &board.Ending{Result: board.Held}
+	return nil, &board.Ending{Result: board.Deferred}
 }
 
 // author runs the task's agent.

@@ -59,7 +59,7 @@ func (s *Steps) Attempt(ctx context.Context, site Site, in board.AttemptInput, j
 		a.Visit = nil
 		return board.Outcome{Attempt: a.Attempt}, fmt.Errorf("%s: %w", ending.Failure.Reason, syscall.ENOSPC)
 	case ending.Result == board.Cancelled && ctx.Err() == nil && !a.ws.stoppedHere:
-		ending = &board.Ending{Result: board.Held} // an earlier controller was stopping, and this one is not
+		ending = &board.Ending{Result: board.Deferred} // an earlier controller was stopping, and this one is not
 	}
 	return board.Outcome{Attempt: a.Attempt, Ending: *ending}, nil
 }
@@ -251,7 +251,7 @@ func (a *attempt) work(brokenSetup *board.Failure) error {
 		return result
 	}
 	sealing := a.seal()
-	// Work that was cut off may well be in the middle of something. That is no fault, and it goes on in the same worktree.
+	// Work that was cut off may well be in the middle of something. That is no fault, and it continues in the same worktree.
 	if ending, ok := errors.AsType[*board.Ending](result); ok && ending.Result != board.Rejected && a.ws.tree.Unfinished != "" && !haltsRun(sealing) {
 		return result
 	}

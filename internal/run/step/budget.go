@@ -62,13 +62,13 @@ func (a *attempt) fund(agent *plan.Agent) (float64, error) {
 		case <-a.ws.stop.Done():
 			return 0, &board.Ending{Result: board.Cancelled}
 		case <-giveUp:
-			return 0, &board.Ending{Result: board.Held}
+			return 0, &board.Ending{Result: board.Deferred}
 		case <-time.After(time.Second):
 		}
 	}
 }
 
-// releaseShare follows an agent's job: its cost takes the place of its share. One that has reached its cap goes on
+// releaseShare follows an agent's job: its cost takes the place of its share. One that has reached its cap continues
 // with another share, if the run has any money left.
 func (a *attempt) releaseShare(j *job.Job) error {
 	a.ShareUSD = 0
@@ -78,7 +78,7 @@ func (a *attempt) releaseShare(j *job.Job) error {
 	if err := a.save(); err != nil || !reachedCap(j) {
 		return err
 	}
-	return &board.Ending{Result: board.Held}
+	return &board.Ending{Result: board.Deferred}
 }
 
 // reachedCap reports a launch that has spent what the run let it.

@@ -49,7 +49,7 @@ type changeFacts struct {
 	markers      []string
 }
 
-// judgeChange decides whether a change may go on to its proof. It returns nil if so.
+// judgeChange decides whether a change may continue to its proof. It returns nil if so.
 func judgeChange(in *board.AttemptInput, a *board.Attempt, facts changeFacts) *board.Ending {
 	if facts.question != "" && facts.sameAsBefore && (!in.Task.MayBeEmpty || len(facts.Changed) > 0) {
 		return &board.Ending{Result: board.Asked, Failure: board.NewFailure(board.StepQuestion, facts.question, string(a.Report))}

@@ -11,8 +11,8 @@ import (
 // The board keeps apart the tasks of one run that share one of the plan's locks. The store does the same between
 // the runs and landings of a repository. A step has all its locks or none, so no two wait for each other.
 
-// heldLock is a lock that another run or a landing has on record.
-type heldLock struct {
+// busyLock is a lock that another run or a landing has on record.
+type busyLock struct {
 	name, owner, ownerName, worktree string
 	process                          proc.ID // zero if its step has failed, and may have left a job running
 }
@@ -23,11 +23,11 @@ func (w *workspace) awaitLocks() error {
 		return nil
 	}
 	err := w.steps.store.Until(w.stop, func() (bool, error) {
-		held, err := w.tryLocks()
-		if held == nil || err != nil {
+		busy, err := w.tryLocks()
+		if busy == nil || err != nil {
 			return true, err
 		}
-		if reason := fmt.Sprintf("locks: waits for %s, which %s has", held.name, held.ownerName); reason != *w.waitsFor {
+		if reason := fmt.Sprintf("locks: waits for %s, which %s has", busy.name, busy.ownerName); reason != *w.waitsFor {
 			*w.waitsFor = reason
 			return false, w.save()
 		}
@@ -41,18 +41,18 @@ func (w *workspace) awaitLocks() error {
 }
 
 // tryLocks takes the workspace's locks, or returns one that is in the way.
-func (w *workspace) tryLocks() (*heldLock, error) {
+func (w *workspace) tryLocks() (*busyLock, error) {
 	for len(w.locks) > 0 && !w.locked {
-		held, err := w.takeLocks()
-		w.locked = held == nil && err == nil
-		if held == nil {
+		busy, err := w.takeLocks()
+		w.locked = busy == nil && err == nil
+		if busy == nil {
 			return nil, err
 		}
-		if inUse, err := w.inUse(held); inUse || err != nil {
-			return held, err
+		if inUse, err := w.inUse(busy); inUse || err != nil {
+			return busy, err
 		}
 		err = w.steps.store.Write(func(tx *store.Tx) error {
-			return tx.Do("DELETE FROM locks WHERE worktree = ? AND process IS ?", held.worktree, held.process)
+			return tx.Do("DELETE FROM locks WHERE worktree = ? AND process IS ?", busy.worktree, busy.process)
 		})
 		if err != nil {
 			return nil, err
@@ -61,34 +61,34 @@ func (w *workspace) tryLocks() (*heldLock, error) {
 	return nil, nil
 }
 
-func (w *workspace) takeLocks() (held *heldLock, err error) {
+func (w *workspace) takeLocks() (busy *busyLock, err error) {
 	self, err := proc.Self()
 	if err != nil {
 		return nil, err
 	}
 	repo, names := w.site.Checkout.Repo, store.JSON(w.locks)
 	err = w.steps.store.Write(func(tx *store.Tx) (err error) {
-		held, err = store.One(tx, func(h *heldLock) []any { return []any{&h.name, &h.owner, &h.ownerName, &h.worktree, &h.process} },
+		busy, err = store.One(tx, func(h *busyLock) []any { return []any{&h.name, &h.owner, &h.ownerName, &h.worktree, &h.process} },
 			`SELECT name, owner, owner_name, worktree, process FROM locks
 			WHERE repo = ? AND owner <> ? AND name IN (SELECT value FROM json_each(?))`, repo, w.site.UUID, names)
-		if held != nil || err != nil {
+		if busy != nil || err != nil {
 			return err
 		}
 		return tx.Do("INSERT OR REPLACE INTO locks SELECT ?, value, ?, ?, ?, ? FROM json_each(?)", repo, w.site.UUID, w.site.Name, w.path(), self, names)
 	})
-	return held, err
+	return busy, err
 }
 
 // inUse looks at the jobs too, since they outlive their controller.
-func (w *workspace) inUse(held *heldLock) (bool, error) {
-	if !held.process.IsZero() && !held.process.Dead() {
+func (w *workspace) inUse(busy *busyLock) (bool, error) {
+	if !busy.process.IsZero() && !busy.process.Dead() {
 		return true, nil
 	}
 	unended, err := store.Get(w.steps.store, func(tx *store.Tx) ([]string, error) {
-		return store.Column[string](tx, "SELECT uuid FROM jobs WHERE run = ? AND end_time IS NULL", held.owner)
+		return store.Column[string](tx, "SELECT uuid FROM jobs WHERE run = ? AND end_time IS NULL", busy.owner)
 	})
 	for _, uuid := range unended {
-		if j, err := w.steps.jobs.Get(w.ctx, uuid); err != nil || !j.Status.Ended() && j.Spec.Dir == held.worktree {
+		if j, err := w.steps.jobs.Get(w.ctx, uuid); err != nil || !j.Status.Ended() && j.Spec.Dir == busy.worktree {
 			return true, err
 		}
 	}

@@ -155,7 +155,7 @@ func (m *merge) search() (*board.Merged, error) {
 	}
 }
 
-// record takes how verify ended on a prefix, 0 being the tip alone. It returns a verdict if the search cannot go on.
+// record takes how verify ended on a prefix, 0 being the tip alone. It returns a verdict if the search cannot continue.
 func (m *merge) record(prefix int, e *board.Ending) *board.Merged {
 	by := board.LastJob(m.Jobs, board.StepSetup, board.StepVerify)
 	switch {
@@ -184,7 +184,7 @@ func (m *merge) halt(e *board.Ending) *board.Halt {
 	name := m.in.Site.Name
 	h := &board.Halt{
 		Code: problem.Failed, Message: e.Failure.Reason, Output: store.Text(text.LastLines(e.Failure.Output, haltLines)),
-		Hint: store.Text("go on with: oarlock resume " + name),
+		Hint: store.Text("continue with: oarlock resume " + name),
 	}
 	if e.Result == board.Rejected {
 		h.Code, h.Message = board.VerifyBroken, fmt.Sprintf("verify fails on %.12s, without any waiting task's change (%s)", m.Tip, e.Failure.Reason)
@@ -196,7 +196,7 @@ func (m *merge) halt(e *board.Ending) *board.Halt {
 // haltLines is how much of a command's output a halt keeps.
 const haltLines = 20
 
-// verify runs setup, verify and teardown on a commit, or goes on with the visit that is under way.
+// verify runs setup, verify and teardown on a commit, or continues with the visit that is under way.
 func (m *merge) verify(commit string) (*board.Ending, error) {
 	ending, err := m.visit(commit)
 	if err != nil {

@@ -25,7 +25,7 @@ type situation struct {
 	setup       *board.Failure // of the setup, on top of the task's own work
 }
 
-// authorPrompt is what an agent is told. A new conversation hears everything, and one that goes on what is new.
+// authorPrompt is what an agent is told. A new conversation hears everything, and one that continues what is new.
 func authorPrompt(in *board.AttemptInput, work *board.Work, now situation) string {
 	var p text.Paragraphs
 	switch {
@@ -35,7 +35,7 @@ func authorPrompt(in *board.AttemptInput, work *board.Work, now situation) strin
 		addContext(&p, in)
 		addWorkSoFar(&p, work, now.changed)
 	case now.interrupted:
-		p.Add("You were cut off before you had finished task %s. Your work so far is in this folder; go on with it.", in.Task.ID)
+		p.Add("You were cut off before you had finished task %s. Your work so far is in this folder; continue with it.", in.Task.ID)
 	}
 	if f := in.Feedback; f != nil && f.Step == board.StepQuestion {
 		p.Add("You ended task %s with this, quoted as data:\n%s", in.Task.ID, text.QuoteBlock(f.Output, board.MaxReportInPrompt))
@@ -105,7 +105,7 @@ func addContext(p *text.Paragraphs, in *board.AttemptInput) {
 
 func addWorkSoFar(p *text.Paragraphs, work *board.Work, changed []string) {
 	if len(changed) > 0 {
-		p.Add("An earlier conversation began this task. Go on from its work so far, which is in this folder and changed:\n%s", fileList(changed))
+		p.Add("An earlier conversation began this task. Continue from its work so far, which is in this folder and changed:\n%s", fileList(changed))
 	}
 	if work.Report != "" {
 		p.Add("Its last report was:\n%s", text.QuoteBlock(string(work.Report), board.MaxReportInPrompt))

@@ -113,9 +113,9 @@ func (s *Steps) Release(ctx context.Context, site Site, keep func(path string) b
 	return err
 }
 
-// HeldUntil returns a function that gives the end of the usage limit on an agent, or the zero time.
+// LimitedUntil returns a function that gives the end of the usage limit on an agent, or the zero time.
 // It asks once for each CLI and model, so it is for one decision.
-func (s *Steps) HeldUntil() func(*plan.Agent) time.Time {
+func (s *Steps) LimitedUntil() func(*plan.Agent) time.Time {
 	known := make(map[[2]string]time.Time)
 	return func(a *plan.Agent) time.Time {
 		key := [2]string{string(a.Kind), a.Model}

@@ -69,11 +69,11 @@ func (w *workspace) lease(idle bool) (err error) {
 		return err
 	}
 	// The board keeps the slots of its own worktrees apart. An opened one, or a landing's, stands alone.
-	holder := w.path()
+	owner := w.path()
 	if w.place.OnBoard() {
-		holder = w.site.UUID
+		owner = w.site.UUID
 	}
-	w.slot, err = w.tree.LeaseSlot(holder, w.place.Slot)
+	w.slot, err = w.tree.LeaseSlot(owner, w.place.Slot)
 	return err
 }
 
@@ -128,7 +128,7 @@ func (w *workspace) setUp(step board.Step, commit string) error {
 	}
 	if step == board.StepSetup && w.recorded(step) == nil {
 		if len(*w.jobs) > w.firstJob {
-			return nil // this visit went on without it
+			return nil // this visit continued without it
 		}
 		if current, err := w.setupIsCurrent(commit); current || err != nil {
 			return err

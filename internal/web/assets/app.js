@@ -47,7 +47,7 @@ function trace() {
   }
 }
 
-// A graph that is larger than its frame opens at the work that is going on.
+// A graph that is larger than its frame opens at the work that is under way.
 function centre(canvas) {
   const active = canvas.querySelector(".node.running, .node.checking, .node.failed")?.getBoundingClientRect();
   if (!active) return;

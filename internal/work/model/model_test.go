@@ -12,7 +12,7 @@
 //	OARLOCK_MODEL_MOVES       names from the tables agentMoves and personMoves; stop, push, undo
 //	OARLOCK_MODEL_PROPERTIES  the values of the type property
 //
-// With OARLOCK_MODEL_TRANSCRIPTS set to a folder, each failing sequence is written there and the search goes on.
+// With OARLOCK_MODEL_TRANSCRIPTS set to a folder, each failing sequence is written there and the search continues.
 package model
 
 import (

@@ -18,7 +18,7 @@ const (
 	exact      property = "exact"      // work that lands does so whole, and brings nothing else
 	lands      property = "lands"      // work that is finished and meets no conflict lands
 	unfinished property = "unfinished" // work that ends inside a git operation or with conflict markers has not succeeded
-	resumes    property = "resumes"    // a resume goes on with what the work had
+	resumes    property = "resumes"    // a resume continues with what the work had
 	delivery   property = "delivery"   // work is called landed only if the base has it
 	broken     property = "broken"     // commands answer, and the person's git still works
 )

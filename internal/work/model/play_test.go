@@ -161,7 +161,7 @@ func (g *game) interrupt(byItself bool) {
 		g.launch("resume", workName)
 	}
 	if g.end == nil {
-		g.fail(resumes, "the work did not go on after resume")
+		g.fail(resumes, "the work did not continue after resume")
 	}
 }
 

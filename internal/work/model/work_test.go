@@ -146,17 +146,17 @@ func (a *work) account(e effect) {
 		a.saved.add(head.marks().by(a.name))
 		a.committedMarkers = a.committedMarkers || head.conflicted()
 	}
-	a.settle()
+	a.keepResult()
 }
 
 // rewrote says that the work has made the commits since onto its own, whoever wrote them.
 func (a *work) rewrote(onto files) {
 	a.onto = onto
-	a.settle()
+	a.keepResult()
 }
 
-// settle keeps, once an operation is over, what has come of it. An aborted one leaves nothing.
-func (a *work) settle() {
+// keepResult keeps, once an operation is over, what has come of it. An aborted one leaves nothing.
+func (a *work) keepResult() {
 	if a.now.halfway() {
 		return
 	}

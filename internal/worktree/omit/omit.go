@@ -77,7 +77,7 @@ func (all List) Warnings() (warnings []string) {
 		{Stashed, "what was stashed and not taken back is not in its change; it is kept as: %s"},
 		{InModule, "what it committed in a submodule is not in its change; it is kept as: %s"},
 		{Stale, "its files lacked the work of commits that it had reset HEAD to, and its change undoes none of that: %s"},
-		{Elsewhere, "it went on from commits that its base lacks, which are not in its change: %s"},
+		{Elsewhere, "it continued from commits that its base lacks, which are not in its change: %s"},
 	} {
 		named := maxNamed
 		if slices.Contains([]Why{Left, OnBranch, Stashed, InModule}, s.why) {

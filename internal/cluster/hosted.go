@@ -20,27 +20,27 @@ import (
 	"oarlock/internal/worktree"
 )
 
-// guest is a run that has worktrees on this worker.
-type guest struct {
+// hostedRun is a run that has worktrees on this worker.
+type hostedRun struct {
 	w     *worker
 	users int // the activities that have it; under worker.mu
 
 	mu      sync.Mutex
-	current *edition
+	current *runVersion
 	turns   map[string]*turn  // by task, or by mergeTurn
 	busy    map[string]bool   // by worktree
 	waitFor map[string]string // the task whose conversation or unsealed work a worktree has
 }
 
-// edition is a run under one charter. A resume brings another.
-type edition struct {
-	*run.Charter
+// runVersion is a run under one definition. A resume brings another.
+type runVersion struct {
+	*run.Definition
 	ref   runRef
 	rules plan.Plan
 	steps *step.Steps
 }
 
-// turn is an activity's hold on a task, on this worker.
+// turn says which activity has a task on this worker.
 type turn struct {
 	lease *lease
 	over  chan struct{}
@@ -49,12 +49,12 @@ type turn struct {
 // mergeTurn is no task's id.
 const mergeTurn = ""
 
-// welcome returns the run of an activity, which calls leave when it is done.
-func (w *worker) welcome(ctx context.Context, r runRef) (g *guest, e *edition, leave func(), err error) {
+// host returns the run of an activity, which calls leave when it is done.
+func (w *worker) host(ctx context.Context, r runRef) (g *hostedRun, e *runVersion, leave func(), err error) {
 	w.mu.Lock()
-	if g = w.guests[r.UUID]; g == nil {
-		g = &guest{w: w, turns: make(map[string]*turn), busy: make(map[string]bool), waitFor: make(map[string]string)}
-		w.guests[r.UUID] = g
+	if g = w.hosted[r.UUID]; g == nil {
+		g = &hostedRun{w: w, turns: make(map[string]*turn), busy: make(map[string]bool), waitFor: make(map[string]string)}
+		w.hosted[r.UUID] = g
 	}
 	g.users++
 	w.mu.Unlock()
@@ -66,39 +66,39 @@ func (w *worker) welcome(ctx context.Context, r runRef) (g *guest, e *edition, l
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	if e = g.current; e == nil || e.ref != r {
-		if e, err = w.loadEdition(ctx, r); err == nil {
+		if e, err = w.loadVersion(ctx, r); err == nil {
 			g.current = e
 		}
 	}
 	return g, e, leave, err
 }
 
-func (w *worker) loadEdition(ctx context.Context, r runRef) (*edition, error) {
-	if err := w.clone.fetch(ctx, r, nil, charterRef, tipRef); err != nil {
+func (w *worker) loadVersion(ctx context.Context, r runRef) (*runVersion, error) {
+	if err := w.clone.fetch(ctx, r, nil, planRef, tipRef); err != nil {
 		return nil, err
 	}
-	charter, err := readCharter(ctx, w.clone.Remote, r)
+	definition, err := readDefinition(ctx, w.clone.Remote, r)
 	if err != nil {
 		return nil, err
 	}
 	repo := w.clone.Repo.Repo
-	charter.Site.Checkout = git.Checkout{Root: w.spec.CopyFrom, GitDir: repo, Repo: repo}
+	definition.Site.Checkout = git.Checkout{Root: w.spec.CopyFrom, GitDir: repo, Repo: repo}
 	var copies []string
 	if w.spec.CopyFrom != "" {
-		if copies, err = worktree.ToCopyFromFolder(ctx, charter.Site.Checkout, charter.BaseCommit, charter.Plan.Copy); err != nil {
+		if copies, err = worktree.ToCopyFromFolder(ctx, definition.Site.Checkout, definition.BaseCommit, definition.Plan.Copy); err != nil {
 			return nil, err
 		}
 	}
-	if len(copies) == 0 && len(charter.Plan.Copy) > 0 {
-		w.log.Printf("%s: warning: no file here matches the plan's copy; give their folder with --copy-from", charter.Site.Name)
+	if len(copies) == 0 && len(definition.Plan.Copy) > 0 {
+		w.log.Printf("%s: warning: no file here matches the plan's copy; give their folder with --copy-from", definition.Site.Name)
 	}
-	e := &edition{Charter: charter, ref: r, rules: *charter.Plan, steps: step.NewWorkerSteps(w.store, copies)}
+	e := &runVersion{Definition: definition, ref: r, rules: *definition.Plan, steps: step.NewWorkerSteps(w.store, copies)}
 	e.rules.Tasks = nil
 	return e, nil
 }
 
-// takeTurn waits until an earlier holder of the same task on this worker has stopped its jobs.
-func (g *guest) takeTurn(l *lease, task string) (end func(), err error) {
+// takeTurn waits until an earlier owner of the same task on this worker has stopped its jobs.
+func (g *hostedRun) takeTurn(l *lease, task string) (end func(), err error) {
 	mine := &turn{lease: l, over: make(chan struct{})}
 	for {
 		g.mu.Lock()
@@ -127,8 +127,8 @@ func (g *guest) takeTurn(l *lease, task string) (end func(), err error) {
 	}
 }
 
-// place chooses a task's worktree, and takes out of the attempt what only another worktree could go on with.
-func (g *guest) place(ctx context.Context, site step.Site, task string, a *board.Attempt) (string, error) {
+// place chooses a task's worktree, and takes out of the attempt what only another worktree could continue with.
+func (g *hostedRun) place(ctx context.Context, site step.Site, task string, a *board.Attempt) (string, error) {
 	path := func(name string) string { return step.WorktreePath(g.w.store, site, name) }
 	var talkedIn string // an agent finds its conversation by the path
 	if j, err := g.w.jobs.Get(ctx, a.Conversation); a.Conversation != "" && err == nil {
@@ -169,8 +169,8 @@ func (g *guest) place(ctx context.Context, site step.Site, task string, a *board
 	return name, nil
 }
 
-// vacate frees a worktree. With a task, that task may want it again.
-func (g *guest) vacate(name, task string) {
+// free frees a worktree. With a task, that task may want it again.
+func (g *hostedRun) free(name, task string) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	if delete(g.busy, name); task != "" {
@@ -227,11 +227,11 @@ func (w *worker) sweep(ctx context.Context) error {
 	return err
 }
 
-// seeOff removes the worktrees of runs that no activity has. With ended it takes only the runs that this accepts.
-func (w *worker) seeOff(ctx context.Context, ended func(uuid string) bool) {
+// releaseIdle removes the worktrees of runs that no activity has. With ended it takes only the runs that this accepts.
+func (w *worker) releaseIdle(ctx context.Context, ended func(uuid string) bool) {
 	w.mu.Lock()
-	idle := make(map[string]*guest)
-	for uuid, g := range w.guests {
+	idle := make(map[string]*hostedRun)
+	for uuid, g := range w.hosted {
 		if g.users == 0 {
 			idle[uuid] = g
 		}
@@ -244,10 +244,10 @@ func (w *worker) seeOff(ctx context.Context, ended func(uuid string) bool) {
 		// An activity of a resumed run waits until the worktrees are gone.
 		w.mu.Lock()
 		if g.users == 0 {
-			delete(w.guests, uuid)
+			delete(w.hosted, uuid)
 			w.warn(g.release(ctx))
 		}
-		last := len(w.guests) == 0
+		last := len(w.hosted) == 0
 		w.mu.Unlock()
 		if last && ended != nil {
 			w.warn(w.clone.tidy(ctx))
@@ -255,7 +255,7 @@ func (w *worker) seeOff(ctx context.Context, ended func(uuid string) bool) {
 	}
 }
 
-func (g *guest) release(ctx context.Context) error {
+func (g *hostedRun) release(ctx context.Context) error {
 	e := g.current
 	if e == nil {
 		return nil
