@@ -113,7 +113,7 @@ func TestEveryLinkLeadsSomewhere(t *testing.T) {
 				t.Errorf("%s: %s leads nowhere", filepath.Base(file), link[0])
 			}
 		}
-		if name := filepath.Base(file); filepath.Base(filepath.Dir(file)) == "docs" {
+		if name := filepath.Base(file); filepath.Dir(file) == filepath.Join(ModuleRoot(), "docs") {
 			Contains(t, all[filepath.Join(ModuleRoot(), "README.md")], "(docs/"+name+")")
 		}
 	}
