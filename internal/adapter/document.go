@@ -183,7 +183,8 @@ func (d *Document) prune(path []string) {
 func (d *Document) find(path []string) *hujson.Value {
 	value := &d.root
 	for _, key := range path {
-		if value = member(value, key); value == nil {
+		value = member(value, key)
+		if value == nil {
 			return nil
 		}
 	}

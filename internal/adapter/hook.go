@@ -19,7 +19,6 @@ type Hooks interface {
 // EventType is the moment at which a hook is called.
 type EventType string
 
-// The event types.
 const (
 	SessionStart  EventType = "session-start"
 	SessionEnd    EventType = "session-end"

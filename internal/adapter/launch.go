@@ -20,7 +20,6 @@ type Launcher interface {
 // Allow is how much an agent job may do.
 type Allow string
 
-// The levels.
 const (
 	AllowRead  Allow = "read"
 	AllowEdit  Allow = "edit"
@@ -108,7 +107,6 @@ type Outcome struct {
 // FailureClass says what to do about a CLI's error.
 type FailureClass string
 
-// The classes.
 const (
 	UsageLimit     FailureClass = "usage"    // wait for the reset
 	RateLimit      FailureClass = "rate"     // back off
@@ -141,7 +139,6 @@ type Refusal struct {
 // EntryType is a kind of transcript entry.
 type EntryType string
 
-// The entry types.
 const (
 	Said       EntryType = "said"
 	ToolCall   EntryType = "call"

@@ -13,7 +13,6 @@ import (
 // Activity is what hooks say that an agent is doing.
 type Activity string
 
-// The activities.
 const (
 	Working    Activity = "working"
 	Idle       Activity = "idle"
@@ -24,7 +23,6 @@ const (
 // Lifecycle is what an agent says of its task.
 type Lifecycle string
 
-// The lifecycles.
 const (
 	Active  Lifecycle = "active"
 	Blocked Lifecycle = "blocked"
@@ -43,7 +41,6 @@ const You = "you"
 // NotYours is the refusal to stop an agent, or force its claims, for a caller that did not start it.
 const NotYours problem.Code = "not_yours"
 
-// The events of agents.
 const (
 	EventStarted       store.EventType = "agent.started"
 	EventResumed       store.EventType = "agent.resumed"

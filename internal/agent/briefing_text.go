@@ -37,14 +37,16 @@ func (b *Briefing) Text(limit int) string {
 	var lines []string
 	for _, p := range b.peers[:min(len(b.peers), maxKnown)] {
 		line := b.line(p)
-		if room -= len(line) + 1; room < 0 && !b.isParent(p) {
+		room -= len(line) + 1
+		if room < 0 && !b.isParent(p) {
 			break
 		}
 		lines = append(lines, line)
 	}
 	b.shown = len(lines)
 	for _, line := range b.remote {
-		if room -= len(line) + 1; room >= 0 {
+		room -= len(line) + 1
+		if room >= 0 {
 			lines = append(lines, line)
 		}
 	}

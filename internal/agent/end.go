@@ -15,7 +15,6 @@ import (
 // EndReason says how an agent ended.
 type EndReason string
 
-// The reasons.
 const (
 	Exited  EndReason = "exited"
 	Died    EndReason = "died"
@@ -75,7 +74,6 @@ const stopGrace = 5 * time.Second
 // StopOutcome is how far Stop went.
 type StopOutcome int
 
-// The outcomes.
 const (
 	AlreadyEnded StopOutcome = iota
 	RecordEnded              // its process is not its alone, or cannot be identified from here

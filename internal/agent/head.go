@@ -40,7 +40,8 @@ func (a Agent) lookAtHead(e adapter.Event) *headLook {
 	reflog := filepath.Join(checkout.GitDir, "logs", "HEAD")
 	if info, err := os.Stat(reflog); err == nil {
 		l.mark, l.branch = strconv.FormatInt(info.Size(), 10), checkout.Branch()
-		if from, _ := strconv.ParseInt(mark, 10, 64); seen && l.mark != mark {
+		if seen && l.mark != mark {
+			from, _ := strconv.ParseInt(mark, 10, 64)
 			l.move = lastMove(reflog, from, info.Size())
 		}
 	} else if tables, err := os.ReadFile(filepath.Join(checkout.GitDir, "reftable", "tables.list")); err == nil {

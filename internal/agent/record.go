@@ -165,7 +165,8 @@ func newRecord(a Agent, machine string, branches map[store.Text]store.Text) Reco
 	}
 	// Looked up each time, since nothing from an environment is stored.
 	if runs {
-		if r.Terminal = store.Text(proc.Terminal(process.PID)); r.Terminal != "" {
+		r.Terminal = store.Text(proc.Terminal(process.PID))
+		if r.Terminal != "" {
 			r.TmuxPane = store.Text(proc.Getenv(process.PID, "TMUX_PANE"))
 		}
 	}

@@ -17,7 +17,6 @@ import (
 // Kind names a backend, as --in does.
 type Kind string
 
-// The kinds.
 const (
 	Process Kind = "process"
 	Tmux    Kind = "tmux"

@@ -152,7 +152,8 @@ func (e engine) createFlags(l Launch) []string {
 		field := strings.ReplaceAll(path, `"`, `""`) // the flag is a line of CSV
 		flags = append(flags, "--mount", `type=bind,"source=`+field+`","target=`+field+`"`)
 	}
-	if memory := strconv.FormatInt(int64(l.Options.Memory), 10); l.Options.Memory != 0 {
+	if l.Options.Memory != 0 {
+		memory := strconv.FormatInt(int64(l.Options.Memory), 10)
 		flags = append(flags, "--memory", memory, "--memory-swap", memory)
 	}
 	if l.Stdin != "" {

@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 
@@ -83,4 +84,37 @@ func Getenv(env []string) func(name string) string {
 		}
 		return value
 	}
+}
+
+// VariableName is the NAME of NAME=value.
+func VariableName(entry string) string {
+	name, _, _ := strings.Cut(entry, "=")
+	return name
+}
+
+// VariableNames is sorted, and has each name once.
+func VariableNames(env []string) []string {
+	names := make([]string, len(env))
+	for i, entry := range env {
+		names[i] = VariableName(entry)
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
+}
+
+// LocalVariables let a command on this machine find its directory and oarlock.
+func (l Launch) LocalVariables(isAgent bool) (added []string) {
+	getenv := Getenv(l.Env)
+	if pwd := getenv("PWD"); pwd != "" {
+		if resolved, _ := filepath.EvalSymlinks(pwd); resolved != l.Dir {
+			added = append(added, "PWD="+l.Dir)
+		}
+	}
+	if home := getenv("OARLOCK_HOME"); home != "" && !filepath.IsAbs(home) {
+		added = append(added, "OARLOCK_HOME="+l.Store.Home)
+	}
+	if folder := filepath.Dir(l.Oarlock); isAgent && !slices.Contains(filepath.SplitList(getenv("PATH")), folder) {
+		added = append(added, "PATH="+cmp.Or(getenv("PATH"), "/usr/bin:/bin")+string(filepath.ListSeparator)+folder)
+	}
+	return added
 }

@@ -10,7 +10,6 @@ import (
 	"oarlock/internal/store"
 )
 
-// The resources of backends.
 const (
 	// WindowResource is a job's tmux session, with its one window. It is released when the job ends.
 	WindowResource store.ResourceKind = "tmux-window"

@@ -12,7 +12,6 @@ import (
 // State is what a claim on record amounts to.
 type State string
 
-// The states.
 const (
 	Held    State = "held"
 	Sharing State = "shared" // an edit of a shared file that another holds; it only keeps the warning from repeating
@@ -81,7 +80,6 @@ func (c Claim) update(tx *store.Tx) error {
 // Reason says why a claim was released.
 type Reason string
 
-// The reasons.
 const (
 	Unchanged Reason = "unchanged" // git shows no change to the file
 	LetGo     Reason = "released"

@@ -47,11 +47,13 @@ func save(s *store.Store, by agent.Agent, losses []guard.Loss, read func(guard.L
 			continue
 		}
 		draft, draftErr := read(loss)
-		if err = errors.Join(err, draftErr); draft == nil {
+		err = errors.Join(err, draftErr)
+		if draft == nil {
 			continue
 		}
 		defer draft.Drop()
-		if drafts = append(drafts, draft); draft.Saved() {
+		drafts = append(drafts, draft)
+		if draft.Saved() {
 			bytes += draft.Size
 		} else {
 			unsaved = append(unsaved, quote(loss.Path))

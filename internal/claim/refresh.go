@@ -93,7 +93,8 @@ func refresh(ctx context.Context, s *store.Store, where string, arg any) error {
 	}
 	known := changes{}
 	askGit(ctx, s, known, claims)
-	if claims = slices.DeleteFunc(claims, func(c Claim) bool { return known[c.version] }); len(claims) == 0 {
+	claims = slices.DeleteFunc(claims, func(c Claim) bool { return known[c.version] })
+	if len(claims) == 0 {
 		return nil
 	}
 	return s.Write(func(tx *store.Tx) error { return removeAll(tx, claims, Unchanged) })

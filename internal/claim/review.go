@@ -71,7 +71,8 @@ func reviewCheckout(ctx context.Context, s *store.Store, by agent.Agent, c git.C
 func Review(ctx context.Context, s *store.Store, by agent.Agent, files []Target) (notes []string, err error) {
 	for _, t := range files {
 		more, err := review(ctx, s, by, sameRow, Claim{Target: t, Agent: by.UUID}.row()...)
-		if notes = append(notes, more...); err != nil {
+		notes = append(notes, more...)
+		if err != nil {
 			return notes, err
 		}
 	}

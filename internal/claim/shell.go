@@ -44,7 +44,8 @@ func BeforeCommand(ctx context.Context, s *store.Store, by agent.Agent, c Comman
 	}
 	// A step that fails, or finds the store busy, is no reason to leave out the next.
 	step := func(more []string, stepErr error) {
-		if notes = append(notes, more...); !errors.Is(stepErr, store.ErrBusy) {
+		notes = append(notes, more...)
+		if !errors.Is(stepErr, store.ErrBusy) {
 			err = errors.Join(err, stepErr)
 		}
 	}
@@ -123,7 +124,8 @@ func claimsNear(holders holders, by agent.Agent, reached func(path string) bool)
 		if err != nil {
 			return nil, err
 		}
-		if stake.Owner = h.owner(); h.alive {
+		stake.Owner = h.owner()
+		if h.alive {
 			claims = append(claims, stake)
 		}
 	}

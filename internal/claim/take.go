@@ -69,7 +69,8 @@ const maxPending = 32
 func (r request) amend(c *Claim) bool {
 	at := slices.Index(c.Pending, r.edit)
 	l, looked := r.looks[c.Target]
-	if looked = looked && l.stamp != c.stamp; looked {
+	looked = looked && l.stamp != c.stamp
+	if looked {
 		c.stamp, c.sum = l.stamp, l.sum()
 	}
 	switch {

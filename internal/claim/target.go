@@ -17,7 +17,6 @@ import (
 // Form is how a path is read. The store relies on File sorting before the others.
 type Form string
 
-// The forms.
 const (
 	File   Form = "file"
 	Folder Form = "folder"
@@ -71,7 +70,8 @@ func Locate(path string) (Target, bool) {
 	}
 	t := Target{Repo: checkout.Repo, Root: checkout.Root, Form: File}
 	t.Path, _ = filepath.Rel(checkout.Root, real) // both are absolute
-	if t.key = t.Path; blind {
+	t.key = t.Path
+	if blind {
 		t.key = strings.ToLower(t.Path)
 	}
 	return t, !within(t.key, ".git")
@@ -121,7 +121,8 @@ func Parse(arg string) (Target, error) {
 			WithHint("close each [ and {, and put any .. before the first wildcard")
 	}
 	t.Form, t.Path = Glob, filepath.Join(escape(t.Path), pattern)
-	if t.key = t.Path; ignoresCase(t.Root) {
+	t.key = t.Path
+	if ignoresCase(t.Root) {
 		t.key = strings.ToLower(t.Path)
 	}
 	return t, nil
@@ -153,7 +154,8 @@ func realPath(path string) string {
 	real, rest := "/", strings.Split(path, "/")
 	for links := 0; len(rest) > 0 && len(real) <= maxPath; {
 		next := filepath.Join(real, rest[0])
-		if rest = rest[1:]; len(next) <= len(real) { // ".", ".." or a doubled slash
+		rest = rest[1:]
+		if len(next) <= len(real) { // ".", ".." or a doubled slash
 			real = next
 			continue
 		}
@@ -162,7 +164,8 @@ func realPath(path string) string {
 			real = next
 			continue
 		}
-		if links++; filepath.IsAbs(target) {
+		links++
+		if filepath.IsAbs(target) {
 			real = "/"
 		}
 		rest = append(strings.Split(target, "/"), rest...)

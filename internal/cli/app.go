@@ -81,7 +81,8 @@ func (a *App) confirm(yes bool, question string) error {
 	if err != nil && !errors.Is(err, io.EOF) {
 		return err
 	}
-	if answer = strings.ToLower(strings.TrimSpace(answer)); answer != "y" && answer != "yes" {
+	answer = strings.ToLower(strings.TrimSpace(answer))
+	if answer != "y" && answer != "yes" {
 		return problem.New(problem.Failed, "nothing was done")
 	}
 	return nil

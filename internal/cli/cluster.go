@@ -86,7 +86,8 @@ func (a *App) joinCluster(cmd *cobra.Command) error {
 		return err
 	}
 	// land has a --remote of its own, which is the cluster's when nothing is to be pushed.
-	if own := cmd.Flags().Lookup("remote"); cmd.Name() == "land" && !cmd.Flags().Changed("pr") && !cmd.Flags().Changed("push") {
+	if cmd.Name() == "land" && !cmd.Flags().Changed("pr") && !cmd.Flags().Changed("push") {
+		own := cmd.Flags().Lookup("remote")
 		a.cluster.remote = own.Value.String()
 		_ = own.Value.Set("") // any string will do
 	}

@@ -101,7 +101,8 @@ func checkStartFlags(cmd *cobra.Command) error {
 	if flag := firstGiven(cmd, "in", "image", "memory", "env", "stall", "max-log", "on-limit"); flag != "" && flags.Changed("proof") {
 		return problem.New(problem.Usage, "--%s is for a job, and --proof makes a run", flag).WithHint("leave one of them out")
 	}
-	if budget, _ := flags.GetFloat64("budget"); flags.Changed("budget") {
+	if flags.Changed("budget") {
+		budget, _ := flags.GetFloat64("budget")
 		return control.CheckBudget(&budget)
 	}
 	return nil

@@ -20,8 +20,8 @@ func resumeCommand(app *App) *cobra.Command {
 	var budget float64
 	cmd := &cobra.Command{
 		Use:   "resume [NAME] [-- CMD...]",
-		Short: "Continue with a job, an agent, a run or a failed task",
-		Long: `Continue with something that ended, under the same name and uuid and with your present environment.
+		Short: "Continue a job, an agent, a run or a failed task",
+		Long: `Continue something that ended, under the same name and uuid and with your present environment.
 An agent continues its conversation. A run keeps its finished tasks and gives the failed ones fresh attempts.`,
 		Example: `  oarlock resume build
   oarlock resume maya --prompt "Also update the changelog"

@@ -21,9 +21,10 @@ func Main(args []string, in io.Reader, out, errOut io.Writer) int {
 	var started bool
 	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error {
 		err := errors.Join(cmd.ValidateRequiredFlags(), checkFlagGroups(cmd))
-		if started = err == nil; !started {
+		if err != nil {
 			return err
 		}
+		started = true
 		return app.joinCluster(cmd)
 	}
 	cmd, err := root.ExecuteContextC(context.Background())

@@ -40,7 +40,8 @@ func describeTrouble(w io.Writer, s *store.Store, r *run.Run) {
 	told := 0
 	for _, t := range r.Tasks {
 		if t.Status == plan.Failed && !t.FailedAt(board.StepLogin) && !t.FailedAt(board.StepBudget) {
-			if told++; told <= maxAccounts {
+			told++
+			if told <= maxAccounts {
 				describeFailure(w, s, r, t)
 			}
 		}
@@ -68,7 +69,7 @@ func describeTrouble(w io.Writer, s *store.Store, r *run.Run) {
 	case r.Status == board.Interrupted:
 		fmt.Fprintf(w, "\nits controller died (see %s); continue with: oarlock resume %s\n", run.LogPath(s, r.UUID), r.Name)
 	case r.Status == board.Stopped:
-		fmt.Fprintf(w, "\ngo on with: oarlock resume %s\n", r.Name)
+		fmt.Fprintf(w, "\ncontinue with: oarlock resume %s\n", r.Name)
 	case r.Status == board.Failed:
 		fmt.Fprintf(w, "\ngive every failed task fresh attempts with: oarlock resume %s [--plan FILE]\n", r.Name)
 	}

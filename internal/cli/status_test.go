@@ -23,7 +23,7 @@ func busyFleet() *overview.Overview {
 			Agent:  agent.Agent{Name: name, Kind: "claude", Activity: agent.Idle, Lifecycle: agent.Active, Task: store.Text(strings.Repeat(hostile, i))},
 			Claims: []string{hostile, "b.go", "c.go"},
 		})
-		o.Jobs = append(o.Jobs, &job.Job{Name: name, Status: job.Running, StartTime: store.Now(), Spec: job.Spec{Command: job.Words{hostile}}})
+		o.Jobs = append(o.Jobs, &job.Job{Name: name, Status: job.Running, StartTime: store.Now(), Spec: job.Spec{Command: []string{hostile}}})
 		if i%10 == 0 {
 			o.NeedsYou = append(o.NeedsYou, overview.Need{Kind: overview.Question, Name: name, Text: hostile, Action: "oarlock answer 1 TEXT", Since: store.Now()})
 		}

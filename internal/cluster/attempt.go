@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"time"
 
+	"oarlock/internal/cluster/capacity"
 	"oarlock/internal/cost"
 	"oarlock/internal/plan"
 	"oarlock/internal/problem"
@@ -18,7 +19,8 @@ import (
 	"oarlock/internal/text"
 )
 
-// A worker whose account is under a limit, or logged out, passes a task on until it has been offered so many times.
+// A worker whose account is under a limit, or logged out, hands a task back to Temporal for
+// another worker, until the task has been offered `offers` times.
 const (
 	offers     = 8
 	offerPause = 400 * time.Millisecond
@@ -27,14 +29,14 @@ const (
 )
 
 // attempt is the activity that takes a task as far as step.Steps.Attempt does.
-func (w *worker) attempt(ctx context.Context, call attemptCall, p *permits) (attemptResult, error) {
-	if !w.slots.take() {
+func (w *worker) attempt(ctx context.Context, call attemptCall, p *capacity.Permits) (attemptResult, error) {
+	if !w.slots.Take() {
 		return attemptResult{}, passOn(w.spec.Name+" has no free slot", 50*time.Millisecond)
 	}
 	v := &visit{w: w, permits: p, call: call}
 	defer func() {
 		if !v.left {
-			w.slots.give()
+			w.slots.Give()
 		}
 	}()
 	l, end := w.lease(ctx, call.Token)
@@ -117,7 +119,7 @@ func (w *worker) giveBack(l *lease, call attemptCall, name string, err error) er
 	if moved {
 		return passOn(why, time.Millisecond)
 	}
-	// Only the first few times, since each is an event in the history.
+	// Tell the workflow only the first few times, since each signal adds to its history.
 	if l.token.Try <= 2*offers {
 		_ = l.tell(call.Run.UUID, progress{Task: call.Task, Trouble: why})
 	}
@@ -147,7 +149,7 @@ func (v *visit) run() (board.Outcome, error) {
 	if err != nil {
 		return board.Outcome{}, err
 	}
-	// Its worker fell silent between its last push and its answer.
+	// An earlier try of this call has pushed its outcome, and its worker died before it could tell Temporal.
 	if last.Ending != nil && last.EndedBy.sameCall(v.lease.token) && last.Ending.Result != board.LoggedOut {
 		return board.Outcome{Attempt: *last.Attempt, Ending: *last.Ending}, nil
 	}
@@ -170,7 +172,7 @@ func (v *visit) run() (board.Outcome, error) {
 	}
 	// Work that has passed is sealed, so the next task may begin while it is pushed.
 	passed := outcome.Ending.Result == board.Passed
-	if passed && v.permits.giveEarly() {
+	if passed && v.permits.GiveEarly() {
 		v.left = true
 		v.hosted.free(in.Place.Worktree, "")
 	}
@@ -187,7 +189,7 @@ func (v *visit) run() (board.Outcome, error) {
 	return payload, nil
 }
 
-// attempt stays with an agent that has only used up its share of the budget, since its conversation is on this worker.
+// attempt launches an agent again here if it has only used up its share of the budget: no other worker has its conversation.
 func (v *visit) attempt(in board.AttemptInput) (board.Outcome, error) {
 	for {
 		o, err := v.steps.Attempt(v.lease, v.Site, in, v)
@@ -199,7 +201,7 @@ func (v *visit) attempt(in board.AttemptInput) (board.Outcome, error) {
 	}
 }
 
-// takeFence returns what the task's last owner left. The first has no one to fence off, and saves the push.
+// takeFence returns what the task's last owner left. The first has nobody to lock out, so it skips that push.
 func (v *visit) takeFence() (record, error) {
 	ref := mirror.TaskFence(v.task.ID)
 	v.fence = newFence(v.w.clone.Remote, v.ref.refs()+ref, v.lease.token)

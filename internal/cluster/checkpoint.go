@@ -9,6 +9,7 @@ import (
 	"sync"
 	"time"
 
+	"oarlock/internal/cluster/capacity"
 	"oarlock/internal/cost"
 	"oarlock/internal/job"
 	"oarlock/internal/job/log"
@@ -32,7 +33,7 @@ type visit struct {
 	task  *plan.Task
 	path  string // of its worktree
 
-	permits *permits
+	permits *capacity.Permits
 	left    bool // it has given up its slot and its worktree
 
 	// mu keeps the next job from starting while a checkpoint looks at the worktree.
@@ -45,7 +46,7 @@ type visit struct {
 	behind bool // the remote lacks something that a checkpoint has found
 }
 
-// Save tells the workflow which job comes next. What is worth more than that goes to the remote first.
+// Save tells the workflow which job comes next. A new seal or cost must outlive this worker, so it is pushed first.
 func (v *visit) Save(a board.Attempt) error {
 	v.mu.Lock()
 	defer v.mu.Unlock()
@@ -55,7 +56,7 @@ func (v *visit) Save(a board.Attempt) error {
 		v.lease.cancel(errFenced)
 	}
 	if len(a.Jobs) > 0 && a.Jobs[len(a.Jobs)-1].Step == board.StepTeardown {
-		return nil // what a task has set up on this machine goes, whoever has the task now
+		return nil // the teardown must run here even if another worker has the task now
 	}
 	return err
 }
@@ -69,7 +70,7 @@ func (v *visit) save(a board.Attempt) error {
 			return err
 		}
 	}
-	// The work continues while the server restarts.
+	// A failure is ignored, so that the work continues while the server restarts.
 	_ = v.tell(a)
 	return nil
 }
@@ -99,7 +100,7 @@ func (v *visit) Funds() (p board.Funds, err error) {
 
 // push puts the attempt, its seal and the ends of its logs on the remote.
 func (v *visit) push(ctx context.Context, a board.Attempt, ending *board.Ending) error {
-	// A task that has been merged meanwhile has no fence either, so only the server can tell.
+	// With no fence to push against, only the server can tell whether another worker has finished the task meanwhile.
 	if v.fence.at == "" {
 		if err := v.lease.check(); errors.Is(err, errLost) {
 			return err
@@ -134,25 +135,19 @@ func (v *visit) conclude(o board.Outcome) (board.Outcome, error) {
 
 // checkpoints pushes the work now and then, until stop is called.
 func (v *visit) checkpoints() (stop func()) {
-	ticker, over := time.NewTicker(time.Duration(v.w.spec.Checkpoint)), make(chan struct{})
+	ctx, cancel := context.WithCancel(context.Background())
 	var wg sync.WaitGroup
 	wg.Go(func() {
-		defer ticker.Stop()
-		for {
-			select {
-			case <-over:
-				return
-			case <-ticker.C:
-			}
+		every(ctx, time.Duration(v.w.spec.Checkpoint), func() {
 			if err := v.checkpoint(); errors.Is(err, errFenced) {
 				v.lease.cancel(errFenced)
 			} else if err != nil && v.lease.Err() == nil {
 				v.w.log.Printf("%s: warning: no checkpoint: %v", v.name(), err)
 			}
-		}
+		})
 	})
 	return func() {
-		close(over)
+		cancel()
 		wg.Wait()
 	}
 }

@@ -137,3 +137,24 @@ func readDefinition(ctx context.Context, from remote.Remote, r runRef) (*run.Def
 	}
 	return &c, nil
 }
+
+// drop deletes refs of this clone whose commits the remote has, once there are enough to be worth a command.
+func (c *clone) drop(ctx context.Context, refs ...string) error {
+	const enough = 16
+	c.fetching.Lock()
+	defer c.fetching.Unlock()
+	c.spare = append(c.spare, refs...)
+	if len(c.spare) < enough {
+		return nil
+	}
+	refs, c.spare = c.spare, nil
+	return c.deleteRefs(ctx, refs)
+}
+
+func (c *clone) deleteRefs(ctx context.Context, refs []string) error {
+	var script strings.Builder
+	for _, ref := range slices.Compact(slices.Sorted(slices.Values(refs))) {
+		script.WriteString("delete " + ref + "\n")
+	}
+	return c.Repo.UpdateRefs(ctx, script.String())
+}

@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -23,16 +24,15 @@ import (
 	"oarlock/internal/text"
 )
 
-// The problems of a cluster.
 const (
 	Unreachable problem.Code = "cluster_unreachable"
 	NoWorkflow  problem.Code = "cluster_has_no_run" // the run is on record as live, and no workflow drives it
 )
 
 const (
-	// dialPatience is how soon a server that is not there is named.
+	// dialPatience is how long to wait before reporting that no server answers.
 	dialPatience = 5 * time.Second
-	// callPatience bounds a call to one that is. To cut a busy server's calls short only adds to its work.
+	// callPatience bounds each call once connected. To cut a busy server's calls short only adds to its work.
 	callPatience = 20 * time.Second
 )
 
@@ -51,11 +51,7 @@ func connect(ctx context.Context, c mirror.Cluster, identity string, logs slog.H
 	}
 	options.HostPort, options.Identity, options.DataConverter = c.Address, identity, dataConverter()
 	options.Logger = log.NewStructuredLogger(slog.New(logs))
-	if c.Namespace != "" {
-		options.Namespace = c.Namespace
-	} else if options.Namespace == "" {
-		options.Namespace = client.DefaultNamespace
-	}
+	options.Namespace = cmp.Or(c.Namespace, options.Namespace, client.DefaultNamespace)
 	s := &server{address: c.Address, namespace: options.Namespace}
 	dialing, cancel := context.WithTimeout(ctx, dialPatience)
 	defer cancel()

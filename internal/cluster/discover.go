@@ -42,11 +42,13 @@ func (s *server) list(ctx context.Context, condition string) (runs []listed, err
 		for _, info := range page.GetExecutions() {
 			r := listed{execution: info.GetExecution().GetRunId()}
 			err := dataConverter().FromPayload(info.GetMemo().GetFields()[memoKey], &r.memo)
-			if count++; err == nil && uuid.Validate(r.UUID) == nil && !seen[r.UUID] {
+			count++
+			if err == nil && uuid.Validate(r.UUID) == nil && !seen[r.UUID] {
 				seen[r.UUID], runs = true, append(runs, r)
 			}
 		}
-		if request.NextPageToken = page.GetNextPageToken(); len(request.NextPageToken) == 0 {
+		request.NextPageToken = page.GetNextPageToken()
+		if len(request.NextPageToken) == 0 {
 			break
 		}
 	}
@@ -121,7 +123,8 @@ func (f *remoteFinder) find(ctx context.Context, m memo) (string, error) {
 			return "", nil
 		}
 		// A clone with a cluster's remote of its own leaves alone the runs of a fork, which has the same first commit.
-		if url, _ := f.among(ctx, m.Pool); len(f.urls) > 0 || root == "" {
+		url, _ := f.among(ctx, m.Pool)
+		if len(f.urls) > 0 || root == "" {
 			return url, nil
 		}
 		return m.Remote, nil
@@ -140,7 +143,8 @@ func (f *remoteFinder) among(ctx context.Context, wanted pool) (url string, err 
 		for _, candidate := range candidates {
 			r := remote.Remote{URL: remote.Locate(ctx, f.repo, candidate), Repo: f.repo}
 			var p pool
-			if p, err = findPool(ctx, r); p != "" {
+			p, err = findPool(ctx, r)
+			if p != "" {
 				f.urls[p] = r.Remember(ctx)
 			}
 		}

@@ -73,7 +73,8 @@ func (f *fence) read(ctx context.Context, fetched string) (r record, err error) 
 	if err != nil {
 		return r, err
 	}
-	if f.at = found[0].ID; f.at == "" {
+	f.at = found[0].ID
+	if f.at == "" {
 		return r, nil
 	}
 	if found, err = f.remote.Read(ctx, f.at+"^{tree}", f.at+":"+recordFile); err != nil {
@@ -157,7 +158,8 @@ func (f *fence) push(ctx context.Context, commit string, updates []remote.Update
 		case refs[f.ref] != f.at:
 			return errFenced
 		default:
-			if refusals++; refusals == maxRefusals {
+			refusals++
+			if refusals == maxRefusals {
 				return refusedError{failure}
 			}
 		}

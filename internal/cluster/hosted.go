@@ -32,7 +32,7 @@ type hostedRun struct {
 	waitFor map[string]string // the task whose conversation or unsealed work a worktree has
 }
 
-// runVersion is a run under one definition. A resume brings another.
+// runVersion is a run as it was started or last resumed, with the steps that do its work here.
 type runVersion struct {
 	*run.Definition
 	ref   runRef
@@ -46,13 +46,14 @@ type turn struct {
 	over  chan struct{}
 }
 
-// mergeTurn is no task's id.
+// mergeTurn is the merge's key in turns. No task has this id.
 const mergeTurn = ""
 
 // host returns the run of an activity, which calls leave when it is done.
 func (w *worker) host(ctx context.Context, r runRef) (g *hostedRun, e *runVersion, leave func(), err error) {
 	w.mu.Lock()
-	if g = w.hosted[r.UUID]; g == nil {
+	g = w.hosted[r.UUID]
+	if g == nil {
 		g = &hostedRun{w: w, turns: make(map[string]*turn), busy: make(map[string]bool), waitFor: make(map[string]string)}
 		w.hosted[r.UUID] = g
 	}
@@ -65,7 +66,8 @@ func (w *worker) host(ctx context.Context, r runRef) (g *hostedRun, e *runVersio
 	}
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	if e = g.current; e == nil || e.ref != r {
+	e = g.current
+	if e == nil || e.ref != r {
 		if e, err = w.loadVersion(ctx, r); err == nil {
 			g.current = e
 		}
@@ -149,7 +151,7 @@ func (g *hostedRun) place(ctx context.Context, site step.Site, task string, a *b
 		name = own
 	}
 	for n := 1; !a.Unsealed; n, name = n+1, strconv.Itoa(n) {
-		// So many are set aside for tasks that may never come back here, and no more.
+		// A worktree that waits for its task is skipped, unless too many wait: their tasks may never come back here.
 		if name == "" || g.busy[name] || g.waitFor[name] != "" && len(g.waitFor) <= 2*g.w.spec.Slots {
 			continue
 		}
@@ -173,7 +175,8 @@ func (g *hostedRun) place(ctx context.Context, site step.Site, task string, a *b
 func (g *hostedRun) free(name, task string) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	if delete(g.busy, name); task != "" {
+	delete(g.busy, name)
+	if task != "" {
 		g.waitFor[name] = task
 	}
 }

@@ -43,21 +43,23 @@ func (w *worker) lease(ctx context.Context, t token) (l *lease, end func()) {
 	l = &lease{server: w.server, info: activity.GetInfo(ctx), token: t, heard: time.Now().Round(0)}
 	l.token.Try = int(l.info.Attempt)
 	l.Context, l.cancel = context.WithCancelCause(w.working)
-	ticker, over := time.NewTicker(beatEvery), make(chan struct{})
-	go func() {
-		defer ticker.Stop()
-		for {
-			select {
-			case <-over:
-				return
-			case <-ticker.C:
-				l.beat(0)
-			}
-		}
-	}()
+	beating, stop := context.WithCancel(context.Background())
+	go every(beating, beatEvery, func() { l.beat(0) })
 	return l, func() {
-		close(over)
+		stop()
 		l.cancel(nil)
+	}
+}
+
+// every calls do at that interval until ctx ends.
+func every(ctx context.Context, interval time.Duration, do func()) {
+	for tick := time.Tick(interval); ; {
+		select {
+		case <-ctx.Done():
+			return
+		case <-tick:
+			do()
+		}
 	}
 }
 

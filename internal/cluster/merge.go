@@ -5,6 +5,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
+	"strings"
 	"time"
 
 	"go.temporal.io/sdk/temporal"
@@ -61,7 +63,7 @@ func (m *merger) run(g *hostedRun, call mergeCall) (board.Merged, error) {
 	if err != nil {
 		return board.Merged{}, err
 	}
-	// The branch has moved from this tip already, and the workflow never heard.
+	// An earlier try has moved the branch from this tip, and died before it could tell Temporal.
 	if last.Moved != nil && last.From == call.Batch.Tip {
 		last.Moved.Cancelled = false
 		return *last.Moved, nil
@@ -88,7 +90,7 @@ func (m *merger) run(g *hostedRun, call mergeCall) (board.Merged, error) {
 	return payload, err
 }
 
-// takeFence also fetches the refs of the batch's tasks. A first try has nobody to fence off, and saves the push.
+// takeFence also fetches the refs of the batch's tasks. A first try has nobody to lock out, so it skips that push.
 func (m *merger) takeFence(call mergeCall) (record, error) {
 	m.fence = newMergeFence(m.w.clone.Remote, m.ref, m.lease.token)
 	patterns := []string{tipRef, "merge/*"}
@@ -116,7 +118,8 @@ func (m *merger) toPayload(ctx context.Context, merged board.Merged) board.Merge
 
 // Save keeps nothing: another worker would verify afresh.
 func (m *merger) Save(b board.Batch) error {
-	if m.batch = b; b.Verdict == nil && len(b.Jobs) > 0 && b.Jobs[len(b.Jobs)-1].Step == board.StepTeardown {
+	m.batch = b
+	if b.Verdict == nil && len(b.Jobs) > 0 && b.Jobs[len(b.Jobs)-1].Step == board.StepTeardown {
 		return nil
 	}
 	return m.lease.check()
@@ -184,7 +187,8 @@ func (f finisher) finish(ctx context.Context, call finishCall) (halt *board.Halt
 			tip = r.Moved.Tip // a resume will find it
 		}
 		err := checkBranch(ctx, f.remote, call.Name, tip)
-		if halt = nil; problem.Is(err, board.BranchMoved) {
+		halt = nil
+		if problem.Is(err, board.BranchMoved) {
 			halt, err = board.HaltOf(err), nil
 			result.Status, result.Halt = board.Failed, cmp.Or(result.Halt, halt)
 		}
@@ -192,4 +196,29 @@ func (f finisher) finish(ctx context.Context, call finishCall) (halt *board.Halt
 		return err
 	})
 	return halt, err
+}
+
+// Git reads every ref of both ends for each push. So that a push costs no more at a run's end than at its
+// start, a merged task keeps no ref: the merges' fence takes over its commits and its files.
+
+// retire adds the tasks that the batch has passed to the fence's next commit. It returns the updates that
+// delete their refs on the remote, and the names of their copies here.
+func (m *merger) retire(ctx context.Context) (deletions []remote.Update, copies []string, err error) {
+	args := []string{"for-each-ref", "--format=%(objectname) %(tree) %(refname)"}
+	for _, c := range m.batch.Verdict.Passed {
+		args = append(args, m.ref.tracking()+mirror.TaskFolder(c.Task))
+	}
+	listed, err := m.w.clone.Repo.Run(ctx, args...)
+	for line := range strings.Lines(listed) {
+		fields := strings.Fields(line)
+		commit, tree, ref := fields[0], fields[1], strings.TrimPrefix(fields[2], m.ref.tracking())
+		if folder, isFence := strings.CutSuffix(ref, "/fence"); isFence {
+			m.fence.folders[folder] = tree
+		}
+		if !slices.Contains(m.fence.parents, commit) {
+			m.fence.parents = append(m.fence.parents, commit)
+		}
+		deletions, copies = append(deletions, remote.Update{Ref: m.ref.refs() + ref}), append(copies, fields[2])
+	}
+	return deletions, copies, err
 }

@@ -161,13 +161,13 @@ func (m *follower) read(ctx context.Context, execution string, after int64, wait
 			return h.closed, nil
 		}
 		if wait && len(changes) > 0 {
-			// A busy run is taken in larger bites, so that to watch it costs little.
+			// Pause, so that a busy run is read in larger batches and costs little to follow.
 			_ = proc.SleepUntil(ctx, time.Now().Add(min(8*time.Since(began), time.Second)))
 		}
 	}
 }
 
-// fetchAndApply leaves the seals of a run that it follows for the end, or for a command that asks.
+// fetchAndApply fetches what the changes need and stores them. In the middle of a run that is only its tip.
 func (m *follower) fetchAndApply(ctx context.Context, h *history, changes []run.Update, last bool) (err error) {
 	ends := slices.ContainsFunc(changes, func(c run.Update) bool { return !c.Status.Live() })
 	if last || ends || !h.hasDefinition {
@@ -260,7 +260,8 @@ func relay(ctx context.Context, st *store.Store, uuid string) error {
 	for lastGood := time.Now(); ; time.Sleep(time.Second) {
 		m, _, failure := openFollower(ctx, st, uuid)
 		if failure == nil {
-			if failure = m.sync(ctx, false); failure == nil {
+			failure = m.sync(ctx, false)
+			if failure == nil {
 				failure = errors.Join(noteTrouble(st, uuid, ""), m.sync(ctx, true))
 				lastGood = time.Now()
 			}

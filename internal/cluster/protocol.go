@@ -45,12 +45,7 @@ func (p pool) mergeQueue() string    { return "oarlock/" + string(p) + "/merges"
 
 // taskQueue is for the tasks that need just these coding CLIs, which are in order.
 func (p pool) taskQueue(kinds []adapter.Kind) string {
-	var name strings.Builder
-	name.WriteString("oarlock/" + string(p) + "/tasks")
-	for _, kind := range kinds {
-		name.WriteString("+" + string(kind))
-	}
-	return name.String()
+	return strings.Join(append([]string{"oarlock/" + string(p) + "/tasks"}, kindNames(kinds)...), "+")
 }
 
 // runRef names a run, and the commit on the remote that has its run.Definition.
@@ -127,7 +122,7 @@ type attemptResult struct {
 	Free   []string  `json:"free,omitzero"`
 }
 
-// progress is a worker's word on a task before its activity ends. One of its last three fields is set.
+// progress is what a worker reports of a task before its activity ends. One of its last three fields is set.
 type progress struct {
 	Token token `json:"token"`
 	Task  int   `json:"task"`

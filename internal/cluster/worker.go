@@ -25,6 +25,7 @@ import (
 	"go.temporal.io/sdk/workflow"
 
 	"oarlock/internal/adapter"
+	"oarlock/internal/cluster/capacity"
 	"oarlock/internal/job"
 	"oarlock/internal/pack"
 	"oarlock/internal/problem"
@@ -43,7 +44,7 @@ type worker struct {
 	clone  *clone
 	pool   pool
 	kinds  []adapter.Kind
-	slots  *slots
+	slots  *capacity.Slots
 	log    *log.Logger
 
 	// working ends when the worker hands its tasks back.
@@ -85,7 +86,7 @@ func work(st *store.Store, c mirror.Cluster, spec mirror.WorkerSpec, out, errOut
 	working, handBack := context.WithCancelCause(context.Background())
 	defer handBack(nil)
 	w := &worker{
-		spec: spec, store: st, jobs: job.New(st), kinds: installedKinds(), slots: newSlots(spec.Slots), working: working,
+		spec: spec, store: st, jobs: job.New(st), kinds: installedKinds(), slots: capacity.New(spec.Slots), working: working,
 		log: log.New(cleanWriter{errOut}, "", log.Ltime), hosted: make(map[string]*hostedRun),
 	}
 	if err := w.prepare(c, errOut); err != nil {
@@ -214,8 +215,8 @@ func (w *worker) start(fatal chan<- error) (decider sdkworker.Worker, executors 
 	}
 	add(w.pool.mergeQueue(), mergeActivity, w.merge, sdkworker.Options{MaxConcurrentActivityExecutionSize: w.spec.Slots})
 	for _, kinds := range subsets(w.kinds) {
-		p := newPermits(w.slots, w.spec.Slots)
-		tuner, err := p.tuner()
+		p := capacity.NewPermits(w.slots, w.spec.Slots)
+		tuner, err := p.Tuner()
 		if err != nil {
 			return nil, nil, err
 		}
@@ -271,7 +272,8 @@ func (w *worker) serve(signals <-chan os.Signal, fatal <-chan error) error {
 		case <-ticker.C:
 		}
 		if err := w.server.ping(w.working, dialPatience); (err == nil) != answers {
-			if answers = err == nil; answers {
+			answers = err == nil
+			if answers {
 				w.log.Print("the server answers again")
 			} else {
 				w.warn(err)

@@ -3,6 +3,7 @@ package cluster
 import (
 	"cmp"
 	"errors"
+	"maps"
 	"slices"
 	"time"
 
@@ -114,7 +115,8 @@ func (d *driver) await(wakeAt time.Time) {
 		pause := max(wakeAt.Sub(workflow.Now(d.ctx)), time.Millisecond)
 		d.selector.AddFuture(workflow.NewTimer(d.ctx, pause), func(workflow.Future) { d.wakeAt = time.Time{} })
 	}
-	for d.selector.Select(d.ctx); d.selector.HasPending(); {
+	d.selector.Select(d.ctx)
+	for d.selector.HasPending() {
 		d.selector.Select(d.ctx)
 	}
 }
@@ -196,9 +198,7 @@ func (d *driver) attempted(task int, f *flight, result workflow.Future) {
 	if len(r.Limits) > 0 && d.in.Limits == nil {
 		d.in.Limits = make(limitEnds)
 	}
-	for key, until := range r.Limits {
-		d.in.Limits[key] = until
-	}
+	maps.Copy(d.in.Limits, r.Limits)
 	if f.recalled && !f.stopped && r.Ending.Result == board.Cancelled {
 		r.Ending.Result = board.Deferred
 	}

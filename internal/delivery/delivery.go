@@ -6,7 +6,6 @@ import "oarlock/internal/value"
 // State is where work is.
 type State string
 
-// The states.
 const (
 	None   State = "none"
 	Landed State = "landed" // its base has it now

@@ -70,7 +70,8 @@ func Run(ctx context.Context, opts Options, out io.Writer) (steps []Step, err er
 	s.say("The agents here are scripted, with no model. The hooks, supervisors and git are real,")
 	s.say("in a temporary repository that is removed at the end.")
 	for _, part := range parts {
-		if err := part(ctx); ctx.Err() != nil {
+		err := part(ctx)
+		if ctx.Err() != nil {
 			return s.steps, nil // Ctrl-C is how a person leaves
 		} else if err != nil {
 			return s.steps, problem.New(problem.Failed, "the demo went wrong: %w", err)

@@ -78,7 +78,8 @@ func look(ctx context.Context, s *store.Store) (findings []Finding) {
 		make func(context.Context) ([]Finding, error)
 	}{{Claims, r.checkClaims}, {Jobs, r.checkJobs}, {Runs, r.checkRuns}, {Seals, r.checkSeals}, {Cleanup, r.checkCleanup}} {
 		found, err := check.make(ctx)
-		if findings = append(findings, found...); err != nil {
+		findings = append(findings, found...)
+		if err != nil {
 			findings = append(findings, check.name.failed(err))
 		}
 	}

@@ -56,7 +56,8 @@ func removeFromHome(s *store.Store, paths ...string) error {
 			}
 		}
 		err := home.RemoveAll(name)
-		if parent := filepath.Dir(s.Path(name)); err != nil {
+		if err != nil {
+			parent := filepath.Dir(s.Path(name))
 			if target, _ := filepath.EvalSymlinks(parent); target != "" && target != parent {
 				return fmt.Errorf("%s leads to %s, and gc follows no link; to use another disk, set OARLOCK_HOME", parent, target)
 			}

@@ -39,7 +39,8 @@ func (c *collector) gather() error {
 			c.ofRun[r.UUID] = nil
 		}
 		for _, j := range jobs {
-			if c.byUUID[j.UUID] = j; j.Spec.Owner.Run == "" {
+			c.byUUID[j.UUID] = j
+			if j.Spec.Owner.Run == "" {
 				c.ofRun[j.UUID] = nil // its landing may have run jobs
 			}
 		}

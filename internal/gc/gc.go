@@ -20,7 +20,6 @@ import (
 	"oarlock/internal/text"
 )
 
-// The events of gc.
 const (
 	EventRemoved store.EventType = "gc.removed"
 	EventPruned  store.EventType = "gc.pruned" // old events and messages

@@ -103,7 +103,8 @@ func (c *collector) prune() error {
 		if err != nil {
 			return err
 		}
-		if c.report.Events += len(ids); len(ids) < eventBatch {
+		c.report.Events += len(ids)
+		if len(ids) < eventBatch {
 			break
 		}
 		after = ids[len(ids)-1]
@@ -121,7 +122,8 @@ func (c *collector) pruneMessages(tx *store.Tx, before store.Time) error {
 	if err := errors.Join(tx.QueryRow(count).Scan(&had), mail.Forget(tx, before), tx.QueryRow(count).Scan(&has)); err != nil {
 		return err
 	}
-	switch c.report.Messages = had - has; {
+	c.report.Messages = had - has
+	switch {
 	case c.dry:
 		return errDryRun
 	case c.report.Events+c.report.Messages == 0:

@@ -63,7 +63,8 @@ func (c *collector) apart(w *work.Work, standing work.Standing, refs []git.Ref) 
 	apart := make(map[string]string)
 	maps.Copy(apart, w.Apart)
 	for _, ref := range refs {
-		if apart[ref.Commit] = "what was left in its worktree is " + ref.Name; ref.Name == git.LeftRef(w.UUID, ref.Commit) {
+		apart[ref.Commit] = "what was left in its worktree is " + ref.Name
+		if ref.Name == git.LeftRef(w.UUID, ref.Commit) {
 			apart[ref.Commit] = "a commit that it made and then left is " + ref.Name
 		}
 	}

@@ -155,7 +155,8 @@ func (w *owner) plan() (r removal, err error) {
 			if err != nil {
 				return r, err
 			}
-			if r.trees = append(r.trees, tree); unsaved {
+			r.trees = append(r.trees, tree)
+			if unsaved {
 				r.unsaved = append(r.unsaved, tree)
 			}
 		default:

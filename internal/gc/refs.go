@@ -103,7 +103,8 @@ func (c *collector) deleteRefs(repo string, resources ...store.Resource) error {
 		if err := json.Unmarshal([]byte(r.Detail), &b); err != nil {
 			return err
 		}
-		if prefixes = append(prefixes, r.Name); b.Name != "" {
+		prefixes = append(prefixes, r.Name)
+		if b.Name != "" {
 			branches = append(branches, b)
 		}
 	}

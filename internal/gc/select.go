@@ -12,7 +12,6 @@ import (
 // Type is a kind of thing that gc knows.
 type Type string
 
-// The types.
 const (
 	Job      Type = "job"
 	Run      Type = "run"

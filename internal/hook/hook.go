@@ -83,7 +83,8 @@ func (c *call) answer(args []string, in io.Reader) (err error) {
 		return err
 	}
 	if gate, ok := c.cli.(adapter.Gatekeeper); ok {
-		if c.reply.Deny = gate.Forbids(c.event, os.Getenv); c.reply.Deny != "" {
+		c.reply.Deny = gate.Forbids(c.event, os.Getenv)
+		if c.reply.Deny != "" {
 			return nil
 		}
 	}

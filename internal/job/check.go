@@ -31,7 +31,8 @@ func (js *Jobs) complete(ctx context.Context, spec *Spec) error {
 	if err := b.Check(ctx, &spec.Backend, spec.Env); err != nil {
 		return err
 	}
-	if spec.MaxLog = cmp.Or(spec.MaxLog, DefaultMaxLog); spec.MaxLog < log.Block {
+	spec.MaxLog = cmp.Or(spec.MaxLog, DefaultMaxLog)
+	if spec.MaxLog < log.Block {
 		return problem.New(problem.Usage, "a log cannot be kept under %s", spec.MaxLog).WithHint("give --max-log 4KiB or more")
 	}
 	if spec.Dir, err = filepath.Abs(spec.Dir); err == nil {

@@ -62,7 +62,7 @@ func (js *Jobs) prepare(j *Job, l *backend.Launch, env []string) error {
 	}
 	l.Added = append(l.Added, backend.LaunchVariable+"="+l.ID)
 	l.Env = slices.Concat(env, l.Added)
-	l.Env = append(l.Env, js.localVariables(j, *l)...)
+	l.Env = append(l.Env, l.LocalVariables(j.Spec.Agent != nil)...)
 	return nil
 }
 
@@ -82,28 +82,7 @@ func (j *Job) inherit(env []string) []string {
 	if j.Spec.Agent == nil {
 		return env
 	}
-	return slices.DeleteFunc(slices.Clone(env), func(entry string) bool { return outerAgentOwns(variableName(entry)) })
-}
-
-func outerAgentOwns(name string) bool {
-	return slices.ContainsFunc(kinds.All(), func(cli adapter.Adapter) bool { return cli.OwnsVariable(name) })
-}
-
-// localVariables let a command on this machine find its directory and oarlock.
-func (js *Jobs) localVariables(j *Job, l backend.Launch) (added []string) {
-	getenv := backend.Getenv(l.Env)
-	if pwd := getenv("PWD"); pwd != "" {
-		if resolved, _ := filepath.EvalSymlinks(pwd); resolved != l.Dir {
-			added = append(added, "PWD="+l.Dir)
-		}
-	}
-	if home := getenv("OARLOCK_HOME"); home != "" && !filepath.IsAbs(home) {
-		added = append(added, "OARLOCK_HOME="+js.Store.Home)
-	}
-	if folder := filepath.Dir(l.Oarlock); j.Spec.Agent != nil && !slices.Contains(filepath.SplitList(getenv("PATH")), folder) {
-		added = append(added, "PATH="+cmp.Or(getenv("PATH"), "/usr/bin:/bin")+string(filepath.ListSeparator)+folder)
-	}
-	return added
+	return slices.DeleteFunc(slices.Clone(env), func(entry string) bool { return kinds.OwnsVariable(backend.VariableName(entry)) })
 }
 
 // cliFolder holds the files that a CLI is given. A container gets one apart from the job's log and locks.
@@ -194,30 +173,16 @@ func (in inputs) promptFor(l adapter.Launch, last Launch) string {
 	return strings.TrimSpace(in.Prompt + "\n\n" + in.Pending)
 }
 
-func variableName(entry string) string {
-	name, _, _ := strings.Cut(entry, "=")
-	return name
-}
-
-func variableNames(env []string) []string {
-	names := make([]string, len(env))
-	for i, entry := range env {
-		names[i] = variableName(entry)
-	}
-	slices.Sort(names)
-	return slices.Compact(names)
-}
-
 // missingVariables lists the names that the job had, that env lacks, and that it is likely to need.
 func (j *Job) missingVariables(had, env []string) []string {
-	present := variableNames(env)
+	present := backend.VariableNames(env)
 	return slices.DeleteFunc(slices.Clone(had), func(name string) bool { return slices.Contains(present, name) || !j.needs(name) })
 }
 
 func (j *Job) needs(name string) bool {
 	script := strings.Join(j.Spec.Command, " ")
 	switch cli := j.cli(); {
-	case outerAgentOwns(name):
+	case kinds.OwnsVariable(name):
 		return false
 	case cli != nil && cli.NeedsVariable(name), slices.Contains(j.Spec.Backend.Pass, name),
 		strings.Contains(script, "$"+name), strings.Contains(script, "${"+name):

@@ -10,9 +10,13 @@ import (
 
 	"oarlock/internal/adapter"
 	"oarlock/internal/agent"
+	"oarlock/internal/backend"
 	"oarlock/internal/failpoint"
+	"oarlock/internal/git"
 	"oarlock/internal/job/log"
 	"oarlock/internal/job/reason"
+	"oarlock/internal/job/watch"
+	"oarlock/internal/limit"
 	"oarlock/internal/problem"
 	"oarlock/internal/store"
 	"oarlock/internal/text"
@@ -29,33 +33,34 @@ func launchResource(j *Job, id string) store.Resource {
 const maxText = 128 << 10
 
 // closeLaunch records how the latest launch ended. With retries, it also makes the job wait for another if one is due.
-func (js *Jobs) closeLaunch(j *Job, seen sighting, retries *retries) error {
+func (js *Jobs) closeLaunch(j *Job, seen watch.Result, retries *reason.Retries) error {
 	f, warnings := gather(j, seen)
 	status, ending := statusOf(f), reason.Judge(f)
 	if j.Last().Setup && status == Failed {
 		ending.Evidence = strings.TrimSuffix("the worktree's setup failed: "+ending.Evidence, ": ")
 	}
-	var again *retry
-	if retries != nil && seen.unreleased == nil {
-		again = retries.after(j, status, ending)
+	var again *reason.Retry
+	if retries != nil && seen.Unreleased == nil {
+		again = j.retryAfter(retries, status, ending)
 	}
 	failpoint.Hit("job.exited")
 	var woken []*Job
 	err := js.insist(j, func(tx *store.Tx, j *Job) (err error) {
-		if err := j.noteOutput(tx, seen.output, f.Outcome); err != nil {
+		if err := j.noteOutput(tx, seen.Output, f.Outcome); err != nil {
 			return err
 		}
-		if seen.output.Emptied {
+		if seen.Output.Emptied {
 			j.forgetOffsets()
 		}
 		l := j.current()
-		l.Status, l.Ending, l.EndTime, l.LogTo = status, ending, tx.Now, seen.output.Offset()
-		if l.Warnings = append(l.Warnings, warnings...); l.Setup {
+		l.Status, l.Ending, l.EndTime, l.LogTo = status, ending, tx.Now, seen.Output.Offset()
+		l.Warnings = append(l.Warnings, warnings...)
+		if l.Setup {
 			j.Worktree.SetUp = status == Succeeded
 		}
 		if err := errors.Join(
 			tx.Emit(EventExited, j.Subject(), endData(status, ending)),
-			tx.Released(launchResource(j, l.ID), seen.unreleased)); err != nil {
+			tx.Released(launchResource(j, l.ID), seen.Unreleased)); err != nil {
 			return err
 		}
 		if woken, err = js.noteLimit(tx, j, f.Outcome); err != nil || again == nil {
@@ -70,7 +75,7 @@ func (js *Jobs) closeLaunch(j *Job, seen sighting, retries *retries) error {
 	return err
 }
 
-// insist is update for what only this process has seen. It outlasts a disk that is full for a while.
+// insist is update for a result that would be lost with this process. A shim keeps trying while the disk is full.
 func (js *Jobs) insist(j *Job, change func(*store.Tx, *Job) error) error {
 	const patience = 2 * time.Minute
 	err := js.Store.WithReserve(func() error { return js.update(j, change) })
@@ -179,4 +184,77 @@ func (js *Jobs) finish(ctx context.Context, j *Job, status Status, ending reason
 	failpoint.Hit("job.ended")
 	_ = b.Finish(ctx, l) // a failed release stays on record, beside the result
 	return nil
+}
+
+// gather adds to what was seen of a launch's end, and returns what a person should know beside its verdict.
+func gather(j *Job, seen watch.Result) (f reason.Facts, warnings []string) {
+	seen.Output.Drain()
+	f = seen.Facts
+	f.Timeout, f.Stall = j.timeout(j.Last().Setup), j.Spec.Stall
+	f.Rebooted = j.Shim.Rebooted() || j.Last().Handle.Process.Rebooted()
+	code := 1
+	if f.Exit.Code != nil {
+		code = *f.Exit.Code
+	}
+	if f.Cut == reason.CutLingering {
+		code, warnings = 0, []string{"the coding CLI did not exit after its result, so it was ended"}
+	}
+	if err := seen.Output.Uncapped; err != nil {
+		warnings = append(warnings, "its log could not be kept under --max-log: "+err.Error())
+	}
+	if backend.HasGap(j.LogPath) {
+		warnings = append(warnings, "some of its output could not be written to its log, as on a full disk")
+	}
+	if stream := seen.Output.Stream; stream != nil {
+		f.Outcome, f.Finished = new(stream.Outcome(code, time.Now())), stream.Progress().Finished
+		if err := limit.Reclassify(f.Outcome.Failure); err != nil {
+			warnings = append(warnings, err.Error())
+		}
+	}
+	if !f.Succeeded() {
+		f.LastLines, f.FullDisk = seen.Output.LastLines(), reason.FullDisk(j.Dir(), j.LogPath)
+	}
+	return f, warnings
+}
+
+func statusOf(f reason.Facts) Status {
+	switch {
+	case f.Succeeded():
+		return Succeeded
+	case f.Stopped():
+		return Stopped
+	case f.Lost():
+		return Lost
+	}
+	return Failed
+}
+
+func (j *Job) timeout(setup bool) time.Duration {
+	if setup {
+		return j.Spec.SetupTimeout
+	}
+	return j.Spec.Timeout
+}
+
+// question is what a job's agent waits to be told, if it has changed nothing since before, its seal when it was last launched.
+func (js *Jobs) question(ctx context.Context, j *Job, before string) string {
+	a := j.Spec.Agent
+	if a == nil || a.Interactive || a.Schema != "" || j.Spec.Owner.Run != "" {
+		return ""
+	}
+	question := text.QuestionIn(j.Last().Text)
+	if question == "" {
+		return ""
+	}
+	// If it cannot be told whether anything has changed, the question is worth a look.
+	var changed []string
+	if w := j.Worktree; w != nil {
+		changed, _ = git.Bare(j.Repo).Changed(ctx, before, w.Change().To)
+	} else if record, _ := store.Get(js.Store, func(tx *store.Tx) (*agent.Record, error) { return agent.OfJob(tx, j.UUID) }); record != nil {
+		changed = record.Claims
+	}
+	if len(changed) > 0 {
+		return ""
+	}
+	return question
 }

@@ -22,7 +22,6 @@ import (
 // Status is where a job stands.
 type Status string
 
-// The statuses.
 const (
 	Running   Status = "running"
 	Waiting   Status = "waiting" // for a usage limit or a back-off
@@ -35,16 +34,9 @@ const (
 // Ended reports that the job will do nothing more unless it is resumed.
 func (s Status) Ended() bool { return s != Running && s != Waiting }
 
-// The reasons that have a next step of their own.
-const (
-	OverBudget  = reason.OverBudget
-	ContextFull = reason.ContextFull
-)
-
 // Mode is how a launch continued from the one before. A backend may have modes of its own.
 type Mode string
 
-// The modes.
 const (
 	Relaunch     Mode = "relaunch"
 	Conversation Mode = "conversation"
@@ -77,11 +69,11 @@ type State struct {
 	History  []Launch   `json:"history,omitempty"` // oldest first
 	ResumeAt store.Time `json:"resumeAt,omitzero"`
 
-	ConversationID string    `json:"conversationId,omitempty"` // once the CLI has begun one
-	Inherited      Usage     `json:"inherited,omitzero"`       // what AgentSpec.Continues last reported
-	Account        string    `json:"account,omitempty"`
-	Program        string    `json:"program,omitempty"` // the file that it runs
-	Worktree       *Worktree `json:"worktree,omitempty"`
+	ConversationID string        `json:"conversationId,omitempty"` // once the CLI has begun one
+	Inherited      adapter.Usage `json:"inherited,omitzero"`       // what AgentSpec.Continues last reported
+	Account        string        `json:"account,omitempty"`
+	Program        string        `json:"program,omitempty"` // the file that it runs
+	Worktree       *Worktree     `json:"worktree,omitempty"`
 
 	// Question is what its agent has ended on, having changed nothing.
 	Question string `json:"question,omitempty"`
@@ -124,19 +116,13 @@ type Launch struct {
 	Deadline time.Duration  `json:"deadline,omitempty"` // by proc.Awake
 
 	ConversationID string            `json:"conversationId,omitempty"`
-	Own            Usage             `json:"own,omitzero"`      // what this launch alone used
-	Reported       Usage             `json:"reported,omitzero"` // as the CLI gave it
+	Own            adapter.Usage     `json:"own,omitzero"`      // what this launch alone used
+	Reported       adapter.Usage     `json:"reported,omitzero"` // as the CLI gave it
 	Text           string            `json:"text,omitempty"`
 	Answer         string            `json:"answer,omitempty"`
 	Refusals       []adapter.Refusal `json:"refusals,omitempty"`
 	Unfinished     []string          `json:"unfinished,omitempty"` // as in adapter.Outcome
 	Warnings       []string          `json:"warnings,omitempty"`
-}
-
-// Usage is what an agent has used. Each is nil if the CLI did not say.
-type Usage struct {
-	CostUSD *float64        `json:"costUsd,omitempty"`
-	Tokens  *adapter.Tokens `json:"tokens,omitempty"`
 }
 
 // Worktree is where a job with Spec.Worktree works.
@@ -188,10 +174,10 @@ func (j *Job) Launches() (n int) {
 }
 
 // Usage adds up all of the job's launches.
-func (j *Job) Usage() Usage {
-	var total Usage
+func (j *Job) Usage() adapter.Usage {
+	var total adapter.Usage
 	for _, l := range j.History {
-		total = total.plus(l.Own)
+		total = total.Plus(l.Own)
 	}
 	return total
 }

@@ -8,6 +8,7 @@ import (
 
 	"oarlock/internal/backend"
 	"oarlock/internal/job/reason"
+	"oarlock/internal/job/watch"
 	"oarlock/internal/problem"
 	"oarlock/internal/proc"
 	"oarlock/internal/store"
@@ -80,7 +81,8 @@ func (js *Jobs) reconcile(ctx context.Context, j *Job) (finding, error) {
 		return finding{}, err
 	}
 	command, running, err := b.Attach(ctx, l)
-	if j.Unwatched = err != nil || running; err != nil {
+	j.Unwatched = err != nil || running
+	if err != nil {
 		return finding{unknown: err}, nil //nolint:nilerr // not knowing is a finding, and fails no read
 	}
 	if running {
@@ -116,14 +118,14 @@ func (j *Job) trimUnwatched() {
 // conclude does what the dead shim would have done at the end. With a cut, it ends the command first.
 func (js *Jobs) conclude(ctx context.Context, j *Job, command backend.Command, why reason.Cut) error {
 	ctx = context.WithoutCancel(ctx) // half an end would be recorded as a failed one
-	seen := sighting{Facts: reason.Facts{Cut: why}, output: j.follow()}
+	seen := watch.Result{Facts: reason.Facts{Cut: why}, Output: j.follow()}
 	if why != "" {
 		if err := command.End(ctx); err != nil {
 			return err
 		}
 	}
 	seen.Exit, _ = command.Wait(ctx) // after an error the exit is unseen
-	seen.unreleased = command.End(ctx)
+	seen.Unreleased = command.End(ctx)
 	if err := js.closeLaunch(j, seen, nil); err != nil {
 		return err
 	}

@@ -3,7 +3,6 @@ package job
 import (
 	"encoding/json"
 	"fmt"
-	"slices"
 	"time"
 
 	"oarlock/internal/adapter"
@@ -150,7 +149,7 @@ func (j *Job) What() string {
 
 // Warnings are what a person should know of the job beside its status.
 func (j *Job) Warnings() []string {
-	warnings := slices.Concat([]string{}, j.Last().Warnings)
+	warnings := append([]string{}, j.Last().Warnings...)
 	if j.Unwatched {
 		warnings = append(warnings, "its shim has died; give it a new one with: oarlock resume --all")
 	}
@@ -165,7 +164,7 @@ func (j *Job) Warnings() []string {
 		}
 		warnings = append(warnings, w.Warnings()...)
 	}
-	return append([]string{}, warnings...)
+	return warnings
 }
 
 func (j *Job) unguarded() string {
@@ -195,9 +194,9 @@ func (j *Job) NextStep() *next.Step {
 		return next.Do("resume", j.Name, "--prompt", "ANSWER")
 	case !j.Status.Ended() || j.Status == Succeeded || j.Spec.Owner.Run != "":
 		return nil
-	case j.Reason == OverBudget:
+	case j.Reason == reason.OverBudget:
 		return next.Do("resume", j.Name, "--budget", "USD")
-	case j.Reason == ContextFull:
+	case j.Reason == reason.ContextFull:
 		return next.Do("resume", j.Name, "--fresh")
 	}
 	return next.Do("resume", j.Name)

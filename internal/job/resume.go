@@ -170,7 +170,7 @@ func (r ResumeSpec) apply(j *Job) {
 }
 
 func (r ResumeSpec) applyInputs(in *inputs, missing []string) {
-	in.Variables, in.Pending = variableNames(slices.Concat(r.Env, missing)), cmp.Or(r.Prompt, in.Pending)
+	in.Variables, in.Pending = backend.VariableNames(slices.Concat(r.Env, missing)), cmp.Or(r.Prompt, in.Pending)
 	if r.Fresh {
 		in.Prompt = cmp.Or(r.Prompt, in.Prompt)
 	}
@@ -222,9 +222,9 @@ func (j *Job) resumed(earlier int, missing []string) Resumed {
 	case j.Status == Waiting && earlier == len(j.History):
 		r.Message = j.Name + " is " + j.Summary()
 	case r.Mode == Conversation && j.HasTerminal():
-		r.Message = j.Name + " continues with its conversation in tmux"
+		r.Message = j.Name + " continues its conversation in tmux"
 	case r.Mode == Conversation:
-		r.Message = j.Name + " continues with its conversation"
+		r.Message = j.Name + " continues its conversation"
 	case r.SnapshotImage != "":
 		r.Message = fmt.Sprintf("%s runs its new command on a snapshot of its container (%s)", j.Name, r.SnapshotImage)
 	case r.Mode != Relaunch:

@@ -1,10 +1,11 @@
 package job
 
 import (
+	"cmp"
 	"context"
 	"errors"
-	"math/rand/v2"
 	"runtime/debug"
+	"slices"
 	"time"
 
 	"github.com/google/uuid"
@@ -12,74 +13,18 @@ import (
 	"oarlock/internal/adapter"
 	"oarlock/internal/failpoint"
 	"oarlock/internal/job/reason"
+	"oarlock/internal/limit"
 	"oarlock/internal/proc"
 	"oarlock/internal/store"
 )
 
-const (
-	// healthyLaunch is how long a launch must run for the failures before it to be forgotten.
-	healthyLaunch = 5 * time.Minute
-
-	firstBackOff = 3 * time.Second // each is three times the last
-	maxBackOffs  = 4
-	maxLimits    = 100
-	// maxReminders is how often an agent is told of work that it left unfinished.
-	maxReminders = 3
-)
-
-// retries counts the launches in a row that failed in each way.
-type retries struct {
-	limits, backOffs int
-	auth, restart    bool
-	reminders        int // since the start or the resume: a long launch proves nothing here
-}
-
-// retry is the decision to launch again. A usage limit may add to the pause.
-type retry struct {
-	pause time.Duration
-	force bool // it stands in for a launch that was let past a usage limit
-}
-
-// after decides whether the latest launch is followed by another.
-func (r *retries) after(j *Job, status Status, e reason.Ending) *retry {
-	a := j.Spec.Agent
-	switch {
-	case j.Last().Setup && status == Succeeded:
-		return &retry{}
-	case a == nil || status != Failed || e.Interrupted:
-		return nil
-	case e.Class == adapter.NoConversation && !r.restart && a.Conversation == "" && j.Last().Mode == Conversation:
-		r.restart = true // the CLI ended before it had saved anything
-		return &retry{force: true}
-	case e.Reason == reason.Unfinished && r.reminders < maxReminders:
-		r.reminders++
-		return &retry{}
-	case a.OnLimit == FailOnLimit:
-		return nil
-	case e.Reason == reason.UsageLimit && r.limits < maxLimits:
-		r.limits++
-		return &retry{}
-	case e.Reason == reason.Overloaded && r.backOffs < maxBackOffs:
-		pause := firstBackOff
-		for range r.backOffs {
-			pause *= 3
-		}
-		r.backOffs++
-		return &retry{pause: pause + rand.N(pause/4)}
-	case e.TryOnce && !r.auth:
-		r.auth = true
-		return &retry{pause: firstBackOff}
-	}
-	return nil
-}
-
 // schedule makes another launch due.
-func (js *Jobs) schedule(tx *store.Tx, j *Job, r retry) error {
-	j.Next = &nextLaunch{ID: uuid.NewString(), Force: r.force}
-	if limited, err := js.parkIfLimited(tx, j); limited || err != nil || r.pause == 0 {
+func (js *Jobs) schedule(tx *store.Tx, j *Job, r reason.Retry) error {
+	j.Next = &nextLaunch{ID: uuid.NewString(), Force: r.Force}
+	if limited, err := js.parkIfLimited(tx, j); limited || err != nil || r.Pause == 0 {
 		return err
 	}
-	return j.park(tx, j.Last().Ending, tx.Now.Add(r.pause))
+	return j.park(tx, j.Last().Ending, tx.Now.Add(r.Pause))
 }
 
 func (j *Job) park(tx *store.Tx, why reason.Ending, until time.Time) error {
@@ -90,7 +35,8 @@ func (j *Job) park(tx *store.Tx, why reason.Ending, until time.Time) error {
 
 // awaitLaunch returns when the job may launch, or when its shim is asked to end.
 func (s *shim) awaitLaunch(ctx context.Context) error {
-	for s.look(lookSignal); s.job.Request == "" && s.terminated == nil; {
+	s.look(lookSignal)
+	for s.job.Request == "" && s.terminated == nil {
 		if time.Now().Before(s.job.ResumeAt.Time) {
 			s.report(nil)
 			failpoint.Hit("job.waiting")
@@ -128,4 +74,82 @@ func (s *shim) sleep(ctx context.Context) error {
 	case err := <-woke:
 		return errors.Join(err, ctx.Err())
 	}
+}
+
+// retryAfter decides whether the latest launch is followed by another.
+func (j *Job) retryAfter(retries *reason.Retries, status Status, e reason.Ending) *reason.Retry {
+	a := j.Spec.Agent
+	switch {
+	case j.Last().Setup && status == Succeeded:
+		return &reason.Retry{}
+	case a == nil || status != Failed || e.Interrupted:
+		return nil
+	}
+	return retries.After(e, a.Conversation == "" && j.Last().Mode == Conversation, a.OnLimit != FailOnLimit)
+}
+
+// stagger keeps the jobs of one account from all coming back at once.
+const stagger = 2 * time.Second
+
+// use is what an agent's launches draw on. Its model may also be among the CLI's own flags.
+func (j *Job) use() limit.Use {
+	a := j.Spec.Agent
+	model, _ := adapter.CutFlag(a.Flags, "--model", "-m")
+	return limit.Use{Kind: a.Kind, Account: j.Account, Model: cmp.Or(model, a.Model)}
+}
+
+// noteLimit stores the limit that a launch met, or lifts those that its success disproves.
+// It returns the waiting jobs that may now continue sooner.
+func (js *Jobs) noteLimit(tx *store.Tx, j *Job, outcome *adapter.Outcome) (woken []*Job, err error) {
+	switch {
+	case outcome == nil:
+		return nil, nil
+	case j.Last().Class == adapter.UsageLimit:
+		return nil, limit.Record(tx, j.use(), outcome.Failure, j.Subject())
+	case j.Last().Status != Succeeded:
+		return nil, nil
+	}
+	if early, err := limit.Lift(tx, j.use(), j.Last().StartTime, j.Subject()); err != nil || !early {
+		return nil, err
+	}
+	waiters, err := js.waitersBeside(tx, j)
+	for _, waiter := range waiters {
+		if other, err := limit.On(tx, waiter.use()); other != nil || err != nil {
+			continue
+		}
+		waiter.ResumeAt = store.At(tx.Now.Add(time.Duration(len(woken)) * stagger))
+		if err := waiter.save(tx); err != nil {
+			return nil, err
+		}
+		woken = append(woken, waiter)
+	}
+	return woken, err
+}
+
+// parkIfLimited makes the job wait for its account's limit, at a time that no other job has.
+func (js *Jobs) parkIfLimited(tx *store.Tx, j *Job) (bool, error) {
+	if a := j.Spec.Agent; a == nil || a.Interactive || a.OnLimit == FailOnLimit || j.Next.Force {
+		return false, nil
+	}
+	met, err := limit.On(tx, j.use())
+	if met == nil {
+		return false, err
+	}
+	others, err := js.waitersBeside(tx, j)
+	if err != nil {
+		return false, err
+	}
+	at := met.Until.Time
+	for slices.ContainsFunc(others, func(other *Job) bool { return other.ResumeAt.Sub(at).Abs() < stagger/2 }) {
+		at = at.Add(stagger)
+	}
+	return true, j.park(tx, reason.Ending{Reason: reason.UsageLimit, Class: adapter.UsageLimit, Evidence: met.Message}, at)
+}
+
+// waitersBeside lists the other jobs that wait for a limit of the same account.
+func (js *Jobs) waitersBeside(tx *store.Tx, j *Job) ([]*Job, error) {
+	jobs, err := js.selectAll(tx, "end_time IS NULL AND status = ? AND uuid <> ?", Waiting, j.UUID)
+	return slices.DeleteFunc(jobs, func(other *Job) bool {
+		return other.Reason != reason.UsageLimit || other.Spec.Agent.Kind != j.Spec.Agent.Kind || other.Account != j.Account
+	}), err
 }

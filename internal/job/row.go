@@ -40,7 +40,6 @@ func (js *Jobs) awaitProgram() {
 	}
 }
 
-// The events of jobs.
 const (
 	EventStarted    store.EventType = "job.started"
 	EventResumed    store.EventType = "job.resumed"

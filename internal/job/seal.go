@@ -51,7 +51,8 @@ func (js *Jobs) seal(ctx context.Context, j *Job) error {
 		return nil
 	}
 	owned, err := store.Get(js.Store, func(tx *store.Tx) ([]store.Resource, error) { return tx.Resources(j.UUID) })
-	if failure = cmp.Or(failure, err); slices.ContainsFunc(owned, func(r store.Resource) bool { return r.Kind == LaunchResource }) {
+	failure = cmp.Or(failure, err)
+	if slices.ContainsFunc(owned, func(r store.Resource) bool { return r.Kind == LaunchResource }) {
 		failure = errors.New("its processes are not proven gone")
 	}
 	sealed := *j.Worktree

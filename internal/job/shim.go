@@ -11,10 +11,13 @@ import (
 	"syscall"
 	"time"
 
+	"oarlock/internal/adapter"
+	"oarlock/internal/agent"
 	"oarlock/internal/backend"
 	"oarlock/internal/config"
 	"oarlock/internal/failpoint"
 	"oarlock/internal/job/reason"
+	"oarlock/internal/job/watch"
 	"oarlock/internal/proc"
 	"oarlock/internal/store"
 )
@@ -41,7 +44,7 @@ type shim struct {
 	terminated os.Signal
 
 	ran     time.Duration // by its earlier launches, toward the timeout
-	retries retries
+	retries reason.Retries
 }
 
 // ShimMain is `oarlock __shim HOME JOB`, and the gate that a shim starts.
@@ -209,9 +212,7 @@ func (s *shim) launch(ctx context.Context) error {
 	} else if seen.Exit.Code != nil && *seen.Exit.Code == 0 {
 		s.notePrepared(ctx, s.job)
 	}
-	if took > healthyLaunch {
-		s.retries = retries{reminders: s.retries.reminders}
-	}
+	s.retries.Ran(took)
 	return s.closeLaunch(s.job, seen, &s.retries)
 }
 
@@ -281,4 +282,48 @@ func (s *shim) look(sig os.Signal) {
 	if j, err := s.read(s.job.UUID); err == nil {
 		*s.job = *j
 	}
+}
+
+// watch returns when the command has exited and its tree is gone.
+func (s *shim) watch(ctx context.Context, command backend.Command) watch.Result {
+	output := s.job.follow()
+	l := watch.Launch{
+		Command: command, LogPath: s.job.LogPath, Deadline: s.job.Last().Deadline, BackgroundWait: time.Duration(s.settings.BackgroundWait),
+		Signals: s.signals, Asked: s.askedToEnd, Note: s.saveProgress,
+		Exited: func() bool { return s.commandExited(ctx, s.job) },
+		Waits:  func() bool { return s.waitsForPerson(output.Stream != nil) },
+	}
+	if !s.job.Last().Setup {
+		l.Stall = s.job.Spec.Stall
+	}
+	return l.Watch(ctx, output)
+}
+
+func (s *shim) askedToEnd(sig os.Signal) (reason.Cut, os.Signal) {
+	if sig != nil {
+		s.look(sig)
+	}
+	switch {
+	case s.job.Request == stopRequest:
+		return reason.CutByStop, nil
+	case s.terminated != nil:
+		return reason.CutBySignal, s.terminated
+	}
+	return "", nil
+}
+
+// saveProgress ignores a failure, since the launch's end records the same.
+func (s *shim) saveProgress(p adapter.Progress) {
+	_ = s.update(s.job, func(tx *store.Tx, j *Job) error {
+		j.noteProgress(p)
+		return tx.Emit(EventProgress, j.Subject(), store.Data{"conversationId": j.ConversationID, "costUsd": j.Usage().CostUSD})
+	})
+}
+
+func (s *shim) waitsForPerson(headless bool) bool {
+	j, err := s.read(s.job.UUID)
+	if err != nil {
+		return true // nothing is proven
+	}
+	return j.Agent != nil && j.Agent.Hooked() && (j.Agent.Activity == agent.NeedsInput || !headless && j.Agent.Activity == agent.Idle)
 }

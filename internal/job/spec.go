@@ -1,13 +1,12 @@
 package job
 
 import (
-	"encoding/json"
-	"strings"
 	"time"
 
 	"oarlock/internal/adapter"
 	"oarlock/internal/backend"
 	"oarlock/internal/text"
+	"oarlock/internal/value"
 )
 
 // Spec is what to run. All of it is stored but Env.
@@ -19,8 +18,8 @@ type Spec struct {
 	Dir  string `json:"dir"`
 
 	// Either Command or Agent. A lone argument is a script for sh -c.
-	Command Words      `json:"command,omitempty"`
-	Agent   *AgentSpec `json:"agent,omitempty"`
+	Command value.Words `json:"command,omitempty"`
+	Agent   *AgentSpec  `json:"agent,omitempty"`
 
 	Env  []string `json:"-"`              // the whole environment, as NAME=value; nil for this process's
 	Vars []string `json:"vars,omitempty"` // added to Env
@@ -43,20 +42,6 @@ type Spec struct {
 
 	Owner     Owner  `json:"owner,omitzero"`
 	StartedBy string `json:"startedBy,omitempty"` // an agent's uuid, or agent.You
-}
-
-// Words are a command's arguments. They are stored as bytes, since a JSON string would change one that is not UTF-8.
-type Words []string
-
-// MarshalJSON writes the words with a NUL between them, which no argument can hold.
-func (w Words) MarshalJSON() ([]byte, error) { return json.Marshal([]byte(strings.Join(w, "\x00"))) }
-
-// UnmarshalJSON reads what MarshalJSON wrote.
-func (w *Words) UnmarshalJSON(data []byte) error {
-	var joined []byte
-	err := json.Unmarshal(data, &joined)
-	*w = strings.Split(string(joined), "\x00")
-	return err
 }
 
 // DefaultMaxLog is how much of its output a job keeps.
@@ -92,10 +77,9 @@ type AgentSpec struct {
 	Flags     []string      `json:"flags,omitempty"`
 }
 
-// OnLimit is what an agent job does about a usage limit or an overload. A limit is stored either way.
+// OnLimit is what an agent job does about a usage limit or an overload. The default is to wait. The limit is stored either way.
 type OnLimit string
 
-// The choices. The default is to wait.
 const (
 	WaitOnLimit OnLimit = "wait"
 	FailOnLimit OnLimit = "fail"

@@ -64,7 +64,7 @@ func (js *Jobs) Start(ctx context.Context, spec Spec) (j *Job, err error) {
 func (js *Jobs) newJob(ctx context.Context, spec Spec) (*Job, inputs, error) {
 	j := &Job{UUID: spec.UUID, Name: spec.Name, Repo: spec.Repo, Status: Running, Spec: spec}
 	j.Next, j.LogPath = &nextLaunch{ID: uuid.NewString()}, js.path(j.UUID, "output.log")
-	in := inputs{Variables: variableNames(spec.Env)}
+	in := inputs{Variables: backend.VariableNames(spec.Env)}
 	if a := spec.Agent; a != nil {
 		in.Prompt, in.Pending, a.Prompt = a.Prompt, a.Prompt, text.Cap(a.Prompt, promptStart)
 		if a.Continues != "" {

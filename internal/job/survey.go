@@ -10,7 +10,6 @@ import (
 // Action is what a survey did about a job.
 type Action string
 
-// The actions.
 const (
 	StillRunning Action = "running"
 	Reattached   Action = "reattached" // a new shim watches it

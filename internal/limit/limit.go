@@ -16,7 +16,6 @@ import (
 	"oarlock/internal/text"
 )
 
-// The events of limits.
 const (
 	EventRecorded store.EventType = "limit.held"
 	EventLifted   store.EventType = "limit.lifted"

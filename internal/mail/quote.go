@@ -87,7 +87,8 @@ func quoteNotes(notes []Message) string {
 	room := notesRoom
 	for _, note := range slices.Backward(notes) {
 		part := quote(note.Text, notesRoom/2, "oarlock notes")
-		if room -= len(part) + 1; room < 0 {
+		room -= len(part) + 1
+		if room < 0 {
 			break
 		}
 		parts = append(parts, part)

@@ -110,7 +110,8 @@ func takeWake(s *store.Store, uuid string) (wanted bool, err error) {
 		if err != nil || a.Activity != agent.Idle {
 			return err
 		}
-		if wanted, err = tx.Change("UPDATE deliveries SET wake = 0 WHERE recipient = ? AND unread = 1 AND wake", uuid); !wanted {
+		wanted, err = tx.Change("UPDATE deliveries SET wake = 0 WHERE recipient = ? AND unread = 1 AND wake", uuid)
+		if !wanted {
 			return err
 		}
 		return tx.Emit(EventWoke, a.Subject(), nil)

@@ -9,7 +9,6 @@ import (
 	"oarlock/internal/text"
 )
 
-// The limits of a plan.
 const (
 	MaxSize  text.Size = 4 << 20 // also with its aliases written out
 	MaxTasks           = 10_000

@@ -82,7 +82,8 @@ func (x exchange) read(ctx context.Context, ref string) (agent.Machine, error) {
 	if err == nil {
 		err = json.Unmarshal(content, &m)
 	}
-	if m.Name = text.Line(m.Name, maxName); err == nil && (m.Name == "" || m.Time.IsZero()) {
+	m.Name = text.Line(m.Name, maxName)
+	if err == nil && (m.Name == "" || m.Time.IsZero()) {
 		err = errors.New("it names no machine or no time")
 	}
 	if now := store.Now(); m.Time.After(now.Time) {

@@ -20,7 +20,6 @@ import (
 // Refs is where each machine has one ref, on the remote and in a clone that has fetched.
 const Refs = git.OwnRefs + "presence/"
 
-// The stated limits.
 const (
 	maxBytes    text.Size = 64 << 10
 	maxMachines           = 100

@@ -55,7 +55,8 @@ func (x exchange) encode(records []agent.Record) ([]byte, error) {
 	for cut := false; ; cut = true {
 		content, err := json.Marshal(m)
 		if err != nil || text.Size(len(content)) <= maxBytes {
-			if x.Published = len(m.Agents); cut {
+			x.Published = len(m.Agents)
+			if cut {
 				x.warn("not all claims were published, since a machine may publish %s", maxBytes)
 			}
 			return content, err

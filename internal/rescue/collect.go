@@ -121,7 +121,8 @@ func Collect(ctx context.Context, s *store.Store, o CollectOptions) (c Collected
 	if err != nil {
 		return c, err
 	}
-	if old := len(doomed); o.OnlySpare {
+	if o.OnlySpare {
+		old := len(doomed)
 		spare := inGit(ctx, s, doomed)
 		doomed = slices.DeleteFunc(doomed, func(c Copy) bool { return c.Saved() && !spare[c.ID] })
 		c.Kept = old - len(doomed)

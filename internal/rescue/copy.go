@@ -20,7 +20,6 @@ const MaxFile = 8 << 20
 // Reason says when a copy was made.
 type Reason string
 
-// The reasons.
 const (
 	Edited      Reason = "edited"      // after its holder changed the file
 	Found       Reason = "found"       // as a held file was found, changed by no agent

@@ -46,7 +46,8 @@ func stasher(script string) (tool, fix string) {
 		return "pre-commit", apart
 	}
 	for line := range strings.Lines(script) {
-		switch line = strings.TrimSpace(line); {
+		line = strings.TrimSpace(line)
+		switch {
 		case strings.HasPrefix(line, "#"):
 		case strings.Contains(line, "lint-staged") && !strings.Contains(line, "--no-stash"):
 			return "lint-staged", "run it with --no-stash, or " + apart

@@ -32,7 +32,8 @@ func (b localBranch) move(ctx context.Context, from, to string) error {
 			swap = fmt.Sprintf("create %s %s\n", b.ref(), to)
 		}
 		script := fmt.Sprintf("%supdate %stip %s\n", swap, b.site.Refs(), to)
-		if refusal = b.site.Repo().UpdateRefs(ctx, script, "-m", "oarlock"); refusal == nil {
+		refusal = b.site.Repo().UpdateRefs(ctx, script, "-m", "oarlock")
+		if refusal == nil {
 			return nil
 		}
 	}

@@ -139,7 +139,8 @@ func (spec *Spec) follow(ctx context.Context, st *store.Store) error {
 	spec.Handoff = strings.TrimSpace(fmt.Sprintf("%s\n%s", h.Text, spec.Handoff))
 	spec.Origin.After, spec.Origin.AfterStatus = h.Name, h.Status
 	// Only a tip that has landed is ever collected, so without it the base has its work.
-	if spec.From, err = spec.Checkout.Commit(ctx, h.Tip); spec.From != "" {
+	spec.From, err = spec.Checkout.Commit(ctx, h.Tip)
+	if spec.From != "" {
 		spec.Origin.ChainStart = h.ChainStart
 	}
 	return err

@@ -167,7 +167,8 @@ func (l *launch) spend(usd string) error {
 		l.CostUSD = new(0.0)
 	}
 	*l.CostUSD += cost
-	if l.spent += cost; l.budget > 0 && l.spent >= l.budget {
+	l.spent += cost
+	if l.budget > 0 && l.spent >= l.budget {
 		l.fail(Fields{"subtype": "error_max_budget_usd", "errors": []string{"Reached maximum budget"}})
 	}
 	return err

@@ -143,7 +143,8 @@ func (s *session) shell(script string) toolCall {
 // use runs a tool call between its hooks.
 func (s *session) use(call toolCall, extra Fields) (r Response) {
 	fields := Fields{"tool_name": call.name, "tool_input": call.input, "tool_use_id": call.id}
-	if s.hook(&r, "PreToolUse", fields, extra); r.Denied != "" {
+	s.hook(&r, "PreToolUse", fields, extra)
+	if r.Denied != "" {
 		return r
 	}
 	after := "PostToolUse"

@@ -130,7 +130,8 @@ func driveAgent(ts *testscript.TestScript, neg bool, args []string) {
 		return
 	}
 	var r standin.Response
-	switch a, rest := s.agents[args[0]], args[2:]; args[1] {
+	a, rest := s.agents[args[0]], args[2:]
+	switch args[1] {
 	case "write":
 		r = a.Write(rest[0], strings.Join(rest[1:], " ")+"\n")
 	case "sh":

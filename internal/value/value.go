@@ -5,6 +5,7 @@ import (
 	"database/sql"
 	"database/sql/driver"
 	"encoding/json"
+	"strings"
 	"time"
 )
 
@@ -64,4 +65,18 @@ func (t Text) MarshalJSON() ([]byte, error) {
 		return []byte("null"), nil
 	}
 	return json.Marshal(string(t))
+}
+
+// Words are a command's arguments. They are stored as bytes, since a JSON string would change one that is not UTF-8.
+type Words []string
+
+// MarshalJSON writes the words with a NUL between them, which no argument can hold.
+func (w Words) MarshalJSON() ([]byte, error) { return json.Marshal([]byte(strings.Join(w, "\x00"))) }
+
+// UnmarshalJSON reads what MarshalJSON wrote.
+func (w *Words) UnmarshalJSON(data []byte) error {
+	var joined []byte
+	err := json.Unmarshal(data, &joined)
+	*w = strings.Split(string(joined), "\x00")
+	return err
 }

@@ -10,7 +10,6 @@ import (
 // How is the way that work has left oarlock's hands.
 type How string
 
-// The ways.
 const (
 	Merged      How = "merged"
 	Pushed      How = "pushed"

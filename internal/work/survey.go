@@ -52,7 +52,8 @@ func Survey(ctx context.Context, st *store.Store, works []*Work) ([]Standing, er
 			if s.history, err = readHistory(tx, w.UUID); err != nil {
 				return err
 			}
-			if all[i] = s; w.Stage != AtWork || s.landing != nil {
+			all[i] = s
+			if w.Stage != AtWork || s.landing != nil {
 				byRepo[w.Repo] = append(byRepo[w.Repo], s)
 			}
 		}
@@ -150,7 +151,8 @@ func (b branches) basesOf(w *Work, last *Landing) (tips []string) {
 	if last != nil {
 		names = append(names, string(last.Base))
 	}
-	if _, short, _ := strings.Cut(w.Base, "/"); b.local[w.Base] == "" && b.remote[w.Base] != nil {
+	if b.local[w.Base] == "" && b.remote[w.Base] != nil {
+		_, short, _ := strings.Cut(w.Base, "/")
 		names = append(names, short)
 	}
 	for _, name := range names {

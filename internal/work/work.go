@@ -23,7 +23,6 @@ import (
 // Stage is how far the making of work has got.
 type Stage string
 
-// The stages.
 const (
 	AtWork    Stage = "at-work"
 	Succeeded Stage = "succeeded"

@@ -71,7 +71,8 @@ func included(root string) ([]string, error) {
 
 func includePatterns(content string) (patterns []string) {
 	for line := range strings.Lines(content) {
-		if line = strings.TrimSpace(line); line != "" && !strings.HasPrefix(line, "#") {
+		line = strings.TrimSpace(line)
+		if line != "" && !strings.HasPrefix(line, "#") {
 			patterns = append(patterns, line)
 		}
 	}
@@ -95,7 +96,8 @@ func (t *Tree) Copy(from string, files []string) error {
 		return err == nil && !t.isCopied(file)
 	})
 	before := len(t.Copied)
-	if t.Copied = slices.Compact(slices.Sorted(slices.Values(append(t.Copied, files...)))); len(t.Copied) != before {
+	t.Copied = slices.Compact(slices.Sorted(slices.Values(append(t.Copied, files...))))
+	if len(t.Copied) != before {
 		if err := t.save(); err != nil {
 			return err
 		}

@@ -121,7 +121,8 @@ func (r *reading) livesOn(commit string) (bool, error) {
 		return true, nil
 	}
 	has, err := r.git.Has(r.ctx, r.files, foot, commit)
-	if has = has && len(changed) > 0; err != nil || has || !slices.Contains(r.trail.rebased, commit) {
+	has = has && len(changed) > 0
+	if err != nil || has || !slices.Contains(r.trail.rebased, commit) {
 		return has, nil //nolint:nilerr // what cannot be compared, such as another history, is kept
 	}
 	originals, err := r.git.Log(r.ctx, commit, foot)

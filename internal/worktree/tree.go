@@ -139,7 +139,8 @@ func (s step) trustIndex() (usedGit bool, err error) {
 		}
 	}
 	before := s.index
-	if s.noteIndex(); before != nil && s.index != nil && os.SameFile(before, s.index) && before.ModTime().Equal(s.index.ModTime()) {
+	s.noteIndex()
+	if before != nil && s.index != nil && os.SameFile(before, s.index) && before.ModTime().Equal(s.index.ModTime()) {
 		return false, nil
 	}
 	entries, err := s.List(s.ctx, "ls-files", "-z", "-v")

@@ -45,7 +45,8 @@ func (s *stream) failure(now time.Time) *adapter.Failure {
 	if message == "" && s.rejection.Exists() {
 		message = "the usage limit is reached"
 	}
-	if message = cmp.Or(message, s.stderr.String()); message == "" {
+	message = cmp.Or(message, s.stderr.String())
+	if message == "" {
 		return nil
 	}
 	f := adapter.Classify(message, now)

@@ -99,7 +99,8 @@ func (s *stream) started(item gjson.Result) []adapter.Entry {
 		return nil
 	}
 	id := strings.Clone(item.Get("id").Str)
-	if s.open[id] = true; tool == "shell" {
+	s.open[id] = true
+	if tool == "shell" {
 		s.running[id] = adapter.Keep(input, 200)
 	}
 	return []adapter.Entry{{Type: adapter.ToolCall, Tool: tool, Text: input}}

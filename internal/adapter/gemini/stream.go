@@ -41,13 +41,15 @@ func (s *stream) Feed(line []byte, _ time.Time) []adapter.Entry {
 	}
 	kind := event.Get("type").Str
 	if kind == "" {
-		if line = adapter.WithoutColor(line); isNoise(line) {
+		line = adapter.WithoutColor(line)
+		if isNoise(line) {
 			return nil
 		}
 		return s.stderr.Add(line)
 	}
 	if kind == "message" && event.Get("role").Str == "assistant" {
-		if s.saying.WriteString(event.Get("content").Str); s.saying.Len() < maxMessage {
+		s.saying.WriteString(event.Get("content").Str)
+		if s.saying.Len() < maxMessage {
 			return nil
 		}
 	}

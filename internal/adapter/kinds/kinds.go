@@ -2,6 +2,7 @@
 package kinds
 
 import (
+	"slices"
 	"strings"
 
 	"oarlock/internal/adapter"
@@ -46,4 +47,9 @@ func Find(kind string) (adapter.Adapter, error) {
 		return nil, err.WithHint("did you mean %s? The kinds are %s", near, known)
 	}
 	return nil, err.WithHint("use one of %s", known)
+}
+
+// OwnsVariable reports whether some coding CLI sets the variable for its own children.
+func OwnsVariable(name string) bool {
+	return slices.ContainsFunc(All(), func(cli adapter.Adapter) bool { return cli.OwnsVariable(name) })
 }

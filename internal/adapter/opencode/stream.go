@@ -84,7 +84,8 @@ func (s *stream) tool(part gjson.Result) []adapter.Entry {
 	if tool == "invalid" {
 		// A tool that the rules deny altogether is not offered, and OpenCode answers a call of it with this one.
 		call.Tool, result.Type = strings.Clone(state.Get("input.tool").Str), adapter.ToolError
-		if call.Text, result.Tool = "", call.Tool; strings.Contains(state.Get("input.error").Str, "unavailable tool") {
+		call.Text, result.Tool = "", call.Tool
+		if strings.Contains(state.Get("input.error").Str, "unavailable tool") {
 			flag = levelFlag(call.Tool)
 		}
 	} else if state.Get("status").Str == "error" {

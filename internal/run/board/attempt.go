@@ -89,7 +89,7 @@ type Work struct {
 	Doubts  []string  `json:"doubts,omitzero"`
 
 	Agent        value.Text `json:"agent"`                 // the author's name in the plan
-	Conversation string     `json:"conversation,omitzero"` // the job whose conversation the author continues with
+	Conversation string     `json:"conversation,omitzero"` // the job whose conversation the author continues
 	Report       value.Text `json:"report"`                // the author's final text
 }
 
@@ -109,7 +109,7 @@ const (
 type Cause int
 
 const (
-	OnRequest    Cause = iota // it is the first since the run began, or since the person's last word
+	OnRequest    Cause = iota // it is the first since the run began, or since the person's last order
 	AfterFailure              // so it must change something
 	Rechecked                 // it checks the task's own seal again
 	ByHand                    // it checks the person's edit, which needs no reviewer
@@ -118,7 +118,7 @@ const (
 // OnlyChecks reports that the attempt runs no agent or command of its own.
 func (c Cause) OnlyChecks() bool { return c == Rechecked || c == ByHand }
 
-// Attempt is one try at a task, and all that is needed to continue with it after a crash.
+// Attempt is one try at a task, and all that is needed to continue it after a crash.
 type Attempt struct {
 	Number    int        `json:"number"`
 	StartTime value.Time `json:"startTime"`
@@ -194,7 +194,7 @@ const (
 	NoRoom     Result = "no-room" // a job met a full disk; the step makes an error of it
 )
 
-// Ending is how a visit ended. Inside a step it travels as an error.
+// Ending is how a visit ended. Inside a step, any ending but Passed travels as an error.
 type Ending struct {
 	Result  Result   `json:"result"`
 	Failure *Failure `json:"failure,omitzero"`

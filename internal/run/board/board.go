@@ -72,7 +72,7 @@ func (b *Board) UnderWay() Moves {
 	return m
 }
 
-// Next decides. limitedUntil gives the end of the usage limit that holds an agent, or the zero time.
+// Next decides. limitedUntil gives the end of the usage limit on an agent, or the zero time.
 // It is not for a board that is ShuttingDown.
 func (b *Board) Next(now time.Time, limitedUntil func(*plan.Agent) time.Time) Moves {
 	for {
@@ -130,7 +130,7 @@ func (b *Board) mark(task int, status plan.Status, reason string) {
 	b.set(task, s)
 }
 
-// facts gathers what the scheduler needs, and until when each held task waits.
+// facts gathers what the scheduler needs, and until when each delayed task waits.
 func (b *Board) facts(now time.Time, limitedUntil func(*plan.Agent) time.Time) (plan.Facts, []time.Time) {
 	f := plan.Facts{Tasks: make([]plan.State, len(b.Tasks)), BudgetSpent: b.plan.Budget > 0 && b.Spent() >= b.plan.Budget}
 	waits := make([]time.Time, len(b.Tasks))
@@ -141,7 +141,7 @@ func (b *Board) facts(now time.Time, limitedUntil func(*plan.Agent) time.Time) (
 			if agent != nil {
 				_, waits[i] = ChooseAgent(agent, "", limitedUntil)
 			} else if s.midAttempt() {
-				f.BudgetSpent = false // this task needs no money to finish, and each agent's launch checks the budget again
+				f.BudgetSpent = false // let this task finish, which costs nothing; each agent checks the budget again at its launch
 			}
 			if s.NotBefore.After(now) && s.NotBefore.After(waits[i]) {
 				waits[i] = s.NotBefore
@@ -272,8 +272,8 @@ func (b *Board) ShutDown(now time.Time) Status {
 	return Stopped
 }
 
-// ChooseAgent picks an agent or its fallback, whichever no usage limit holds. One that is in the middle of
-// the work stays. If both are held it returns nil, and when the first is free.
+// ChooseAgent picks an agent or its fallback, whichever is under no usage limit. It prefers current, which is in the
+// middle of the work. If both are limited it returns nil, and the time when the first limit ends.
 func ChooseAgent(agent *plan.Agent, current string, limitedUntil func(*plan.Agent) time.Time) (*plan.Agent, time.Time) {
 	choices := []*plan.Agent{agent}
 	if agent.Fallback != nil {

@@ -12,7 +12,8 @@ import (
 // Funds is a run's money, as one of its tasks sees it.
 type Funds struct {
 	SpentUSD float64 `json:"spentUsd"`
-	// Rivals is how many other tasks may spend at the same time. Shares of them hold SharesUSD now.
+	// Rivals is how many other tasks may spend at the same time. Shares is how many of them have reserved
+	// money now, and SharesUSD how much.
 	Rivals    int     `json:"rivals"`
 	SharesUSD float64 `json:"sharesUsd"`
 	Shares    int     `json:"shares"`

@@ -52,7 +52,7 @@ func (b *Board) Change(status Status, now time.Time) Change {
 	return c
 }
 
-// Stored takes the word that the latest Change is safe.
+// Stored tells the board that the driver has stored c, so that the next Change starts from there.
 func (b *Board) Stored(c Change) {
 	b.status, b.storedBatch, b.changed, b.replies, b.replanned = c.Status, c.Batch, nil, nil, false
 }

@@ -28,7 +28,7 @@ type Outcome struct {
 	Ending  Ending  `json:"ending"`
 }
 
-// A task hears of so many of those that it needs, and so much of each.
+// Limits on the reports of earlier tasks that go into an agent's prompt.
 const (
 	maxReports        = 20
 	MaxReportInPrompt = 4 << 10

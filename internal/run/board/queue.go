@@ -71,7 +71,8 @@ func CommitMessage(t *plan.Task, author value.Text) string {
 		what := strings.TrimSpace(cmp.Or(t.Prompt, t.Run))
 		first, _, _ := strings.Cut(what, "\n")
 		subject := t.ID + ": " + first
-		if message = text.Line(subject, 72); message != subject || first != what {
+		message = text.Line(subject, 72)
+		if message != subject || first != what {
 			message += "\n\n" + text.Clean(text.Cap(what, 2000))
 		}
 	}

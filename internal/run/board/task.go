@@ -53,7 +53,7 @@ func (s *TaskState) queued() bool { return !s.QueuedAt.IsZero() }
 // atWork reports that the task's attempt is under way.
 func (s *TaskState) atWork() bool { return s.Status.Active() && !s.queued() }
 
-// willWork reports that the task has more to do, with no word from the person.
+// willWork reports that the task has more to do, without an order from the person.
 func (s *TaskState) willWork() bool {
 	return s.Status.Active() || s.Status == plan.Pending || s.Status == plan.Waiting
 }
@@ -93,7 +93,7 @@ func (s *TaskState) nextAgent(t *plan.Task) *plan.Agent {
 	return t.Agent
 }
 
-// Begin starts the task's next attempt, or continues with one that was cut short.
+// Begin starts the task's next attempt, or continues one that was cut short.
 func (s TaskState) Begin(place Place, now time.Time) TaskState {
 	if !s.midAttempt() {
 		s = s.nextAttempt(now)

@@ -143,7 +143,7 @@ func (a *attempt) enter() error {
 	return a.ws.writeFeedback(a.in.Feedback)
 }
 
-// mayBegin spares a worktree and its setup when no agent could follow them.
+// mayBegin ends the visit before a worktree is made and set up, if no agent could be launched in it.
 func (a *attempt) mayBegin() error {
 	if a.ws.stop.Err() != nil {
 		return &board.Ending{Result: board.Cancelled}

@@ -16,7 +16,7 @@ import (
 // leastFunds is the lowest cap while the run has that much. One turn may cost as much, and so may a new launch.
 const leastFunds = 1.0
 
-// sharePatience bounds the wait for a share. On a cluster its holder may be waiting for this task's slot.
+// sharePatience bounds the wait for a share. On a cluster the task that has the money may be waiting for this worker.
 const sharePatience = 10 * time.Minute
 
 // moneyLeft is 0 for a run with no budget. If all is spent, the error is an *Ending.

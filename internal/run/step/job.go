@@ -34,7 +34,7 @@ type launch struct {
 }
 
 // agentStall is the silence, outside a tool call, after which an agent counts as crashed. Work has no timeout by
-// default, and a CLI that hangs must not hold its task all night.
+// default, and a CLI that hangs must not block its task all night.
 const agentStall = 30 * time.Minute
 
 // runJob returns a step's job once it has ended and its processes are gone. A job that this visit has

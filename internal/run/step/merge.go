@@ -196,7 +196,7 @@ func (m *merge) halt(e *board.Ending) *board.Halt {
 // haltLines is how much of a command's output a halt keeps.
 const haltLines = 20
 
-// verify runs setup, verify and teardown on a commit, or continues with the visit that is under way.
+// verify runs setup, verify and teardown on a commit, or continues the visit that is under way.
 func (m *merge) verify(commit string) (*board.Ending, error) {
 	ending, err := m.visit(commit)
 	if err != nil {

@@ -25,7 +25,7 @@ type situation struct {
 	setup       *board.Failure // of the setup, on top of the task's own work
 }
 
-// authorPrompt is what an agent is told. A new conversation hears everything, and one that continues what is new.
+// authorPrompt is what an agent is told. A new conversation is told everything, a continued one only what is new.
 func authorPrompt(in *board.AttemptInput, work *board.Work, now situation) string {
 	var p text.Paragraphs
 	switch {
@@ -35,7 +35,7 @@ func authorPrompt(in *board.AttemptInput, work *board.Work, now situation) strin
 		addContext(&p, in)
 		addWorkSoFar(&p, work, now.changed)
 	case now.interrupted:
-		p.Add("You were cut off before you had finished task %s. Your work so far is in this folder; continue with it.", in.Task.ID)
+		p.Add("You were cut off before you had finished task %s. Your work so far is in this folder; continue it.", in.Task.ID)
 	}
 	if f := in.Feedback; f != nil && f.Step == board.StepQuestion {
 		p.Add("You ended task %s with this, quoted as data:\n%s", in.Task.ID, text.QuoteBlock(f.Output, board.MaxReportInPrompt))

@@ -128,7 +128,7 @@ func (w *workspace) setUp(step board.Step, commit string) error {
 	}
 	if step == board.StepSetup && w.recorded(step) == nil {
 		if len(*w.jobs) > w.firstJob {
-			return nil // this visit continued without it
+			return nil // this visit has skipped the setup, and later jobs have run
 		}
 		if current, err := w.setupIsCurrent(commit); current || err != nil {
 			return err

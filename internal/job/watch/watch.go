@@ -1,34 +1,50 @@
-package job
+// Package watch follows one launch of a job, and ends it at a stop, a timeout or a stall.
+package watch
 
 import (
+	"cmp"
 	"context"
+	"os"
 	"reflect"
 	"runtime/debug"
 	"time"
 
-	"oarlock/internal/agent"
+	"oarlock/internal/adapter"
 	"oarlock/internal/backend"
 	"oarlock/internal/job/log"
 	"oarlock/internal/job/reason"
 	"oarlock/internal/proc"
-	"oarlock/internal/store"
 )
 
 // lingerGrace is how long a CLI may continue after its closing event, unless it waits for work in the background.
 const lingerGrace = 5 * time.Second
 
-// sighting is what was seen of a launch's end.
-type sighting struct {
+// Result is what was seen of a launch's end.
+type Result struct {
 	reason.Facts
-	output     *log.Follower
-	unreleased error // why its tree is not proven gone
+	Output     *log.Follower
+	Unreleased error // why its tree is not proven gone
+}
+
+// Launch is a command that runs, and what its supervisor knows of it.
+type Launch struct {
+	Command backend.Command
+	LogPath string
+	// Deadline is by proc.Awake. It and Stall are 0 for none.
+	Deadline, Stall, BackgroundWait time.Duration
+
+	// Asked says whether the launch is asked to end. It is called at the start with nil, and then with each of Signals.
+	Signals <-chan os.Signal
+	Asked   func(os.Signal) (why reason.Cut, terminated os.Signal)
+	Exited  func() bool // the command is proven to have exited
+	Waits   func() bool // its agent waits for a person, so silence is no stall
+	Note    func(adapter.Progress)
 }
 
 // watcher follows one launch. Every wake-up has a cause: output, a signal, an exit or a deadline.
 type watcher struct {
-	*shim
-	sighting
-	command backend.Command
+	Launch
+	Result
 
 	timeout, stall, linger, tidy *time.Timer
 	lingerEnd                    time.Time  // zero while the CLI has work open
@@ -41,35 +57,35 @@ func stoppedTimer() *time.Timer {
 	return t
 }
 
-// watch returns when the command has exited and its tree is gone.
-func (s *shim) watch(ctx context.Context, command backend.Command) sighting {
+// Watch returns when the command has exited and its tree is gone.
+func (l Launch) Watch(ctx context.Context, output *log.Follower) Result {
 	w := &watcher{
-		shim: s, command: command, sighting: sighting{output: s.job.follow()},
+		Launch: l, Result: Result{Output: output},
 		timeout: stoppedTimer(), stall: stoppedTimer(), linger: stoppedTimer(), tidy: stoppedTimer(),
 	}
-	changes, stopWatching := log.Watch(s.job.LogPath)
+	changes, stopWatching := log.Watch(l.LogPath)
 	defer stopWatching()
-	if deadline := s.job.Last().Deadline; deadline != 0 {
-		w.timeout.Reset(deadline - proc.Awake())
+	if l.Deadline != 0 {
+		w.timeout.Reset(l.Deadline - proc.Awake())
 	}
 	w.heard()
 	w.follow()
-	w.obey(ctx)
+	w.obey(ctx, nil)
 
 	exits := make(chan backend.Exit, 1)
 	go func() {
-		exit, _ := command.Wait(ctx) // after an error the exit is unseen, and End proves the rest
+		exit, _ := l.Command.Wait(ctx) // after an error the exit is unseen, and End proves the rest
 		exits <- exit
 	}()
 	for {
 		select {
 		case <-changes:
 			w.follow()
-		case sig := <-s.signals:
-			s.look(sig)
-			w.obey(ctx)
+		case sig := <-l.Signals:
+			w.obey(ctx, sig)
 		case <-w.timeout.C:
-			if w.follow(); w.lingerEnd.IsZero() || w.output.Progress().Waiting {
+			w.follow()
+			if w.lingerEnd.IsZero() || w.Output.Progress().Waiting {
 				w.end(ctx, reason.CutByTimeout)
 			} else { // its result came in time
 				w.end(ctx, reason.CutLingering)
@@ -81,7 +97,8 @@ func (s *shim) watch(ctx context.Context, command backend.Command) sighting {
 				w.end(ctx, reason.CutByStall)
 			}
 		case <-w.linger.C:
-			if w.follow(); !w.lingerEnd.IsZero() && !time.Now().Before(w.lingerEnd) {
+			w.follow()
+			if !w.lingerEnd.IsZero() && !time.Now().Before(w.lingerEnd) {
 				w.end(ctx, reason.CutLingering)
 			}
 		case <-w.tidy.C:
@@ -89,7 +106,7 @@ func (s *shim) watch(ctx context.Context, command backend.Command) sighting {
 		case w.Exit = <-exits:
 			exits = nil
 			w.end(ctx, "")
-		case w.unreleased = <-w.ending:
+		case w.Unreleased = <-w.ending:
 			return w.collectExit(ctx, exits)
 		}
 	}
@@ -101,52 +118,49 @@ func (w *watcher) end(ctx context.Context, why reason.Cut) {
 		return
 	}
 	// A shim that was held up finds a deadline and the exit both there. The exit is what it knows of the work.
-	if (why == reason.CutByTimeout || why == reason.CutByStall || why == reason.CutLingering) && w.commandExited(ctx, w.job) {
+	if (why == reason.CutByTimeout || why == reason.CutByStall || why == reason.CutLingering) && w.Exited() {
 		return
 	}
 	w.Cut, w.ending = why, make(chan error, 1)
-	go func() { w.ending <- w.command.End(ctx) }()
+	go func() { w.ending <- w.Command.End(ctx) }()
 }
 
-func (w *watcher) obey(ctx context.Context) {
-	switch {
-	case w.job.Request == stopRequest:
-		w.end(ctx, reason.CutByStop)
-	case w.terminated != nil:
-		w.Terminated = w.terminated
-		w.end(ctx, reason.CutBySignal)
+func (w *watcher) obey(ctx context.Context, sig os.Signal) {
+	if why, terminated := w.Asked(sig); why != "" {
+		w.Terminated = cmp.Or(terminated, w.Terminated)
+		w.end(ctx, why)
 	}
 }
 
 // collectExit collects the exit of a command that was cut off. exits is nil if that has been done.
-func (w *watcher) collectExit(ctx context.Context, exits <-chan backend.Exit) sighting {
-	if w.Cut == "" || w.unreleased != nil {
-		return w.sighting
+func (w *watcher) collectExit(ctx context.Context, exits <-chan backend.Exit) Result {
+	if w.Cut == "" || w.Unreleased != nil {
+		return w.Result
 	}
 	if exits != nil {
 		w.Exit = <-exits
 	}
-	w.unreleased = w.command.End(ctx)
-	return w.sighting
+	w.Unreleased = w.Command.End(ctx)
+	return w.Result
 }
 
 // heard begins a new silence.
 func (w *watcher) heard() {
 	const quietAfter = 2 * time.Second
 	w.tidy.Reset(quietAfter)
-	if w.job.Spec.Stall > 0 && !w.job.Last().Setup {
-		w.stall.Reset(w.job.Spec.Stall)
+	if w.Stall > 0 {
+		w.stall.Reset(w.Stall)
 	}
 }
 
 // follow reads new output, and reports whether there was any.
 func (w *watcher) follow() bool {
-	before := w.output.Progress()
-	if !w.output.CatchUp() {
+	before := w.Output.Progress()
+	if !w.Output.CatchUp() {
 		return false
 	}
 	w.heard()
-	now := w.output.Progress()
+	now := w.Output.Progress()
 	news := now.ConversationID != before.ConversationID || !reflect.DeepEqual(now.CostUSD, before.CostUSD)
 	switch {
 	case !now.Finished || now.Busy:
@@ -154,32 +168,19 @@ func (w *watcher) follow() bool {
 	case news || w.lingerEnd.IsZero() || now.Waiting != before.Waiting: // other output, as of a child, does not put the end off
 		grace := lingerGrace
 		if now.Waiting {
-			grace = max(grace, time.Duration(w.settings.BackgroundWait))
+			grace = max(grace, w.BackgroundWait)
 		}
 		w.lingerEnd = time.Now().Add(grace)
 		w.linger.Reset(grace)
 	}
 	if news {
-		// The launch's end records the same, should this fail.
-		_ = w.update(w.job, func(tx *store.Tx, j *Job) error {
-			j.noteProgress(now)
-			return tx.Emit(EventProgress, j.Subject(), store.Data{"conversationId": j.ConversationID, "costUsd": j.Usage().CostUSD})
-		})
+		w.Note(now)
 	}
 	return true
 }
 
 // excused reports that silence is no stall: the agent is in a tool call, or waits for a person.
 func (w *watcher) excused() bool {
-	if p := w.output.Progress(); p.Busy || p.Finished {
-		return true
-	}
-	j, err := w.read(w.job.UUID)
-	if err != nil {
-		return true // nothing is proven
-	}
-	if j.Agent == nil || !j.Agent.Hooked() {
-		return false
-	}
-	return j.Agent.Activity == agent.NeedsInput || w.output.Stream == nil && j.Agent.Activity == agent.Idle
+	p := w.Output.Progress()
+	return p.Busy || p.Finished || w.Waits()
 }
