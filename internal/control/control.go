@@ -141,6 +141,12 @@ func (c *Control) checkCaller(ctx context.Context, verb string, t Target) error 
 			return err
 		}
 		owner.StartedBy = store.Text(j.Spec.StartedBy)
+	default:
+		a, err := agent.Show(c.Store, t.UUID)
+		if err != nil {
+			return err
+		}
+		owner = a.Agent
 	}
 	// A script that the person has started as a job lands and resumes in their name.
 	forPerson := c.Caller.Kind == agent.Script && cmp.Or(string(c.Caller.StartedBy), agent.You) == agent.You && verb != "stop"

@@ -95,3 +95,12 @@ func TestDiscardTakesEveryName(t *testing.T) {
 	w.OK("gc", "--discard", "a", "--discard", "b", "--yes")
 	Equal(t, "jobs", gjson.Get(w.OK("--json", "jobs"), "#.name").Raw, `["c"]`)
 }
+
+func TestAnAgentCannotResumeOneThatThePersonStarted(t *testing.T) {
+	t.Parallel()
+	w := New(t).UseStandIn()
+	ended, other := w.Agent(), w.Agent()
+	name := ended.Name()
+	ended.Kill()
+	Contains(t, other.Run("resume", name, "--prompt", "more").Stderr, "cannot resume "+name+", which it did not start")
+}

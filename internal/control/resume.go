@@ -38,7 +38,7 @@ func (c *Control) Resume(ctx context.Context, name string, req ResumeRequest) (R
 	if err == nil {
 		err = req.check(t)
 	}
-	if err == nil && t.Type != store.Agent {
+	if err == nil {
 		err = c.checkCaller(ctx, "resume", t)
 	}
 	switch {

@@ -1,4 +1,4 @@
-// Command bench runs the benchmarks behind the speed goals, and prints the table of docs/performance.md.
+// Command bench runs the benchmarks behind the speed goals, and prints the figures of docs/performance.md beside their goals.
 // Each ratio compares two things that were measured in turn. An argument selects benchmarks by a part of their name.
 package main
 
