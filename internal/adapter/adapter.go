@@ -2,6 +2,11 @@
 // Its subpackages implement it, and package kinds lists them.
 package adapter
 
+import (
+	"slices"
+	"strings"
+)
+
 // Kind names a coding CLI: claude, codex, gemini or opencode.
 type Kind string
 
@@ -28,3 +33,11 @@ type Traits struct {
 
 // Getenv reads one variable of some environment.
 type Getenv func(name string) string
+
+// Among reports whether a variable's name is one of those listed. A closing * stands for any ending.
+func Among(name string, listed ...string) bool {
+	return slices.ContainsFunc(listed, func(want string) bool {
+		prefix, open := strings.CutSuffix(want, "*")
+		return name == want || open && strings.HasPrefix(name, prefix)
+	})
+}

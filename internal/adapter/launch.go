@@ -44,7 +44,6 @@ type Launch struct {
 	Model     string
 	Allow     Allow
 	BudgetUSD float64  // what this launch may spend; 0 for no limit
-	SpentUSD  float64  // what the resumed conversation has reported so far
 	Approve   []string // shell commands to approve exactly: a task's proof
 	NoVerbs   bool     // approve none of oarlock's own commands, as for a reviewer
 	Schema    string   // a JSON Schema for the final answer

@@ -35,8 +35,12 @@ func validJSON(data []byte) bool {
 	return gjson.ValidBytes(data)
 }
 
-// Event fills in the fields that Claude Code, Codex and Gemini CLI name alike. Its type is Other.
-func (p Payload) Event() (Event, error) {
+// ReadEvent is ReadPayload, and fills in the fields that Claude Code, Codex and Gemini CLI name alike. The type is Other.
+func ReadEvent(data []byte) (Payload, Event, error) {
+	p, err := ReadPayload(data)
+	if err != nil {
+		return nil, Event{}, err
+	}
 	e := Event{
 		Type:           Other,
 		Name:           p["hook_event_name"].Str,
@@ -47,20 +51,20 @@ func (p Payload) Event() (Event, error) {
 		Transcript:     p["transcript_path"].Str,
 	}
 	if e.Name == "" {
-		return Event{}, errors.New("the payload has no hook_event_name")
+		return nil, Event{}, errors.New("the payload has no hook_event_name")
 	}
 	if e.ConversationID == "" {
-		return Event{}, errors.New("the payload has no session_id")
+		return nil, Event{}, errors.New("the payload has no session_id")
 	}
-	return e, nil
+	return p, e, nil
 }
 
-// StandardEvent also reads the events that Claude Code defined and Codex adopted.
+// ReadStandardEvent also reads the events that Claude Code defined and Codex adopted.
 // A tool's paths and command are left to the adapter.
-func (p Payload) StandardEvent() (Event, error) {
-	e, err := p.Event()
+func ReadStandardEvent(data []byte) (Payload, Event, error) {
+	p, e, err := ReadEvent(data)
 	if err != nil {
-		return e, err
+		return p, e, err
 	}
 	tool := Tool{CallID: p["tool_use_id"].Str, Name: p["tool_name"].Str}
 	switch e.Name {
@@ -83,7 +87,7 @@ func (p Payload) StandardEvent() (Event, error) {
 	case "SubagentStop":
 		e.Type = SubagentEnd
 	}
-	return e, nil
+	return p, e, nil
 }
 
 // CauseOf reads the source of a start or the reason for an end.

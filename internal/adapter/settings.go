@@ -66,7 +66,6 @@ func (s HookSettings) File(path string) SettingsFile {
 	return SettingsFile{Path: path, Add: s.Add, Remove: s.Remove, Commands: s.Commands}
 }
 
-// Add is SettingsFile.Add.
 func (s HookSettings) Add(content []byte) ([]byte, error) {
 	d, err := ParseDocument(content, s.Comments)
 	if err != nil {
@@ -86,7 +85,6 @@ func (s HookSettings) Add(content []byte) ([]byte, error) {
 	return d.Bytes(), nil
 }
 
-// Remove is SettingsFile.Remove.
 func (s HookSettings) Remove(content []byte) ([]byte, error) {
 	d, err := ParseDocument(content, s.Comments)
 	if err != nil || content == nil {

@@ -76,9 +76,8 @@ type Launch struct {
 	Scratch string // the job's private folder
 	Log     string // the file that output is appended to
 
-	ID     string // the value of OARLOCK_LAUNCH
-	Number int    // from 1
-	Dir    string
+	ID  string // the value of OARLOCK_LAUNCH
+	Dir string
 	// Program is the file to run, or "" to look Args[0] up.
 	Program string
 	Args    []string

@@ -17,16 +17,6 @@ import (
 	"oarlock/internal/text"
 )
 
-func agentCommands(app *App) []*cobra.Command {
-	return []*cobra.Command{
-		agentsCommand(app),
-		doingCommand(app),
-		claimCommand(app),
-		releaseCommand(app), rescueCommand(app),
-		hookCommand(),
-	}
-}
-
 // caller is the agent whose shell the command runs in, or the person.
 func (a *App) caller() (agent.Agent, error) {
 	s, err := a.store()

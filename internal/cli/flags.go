@@ -2,6 +2,7 @@ package cli
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -9,10 +10,8 @@ import (
 
 // firstGiven is the first of these flags that is on the command line, or "".
 func firstGiven(cmd *cobra.Command, flags ...string) string {
-	for _, flag := range flags {
-		if cmd.Flags().Changed(flag) {
-			return flag
-		}
+	if i := slices.IndexFunc(flags, cmd.Flags().Changed); i >= 0 {
+		return flags[i]
 	}
 	return ""
 }

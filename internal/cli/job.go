@@ -16,10 +16,6 @@ import (
 	"oarlock/internal/work"
 )
 
-func jobCommands(app *App) []*cobra.Command {
-	return []*cobra.Command{startCommand(app), jobsCommand(app), logsCommand(app), attachCommand(app)}
-}
-
 // tableJobs is how many ended jobs a table shows unless asked.
 const tableJobs = 20
 

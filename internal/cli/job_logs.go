@@ -47,8 +47,8 @@ func logsCommand(app *App) *cobra.Command {
 		case opts.Tail < 0:
 			return problem.New(problem.Usage, "%d is not a number of lines", opts.Tail).WithHint("give --tail 0 or more")
 		}
-		opts.ranged = cmd.Flags().Changed("range")
-		if opts.ranged {
+		if cmd.Flags().Changed("range") {
+			opts.ranged = true
 			if opts.from, opts.to, err = parseRange(byteRange); err != nil {
 				return err
 			}

@@ -9,10 +9,6 @@ import (
 	"oarlock/internal/land"
 )
 
-func landCommands(app *App) []*cobra.Command {
-	return []*cobra.Command{draftCommand(app), diffCommand(app), landCommand(app)}
-}
-
 func landCommand(app *App) *cobra.Command {
 	var opts land.Options
 	cmd := &cobra.Command{

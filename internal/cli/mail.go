@@ -18,13 +18,6 @@ import (
 	"oarlock/internal/text"
 )
 
-func mailCommands(app *App) []*cobra.Command {
-	return []*cobra.Command{
-		sendCommand(app), inboxCommand(app), askCommand(app), answerCommand(app),
-		noteCommand(app), notesCommand(app), assumeCommand(app),
-	}
-}
-
 // writing is the caller and what it writes: its words, or stdin for a lone "-".
 func (a *App) writing(words []string) (agent.Agent, string, error) {
 	caller, err := a.caller()

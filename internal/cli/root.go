@@ -64,20 +64,22 @@ func newRoot(app *App) *cobra.Command {
 	root.PersistentFlags().BoolVar(&app.JSON, "json", false, "print one JSON document")
 	root.PersistentFlags().StringVar(&app.As, "as", "", "act as the agent `NAME` (the person only)")
 
-	group := func(title string, commands ...[]*cobra.Command) {
+	group := func(title string, commands ...*cobra.Command) {
 		root.AddGroup(&cobra.Group{ID: title, Title: title + ":"})
-		for _, cmd := range slices.Concat(commands...) {
+		for _, cmd := range commands {
 			cmd.GroupID = title
 			root.AddCommand(cmd)
 		}
 	}
-	type commands = []*cobra.Command
-	group("Set up", setupCommands(app), commands{demoCommand(app), versionCommand(app)})
-	group("See", commands{statusCommand(app), showCommand(app), eventsCommand(app), dismissCommand(app), webCommand(app), notifyCommand(app)})
-	group("Agents", agentCommands(app), mailCommands(app), commands{presenceCommand(app), mcpCommand(app)})
-	group("Jobs", jobCommands(app), commands{waitCommand(app), stopCommand(app), resumeCommand(app)})
-	group("Plans", runCommands(app), landCommands(app))
-	group("Upkeep", upkeepCommands(app))
+	group("Set up", initCommand(app), deinitCommand(app), doctorCommand(app), demoCommand(app), versionCommand(app))
+	group("See", statusCommand(app), showCommand(app), eventsCommand(app), dismissCommand(app), webCommand(app), notifyCommand(app))
+	group("Agents", agentsCommand(app), doingCommand(app), claimCommand(app), releaseCommand(app), rescueCommand(app), hookCommand(),
+		sendCommand(app), inboxCommand(app), askCommand(app), answerCommand(app), noteCommand(app), notesCommand(app), assumeCommand(app),
+		presenceCommand(app), mcpCommand(app))
+	group("Jobs", startCommand(app), jobsCommand(app), logsCommand(app), attachCommand(app), waitCommand(app), stopCommand(app), resumeCommand(app))
+	group("Plans", validateCommand(app), runCommand(app), runsCommand(app), openCommand(app), workerCommand(app), controllerCommand(app),
+		draftCommand(app), diffCommand(app), landCommand(app))
+	group("Upkeep", gcCommand(app), keepCommand(app), packCommand(app))
 	addClusterFlags(app, root)
 	root.SetHelpCommandGroupID("Set up")
 	addCompletion(app, root)

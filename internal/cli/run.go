@@ -11,17 +11,6 @@ import (
 	"oarlock/internal/run"
 )
 
-func runCommands(app *App) []*cobra.Command {
-	return []*cobra.Command{
-		validateCommand(app),
-		runCommand(app),
-		runsCommand(app),
-		openCommand(app),
-		workerCommand(app),
-		controllerCommand(app),
-	}
-}
-
 func runCommand(app *App) *cobra.Command {
 	req := control.RunRequest{Stdin: app.In}
 	var detach bool

@@ -21,7 +21,7 @@ import (
 // describeEnd is the closing account of a run.
 func describeEnd(w io.Writer, s *store.Store, r *run.Run) {
 	summary := fmt.Sprintf("run %s %s: %s", r.Name, runStatus(r), taskCounts(r))
-	for _, figure := range []string{runTime(r), knownCost(r.CostUSD)} {
+	for _, figure := range []string{runTime(r), text.KnownDollars(r.CostUSD)} {
 		if figure != "" {
 			summary += ", " + figure
 		}

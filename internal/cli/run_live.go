@@ -131,7 +131,7 @@ func taskRow(t board.Task, note string) []string {
 	if t.Attempts > 0 {
 		attempt = strconv.Itoa(t.Attempts)
 	}
-	return []string{t.ID, string(t.Status), attempt, string(t.Agent), elapsed(t.StartTime, t.EndTime), knownCost(t.CostUSD), note}
+	return []string{t.ID, string(t.Status), attempt, string(t.Agent), elapsed(t.StartTime, t.EndTime), text.KnownDollars(t.CostUSD), note}
 }
 
 // taskNote is why a task is not at work, or else its step.

@@ -105,7 +105,7 @@ func describeRun(w io.Writer, r *run.Run) {
 // runCost writes "$1.20 of $20.00", or "" if there is neither a cost nor a budget.
 func runCost(r *run.Run) string {
 	if r.BudgetUSD == nil {
-		return knownCost(r.CostUSD)
+		return text.KnownDollars(r.CostUSD)
 	}
 	if r.CostUSD == nil {
 		return "budget " + text.Dollars(r.BudgetUSD)
@@ -113,16 +113,9 @@ func runCost(r *run.Run) string {
 	return text.Dollars(r.CostUSD) + " of " + text.Dollars(r.BudgetUSD)
 }
 
-func knownCost(usd *float64) string {
-	if usd == nil {
-		return ""
-	}
-	return text.Dollars(usd)
-}
-
 func describeTask(w io.Writer, t *run.TaskDetail) {
 	fields(w, "task", t.Run+"/"+t.ID, "status", string(t.Status), "step", string(t.Step), "reason", string(t.Reason),
-		"resumes", clock(t.ResumeAt), "agent", string(t.Agent), "worker", string(t.Worker), "cost", knownCost(t.CostUSD), "seal", string(t.Commit),
+		"resumes", clock(t.ResumeAt), "agent", string(t.Agent), "worker", string(t.Worker), "cost", text.KnownDollars(t.CostUSD), "seal", string(t.Commit),
 		"merged as", string(t.Merged), "worktree", string(t.Worktree), "delivery", t.Delivery.Summary(),
 		"warning", strings.Join(t.Warnings, "\n"), "report", string(t.Report))
 	for _, a := range t.History {

@@ -15,10 +15,6 @@ import (
 	"oarlock/internal/setup"
 )
 
-func setupCommands(app *App) []*cobra.Command {
-	return []*cobra.Command{initCommand(app), deinitCommand(app), doctorCommand(app)}
-}
-
 func initCommand(app *App) *cobra.Command {
 	var opts setup.Options
 	cmd := &cobra.Command{

@@ -165,7 +165,7 @@ func (v statusView) jobs(jobs []*job.Job) section {
 		}
 		rows = append(rows, []cell{
 			{j.Name, strong}, v.repo(j.Repo), {status, toneOf(j.Status)}, {elapsed(j.StartTime, j.EndTime), faint},
-			{knownCost(j.Usage().CostUSD), plain}, {j.What(), plain},
+			{text.KnownDollars(j.Usage().CostUSD), plain}, {j.What(), plain},
 		})
 	}
 	return section{title: "Jobs", tally: tally(jobs, func(j *job.Job) job.Status { return j.Status }), more: "oarlock jobs", rows: rows}
@@ -178,7 +178,7 @@ func (v statusView) runs(runs []run.Run) section {
 		r := &runs[i]
 		rows = append(rows, []cell{
 			{r.Name, strong}, v.repo(r.Site.Checkout.Repo), {runStatus(r), toneOf(r.Status)}, {runTime(r), faint},
-			{knownCost(r.CostUSD), plain}, {taskCounts(r), plain},
+			{text.KnownDollars(r.CostUSD), plain}, {taskCounts(r), plain},
 		})
 	}
 	return section{title: "Runs", tally: tally(runs, func(r run.Run) board.Status { return r.Status }), more: "oarlock runs", rows: rows}

@@ -13,10 +13,6 @@ import (
 	"oarlock/internal/text"
 )
 
-func upkeepCommands(app *App) []*cobra.Command {
-	return []*cobra.Command{gcCommand(app), keepCommand(app), packCommand(app)}
-}
-
 // retain lets gc run now and then, after the commands that people use daily. Those that agents use are left out,
 // since a sandbox may keep gc from what it has to release.
 func retain(app *App, cmd *cobra.Command) {

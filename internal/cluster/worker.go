@@ -260,8 +260,7 @@ func kindNames(kinds []adapter.Kind) (names []string) {
 
 // serve clears up after the runs that end, until the worker is to stop.
 func (w *worker) serve(signals <-chan os.Signal, fatal <-chan error) error {
-	ticker := time.NewTicker(5 * time.Second)
-	defer ticker.Stop()
+	tick := time.Tick(5 * time.Second)
 	for answers := true; ; {
 		select {
 		case <-signals:
@@ -269,7 +268,7 @@ func (w *worker) serve(signals <-chan os.Signal, fatal <-chan error) error {
 			return nil
 		case err := <-fatal:
 			return w.server.explain(err)
-		case <-ticker.C:
+		case <-tick:
 		}
 		if err := w.server.ping(w.working, dialPatience); (err == nil) != answers {
 			answers = err == nil

@@ -2,6 +2,7 @@
 package doctor
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -68,9 +69,7 @@ func (f Finding) fix(format string, args ...any) Finding {
 
 func (f Finding) repairedBy(repair func(context.Context) (string, error)) Finding {
 	f.repair = repair
-	if f.Fix == "" {
-		f.Fix = "oarlock doctor --fix"
-	}
+	f.Fix = cmp.Or(f.Fix, "oarlock doctor --fix")
 	return f
 }
 

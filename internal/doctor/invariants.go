@@ -158,10 +158,8 @@ func (r records) reattach(ctx context.Context, uuid string) (string, error) {
 }
 
 func (r records) endedWithoutEvent(table string, ended store.EventType) ([]string, error) {
-	return store.Get(r.store, func(tx *store.Tx) ([]string, error) {
-		return store.Column[string](tx, "SELECT name FROM "+table+
-			" t WHERE end_time IS NOT NULL AND NOT EXISTS (SELECT 1 FROM events WHERE uuid = t.uuid AND type = ?)", ended)
-	})
+	return store.ReadColumn[string](r.store, "SELECT name FROM "+table+
+		" t WHERE end_time IS NOT NULL AND NOT EXISTS (SELECT 1 FROM events WHERE uuid = t.uuid AND type = ?)", ended)
 }
 
 func (r records) checkRuns(ctx context.Context) (findings []Finding, err error) {

@@ -100,10 +100,8 @@ func unrecorded(s *store.Store) (paths []string, err error) {
 		}
 	}
 	// Read second, since a thing is on record before it exists.
-	known, err := store.Get(s, func(tx *store.Tx) ([]string, error) {
-		return store.Column[string](tx, `SELECT ?1 || '/jobs/' || uuid FROM jobs UNION ALL SELECT ?1 || '/runs/' || uuid FROM runs
+	known, err := store.ReadColumn[string](s, `SELECT ?1 || '/jobs/' || uuid FROM jobs UNION ALL SELECT ?1 || '/runs/' || uuid FROM runs
 			UNION ALL SELECT ?1 || '/bells/' || uuid FROM agents UNION ALL SELECT name FROM resources WHERE kind = ?2`, s.Home, worktree.Kind)
-	})
 	if err != nil {
 		return nil, err
 	}

@@ -94,9 +94,7 @@ func (c *collector) prune() error {
 		}
 	}
 	for after := int64(0); ; {
-		ids, err := store.Get(c.store, func(tx *store.Tx) ([]int64, error) {
-			return store.Column[int64](tx, oldEvents, before, after, store.JSON(gone), eventBatch)
-		})
+		ids, err := store.ReadColumn[int64](c.store, oldEvents, before, after, store.JSON(gone), eventBatch)
 		if err == nil && len(ids) > 0 && !c.dry {
 			err = c.store.Write(func(tx *store.Tx) error { return tx.ForgetEvents(ids) })
 		}

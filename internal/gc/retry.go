@@ -43,9 +43,7 @@ func (c *collector) retry(uuid string) error {
 		}
 		return err
 	}
-	kinds, err := store.Get(c.store, func(tx *store.Tx) ([]Type, error) {
-		return store.Column[Type](tx, "SELECT 'job' FROM jobs WHERE uuid = ?1 UNION ALL SELECT 'run' FROM runs WHERE uuid = ?1", uuid)
-	})
+	kinds, err := store.ReadColumn[Type](c.store, "SELECT 'job' FROM jobs WHERE uuid = ?1 UNION ALL SELECT 'run' FROM runs WHERE uuid = ?1", uuid)
 	switch {
 	case err != nil:
 		return err

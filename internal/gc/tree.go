@@ -12,7 +12,7 @@ import (
 	"oarlock/internal/git"
 	"oarlock/internal/job"
 	"oarlock/internal/proc"
-	"oarlock/internal/run"
+	"oarlock/internal/run/step"
 	"oarlock/internal/store"
 	"oarlock/internal/worktree"
 )
@@ -162,7 +162,7 @@ func (w *owner) sealApart(tree *worktree.Tree) error {
 }
 
 func (w *owner) releaseTree(tree *worktree.Tree) error {
-	if err := removeFromHome(w.store, run.Beside(tree.Root)...); err != nil {
+	if err := removeFromHome(w.store, step.FeedbackPath(tree.Root)); err != nil {
 		return err
 	}
 	return tree.Release(w.ctx)

@@ -10,8 +10,6 @@ import (
 	"strings"
 	"unicode"
 
-	"github.com/google/uuid"
-
 	"oarlock/internal/adapter"
 	"oarlock/internal/adapter/kinds"
 	"oarlock/internal/agent"
@@ -147,13 +145,6 @@ func defaultName(spec Spec) string {
 		word = "job"
 	}
 	return word + "-" + spec.UUID[:6]
-}
-
-func checkUUID(id string) (string, error) {
-	if id == "" {
-		return uuid.NewString(), nil
-	}
-	return id, uuid.Validate(id)
 }
 
 func orOwn(env []string) []string {

@@ -103,9 +103,7 @@ func (js *Jobs) agentLaunch(j *Job, env []string) (l adapter.Launch, err error) 
 	if j.Spec.Worktree || j.Spec.Owner.Run != "" {
 		l.Worktrees = js.Store.Path("worktrees")
 	}
-	if l.Resume {
-		l.SpentUSD = cost.OrZero(j.reported(j.History, j.ConversationID).CostUSD)
-	} else if j.cli().Traits().ChoosesID {
+	if !l.Resume && j.cli().Traits().ChoosesID {
 		l.ConversationID = uuid.NewString()
 	}
 	if l.BudgetUSD, err = j.budgetLeft(); err != nil || j.Spec.Backend.Isolated() {

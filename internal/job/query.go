@@ -15,9 +15,7 @@ const Unseen = "SELECT uuid, repo, end_time FROM jobs INDEXED BY jobs_unseen WHE
 
 // IsUnseen reports whether Unseen would select a job.
 func IsUnseen(s *store.Store, uuid string) bool {
-	found, _ := store.Get(s, func(tx *store.Tx) ([]int, error) {
-		return store.Column[int](tx, "SELECT 1 FROM jobs WHERE uuid = ? AND "+unseen, uuid)
-	})
+	found, _ := store.ReadColumn[int](s, "SELECT 1 FROM jobs WHERE uuid = ? AND "+unseen, uuid)
 	return len(found) > 0
 }
 

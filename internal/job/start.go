@@ -1,6 +1,7 @@
 package job
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"os"
@@ -32,7 +33,8 @@ func (js *Jobs) Start(ctx context.Context, spec Spec) (j *Job, err error) {
 			return j, js.finishCutOff(ctx, j, "", spec.Env)
 		}
 	}
-	if spec.UUID, err = checkUUID(spec.UUID); err != nil {
+	spec.UUID = cmp.Or(spec.UUID, uuid.NewString())
+	if err := uuid.Validate(spec.UUID); err != nil {
 		return nil, err
 	}
 	if err := js.complete(ctx, &spec); err != nil {

@@ -93,7 +93,7 @@ func (js *Jobs) backendOf(j *Job) (backend.Backend, backend.Launch, error) {
 func (js *Jobs) backendFor(j *Job, number int) (backend.Backend, backend.Launch, error) {
 	l := backend.Launch{
 		Store: js.Store, Job: j.Subject(), Options: j.Spec.Backend, Scratch: js.Folder(j.UUID), Log: j.LogPath,
-		Number: number, Dir: j.Dir(), Program: j.Program, Terminal: j.HasTerminal(),
+		Dir: j.Dir(), Program: j.Program, Terminal: j.HasTerminal(),
 	}
 	switch {
 	case number > len(j.History):

@@ -2,6 +2,7 @@
 package mail
 
 import (
+	"cmp"
 	"errors"
 	"strings"
 
@@ -76,9 +77,7 @@ func write(tx *store.Tx, from agent.Agent, m Message) (Message, error) {
 			WithHint("put it in a file and give the file's path")
 	}
 	m.From, m.FromUUID, m.Time = from.Name, from.UUID, tx.Now
-	if m.Repo == "" {
-		m.Repo = from.Repo
-	}
+	m.Repo = cmp.Or(m.Repo, from.Repo)
 	err := tx.QueryRow("INSERT INTO messages (type, repo, sender, sender_name, question, time, text) VALUES (?, ?, ?, ?, ?, ?, ?) RETURNING id",
 		m.Type, m.Repo, m.FromUUID, m.From, m.Question, m.Time, m.Text).Scan(&m.ID)
 	return m, err

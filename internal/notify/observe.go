@@ -41,9 +41,7 @@ func Observe(s *store.Store, events []store.Event) {
 // jobMayNeed spares most jobs a process, since they succeed or are a plan's steps. At a step's end it reads the
 // run: if its controller has died, this shim may be the last process that can notice.
 func jobMayNeed(s *store.Store, e store.Event) bool {
-	owner, _ := store.Get(s, func(tx *store.Tx) ([]string, error) {
-		return store.Column[string](tx, "SELECT run FROM jobs WHERE uuid = ? AND run <> ''", e.UUID)
-	})
+	owner, _ := store.ReadColumn[string](s, "SELECT run FROM jobs WHERE uuid = ? AND run <> ''", e.UUID)
 	if len(owner) > 0 {
 		_, _ = run.Peek(s, owner[0]) // a worker has no record of the run
 		return false

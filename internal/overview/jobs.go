@@ -60,12 +60,10 @@ func (g gatherer) addEndedJobs(ctx context.Context, uuids []string) (stable []st
 
 // noteSoleNames finds, in one query, those of the jobs whose name nothing else has had.
 func (g gatherer) noteSoleNames(uuids []string) error {
-	sole, err := store.Get(g.store, func(tx *store.Tx) ([]string, error) {
-		return store.Column[string](tx, `SELECT uuid FROM jobs j WHERE uuid IN (SELECT value FROM json_each(?))
+	sole, err := store.ReadColumn[string](g.store, `SELECT uuid FROM jobs j WHERE uuid IN (SELECT value FROM json_each(?))
 			AND NOT EXISTS (SELECT 1 FROM jobs WHERE name = j.name AND rowid <> j.rowid)
 			AND NOT EXISTS (SELECT 1 FROM runs WHERE name = j.name)
 			AND NOT EXISTS (SELECT 1 FROM agents WHERE name = j.name AND job IS NOT j.uuid)`, store.JSON(uuids))
-	})
 	for _, uuid := range sole {
 		g.soleName[uuid] = true
 	}

@@ -82,10 +82,8 @@ func byUrgency(a, b Need) int {
 
 // lastEvent is the time of a subject's newest event of that type, or of any type for "".
 func (g gatherer) lastEvent(uuid string, kind store.EventType, otherwise store.Time) (store.Time, error) {
-	times, err := store.Get(g.store, func(tx *store.Tx) ([]store.Time, error) {
-		return store.Column[store.Time](tx, `SELECT time FROM events
+	times, err := store.ReadColumn[store.Time](g.store, `SELECT time FROM events
 			WHERE uuid = ?1 AND iif(?2 = '', type NOT LIKE 'need.%', type = ?2) ORDER BY id DESC LIMIT 1`, uuid, kind)
-	})
 	if len(times) == 0 {
 		return otherwise, err
 	}

@@ -27,9 +27,7 @@ func (g gatherer) addUnseen(ctx context.Context, u unseen) error {
 	began, limit := store.Now(), max(u.limit, len(g.only))
 	for looked := 0; looked-len(seen) < limit; {
 		wanted := limit - looked + len(seen)
-		uuids, err := store.Get(g.store, func(tx *store.Tx) ([]string, error) {
-			return store.Column[string](tx, query, g.repo, store.JSON(g.only), wanted, looked)
-		})
+		uuids, err := store.ReadColumn[string](g.store, query, g.repo, store.JSON(g.only), wanted, looked)
 		if err != nil {
 			return err
 		}

@@ -42,8 +42,5 @@ func (r *Run) Needs(st *store.Store) (func(path string) string, error) {
 	}, err
 }
 
-// Beside lists the files that a run keeps beside one of its worktrees.
-func Beside(worktree string) []string { return []string{step.FeedbackPath(worktree)} }
-
 // Forget removes a run's record, with its plan, tasks and attempts. The caller has its lock.
 func Forget(tx *store.Tx, uuid string) error { return tx.Do("DELETE FROM runs WHERE uuid = ?", uuid) }

@@ -1,6 +1,7 @@
 package run
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -143,9 +144,7 @@ func (c *controller) haltOn(err error) error {
 	}
 	fmt.Fprintf(os.Stderr, "%s %v\n", store.Now().Format(time.RFC3339), err)
 	halt := board.HaltOf(err)
-	if halt.Hint == "" {
-		halt.Hint = store.Text("continue with: oarlock resume " + c.site.Name)
-	}
+	halt.Hint = cmp.Or(halt.Hint, store.Text("continue with: oarlock resume "+c.site.Name))
 	c.board.HaltFor(halt)
 	c.cancel()
 	return nil

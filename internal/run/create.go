@@ -53,7 +53,10 @@ func Create(ctx context.Context, st *store.Store, spec Spec) (*Lock, error) {
 		return nil, err
 	}
 	r.BaseCommit = cmp.Or(spec.From, r.BaseCommit)
-	if r.Site.Author, r.Site.Committer, err = identities(ctx, spec.Checkout); err != nil {
+	if r.Site.Author, err = identity(ctx, spec.Checkout, "GIT_AUTHOR_IDENT"); err != nil {
+		return nil, err
+	}
+	if r.Site.Committer, err = identity(ctx, spec.Checkout, "GIT_COMMITTER_IDENT"); err != nil {
 		return nil, err
 	}
 	branches, err := runBranches(ctx, spec.Checkout)
@@ -132,13 +135,6 @@ func findBase(ctx context.Context, checkout git.Checkout, base string) (name, co
 	}
 	return "", "", problem.New(problem.InvalidInput, "the base %q is no branch or commit of this repository", base).
 		WithHint("see the branches with: git branch --all")
-}
-
-func identities(ctx context.Context, checkout git.Checkout) (author, committer git.Identity, err error) {
-	if author, err = identity(ctx, checkout, "GIT_AUTHOR_IDENT"); err == nil {
-		committer, err = identity(ctx, checkout, "GIT_COMMITTER_IDENT")
-	}
-	return author, committer, err
 }
 
 func identity(ctx context.Context, checkout git.Checkout, variable string) (git.Identity, error) {

@@ -118,9 +118,7 @@ func (m Mirror) moveBranch(ctx context.Context, site step.Site, last Update) err
 	if err == nil && (!known.Cluster.Cursor.Before(last.Cursor) || known.Tip == last.Tip && known.Cluster.Cursor.Generation > 0 && last.Status.Live()) {
 		return nil
 	}
-	namesakes, err := store.Get(m.Store, func(tx *store.Tx) ([]int, error) {
-		return store.Column[int](tx, "SELECT 1 FROM runs WHERE name = ? AND repo = ? AND uuid <> ?", site.Name, site.Checkout.Repo, site.UUID)
-	})
+	namesakes, err := store.ReadColumn[int](m.Store, "SELECT 1 FROM runs WHERE name = ? AND repo = ? AND uuid <> ?", site.Name, site.Checkout.Repo, site.UUID)
 	if err != nil || len(namesakes) > 0 {
 		return err
 	}

@@ -148,14 +148,8 @@ type Filter struct {
 
 // List returns runs with their tasks, oldest first.
 func List(st *store.Store, f Filter) ([]Run, error) {
-	limit := f.Limit
-	if limit == 0 {
-		limit = -1
-	}
-	uuids, err := store.Get(st, func(tx *store.Tx) ([]string, error) {
-		return store.Column[string](tx, `SELECT uuid FROM (SELECT uuid, rowid AS n FROM runs
-			WHERE (?1 IS NULL OR repo = ?1) AND (NOT ?2 OR end_time IS NULL) ORDER BY rowid DESC LIMIT ?3) ORDER BY n`, f.Repo, f.Unended, limit)
-	})
+	uuids, err := store.ReadColumn[string](st, `SELECT uuid FROM (SELECT uuid, rowid AS n FROM runs
+			WHERE (?1 IS NULL OR repo = ?1) AND (NOT ?2 OR end_time IS NULL) ORDER BY rowid DESC LIMIT ?3) ORDER BY n`, f.Repo, f.Unended, cmp.Or(f.Limit, -1))
 	if err != nil {
 		return nil, err
 	}

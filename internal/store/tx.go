@@ -177,3 +177,8 @@ func One[T any](tx *Tx, fields func(*T) []any, query string, args ...any) (*T, e
 func Column[T any](tx *Tx, query string, args ...any) ([]T, error) {
 	return All(tx, func(value *T) []any { return []any{value} }, query, args...)
 }
+
+// ReadColumn is Column in a transaction of its own.
+func ReadColumn[T any](s *Store, query string, args ...any) ([]T, error) {
+	return Get(s, func(tx *Tx) ([]T, error) { return Column[T](tx, query, args...) })
+}

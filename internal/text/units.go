@@ -86,3 +86,11 @@ func Dollars(usd *float64) string {
 	}
 	return fmt.Sprintf("$%.2f", *usd)
 }
+
+// KnownDollars is Dollars, but "" for a cost that nobody reported.
+func KnownDollars(usd *float64) string {
+	if usd == nil {
+		return ""
+	}
+	return Dollars(usd)
+}

@@ -47,8 +47,7 @@ func (c *changes) announce(event int64) {
 }
 
 func (c *changes) watch(ctx context.Context, s *store.Store) {
-	tick := time.NewTicker(pause)
-	defer tick.Stop()
+	tick := time.Tick(pause)
 	for {
 		// If the store cannot be read, the pages say so at the next heartbeat.
 		event, err := store.Get(s, (*store.Tx).LastEvent)
@@ -58,7 +57,7 @@ func (c *changes) watch(ctx context.Context, s *store.Store) {
 		select {
 		case <-ctx.Done():
 			return
-		case <-tick.C:
+		case <-tick:
 		}
 	}
 }

@@ -30,7 +30,7 @@ func templateFuncs() template.FuncMap {
 		"cap":       func(limit int, s any) string { return text.HeadTail(fmt.Sprint(s), limit) },
 		"short":     func(commit any) string { return fmt.Sprintf("%.8s", commit) },
 		"size":      func(n int64) string { return humanize.IBytes(uint64(n)) },
-		"dollars":   dollars,
+		"dollars":   text.KnownDollars,
 		"count":     text.Count,
 		"some":      text.Some,
 		"repoName":  repoName,
@@ -82,14 +82,6 @@ func took(start, end store.Time) template.HTML {
 		return ticking("since", start, text.Span(time.Since(start.Time)))
 	}
 	return template.HTML(text.Span(end.Sub(start.Time)))
-}
-
-// dollars is "" for a cost that nobody reported.
-func dollars(usd *float64) string {
-	if usd == nil {
-		return ""
-	}
-	return text.Dollars(usd)
 }
 
 func repoName(repo any) string {

@@ -78,15 +78,12 @@ type share struct {
 }
 
 func progress(tasks []board.Task) (shares []share) {
-	counts := map[plan.Status]int{}
-	for i := range tasks {
-		counts[tasks[i].Status]++
-	}
+	r := run.Run{Tasks: tasks}
 	x := 0.0
 	for _, status := range []plan.Status{
 		plan.Done, plan.Skipped, plan.Checking, plan.Running, plan.Waiting, plan.Failed, plan.Blocked, plan.Stopped, plan.Pending,
 	} {
-		if n := counts[status]; n > 0 {
+		if n := r.Count(status); n > 0 {
 			width := 100 * float64(n) / float64(len(tasks))
 			shares, x = append(shares, share{status, n, x, width}), x+width
 		}

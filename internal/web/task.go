@@ -83,22 +83,20 @@ func (s *Server) taskPage(r *http.Request) (page, error) {
 
 // proof is the attempt's latest proof with its output, or nil.
 func (s *Server) proof(ctx context.Context, a board.Attempt) (*proofView, error) {
-	for _, step := range slices.Backward(a.Jobs) {
-		if step.Step != board.StepProof {
-			continue
-		}
-		v := &proofView{StepJob: step}
-		j, err := s.jobs.Get(ctx, step.UUID)
-		switch {
-		case err == nil:
-			v.Output, err = j.Output(outputShown)
-		case problem.Is(err, problem.UnknownName): // not started yet, or on another machine
-			err = nil
-			if a.Failure != nil && a.Failure.Step == board.StepProof {
-				v.Output = a.Failure.Output
-			}
-		}
-		return v, err
+	step := board.LastJob(a.Jobs, board.StepProof)
+	if step == nil {
+		return nil, nil
 	}
-	return nil, nil
+	v := &proofView{StepJob: *step}
+	j, err := s.jobs.Get(ctx, step.UUID)
+	switch {
+	case err == nil:
+		v.Output, err = j.Output(outputShown)
+	case problem.Is(err, problem.UnknownName): // not started yet, or on another machine
+		err = nil
+		if a.Failure != nil && a.Failure.Step == board.StepProof {
+			v.Output = a.Failure.Output
+		}
+	}
+	return v, err
 }

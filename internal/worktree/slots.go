@@ -9,10 +9,8 @@ import (
 // LeaseSlot turns the number that an owner has chosen into one that nothing else in the repository has: the same,
 // or the next that is free. The lease lasts until ReleaseSlots, or as long as the tree is on record.
 func (t *Tree) LeaseSlot(owner string, wanted int) (slot int, err error) {
-	leased, err := store.Get(t.store, func(tx *store.Tx) ([]int, error) {
-		return store.Column[int](tx, "SELECT slot FROM slots JOIN resources ON kind = ? AND name = worktree WHERE holder = ? AND wanted = ?",
-			Kind, owner, wanted)
-	})
+	leased, err := store.ReadColumn[int](t.store, "SELECT slot FROM slots JOIN resources ON kind = ? AND name = worktree WHERE holder = ? AND wanted = ?",
+		Kind, owner, wanted)
 	if err != nil {
 		return 0, err
 	}

@@ -14,13 +14,8 @@ import (
 	"oarlock/internal/adapter"
 )
 
-// ParseHook implements adapter.Hooks.
 func (Adapter) ParseHook(payload []byte) (adapter.Event, error) {
-	p, err := adapter.ReadPayload(payload)
-	if err != nil {
-		return adapter.Event{}, err
-	}
-	e, err := p.StandardEvent()
+	p, e, err := adapter.ReadStandardEvent(payload)
 	if err != nil {
 		return e, err
 	}
@@ -93,7 +88,6 @@ func pathKey(tool string) string {
 	}
 }
 
-// EncodeReply implements adapter.Hooks.
 func (Adapter) EncodeReply(e adapter.Event, r adapter.Reply) []byte {
 	return adapter.StandardReply(e, r)
 }
@@ -113,12 +107,10 @@ func (Adapter) IsCLI(name string, args []string) bool {
 		strings.Contains(args[0], "/claude/versions/")
 }
 
-// ShellConversation implements adapter.Hooks.
 func (Adapter) ShellConversation(getenv adapter.Getenv) string {
 	return getenv("CLAUDE_CODE_SESSION_ID")
 }
 
-// ForkParent implements adapter.Hooks.
 func (Adapter) ForkParent(e adapter.Event, cliArgs []string) (parent string, read bool) {
 	if adapter.FindFlag(cliArgs, "--fork-session") >= 0 {
 		// The value may also be a conversation's title.

@@ -36,7 +36,6 @@ func (a Adapter) Files(site adapter.Site) []adapter.SettingsFile {
 	return []adapter.SettingsFile{hookSettings(site.Oarlock, true).File(path)}
 }
 
-// Probe implements adapter.Installer.
 func (Adapter) Probe(dir string) []byte { return adapter.StandardProbe(dir) }
 
 // Untrusted implements adapter.Installer. Claude Code asks for no consent, but a setting can switch every hook off.

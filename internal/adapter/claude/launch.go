@@ -15,7 +15,6 @@ import (
 // waitCeiling is how long Claude Code waits for background subagents. By default it kills them at work, 10 minutes after a turn.
 const waitCeiling = "CLAUDE_CODE_PRINT_BG_WAIT_CEILING_MS"
 
-// Command implements adapter.Launcher.
 func (Adapter) Command(l adapter.Launch) (adapter.Command, error) {
 	level, err := l.Level()
 	if err != nil {

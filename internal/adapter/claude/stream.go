@@ -14,7 +14,6 @@ import (
 	"oarlock/internal/text"
 )
 
-// NewStream implements adapter.Launcher.
 func (Adapter) NewStream() adapter.Stream { return &stream{} }
 
 // stream reads --output-format stream-json. It uses gjson because that reads the start of a line that was cut.

@@ -2,6 +2,7 @@
 package codex
 
 import (
+	"cmp"
 	"path/filepath"
 	"strings"
 
@@ -13,34 +14,23 @@ const kind adapter.Kind = "codex"
 // Adapter is Codex.
 type Adapter struct{}
 
-// Traits implements adapter.Adapter.
 func (Adapter) Traits() adapter.Traits {
 	return adapter.Traits{Kind: kind, Title: "Codex", Program: "codex", Install: "npm install -g @openai/codex", Sandboxed: true}
 }
 
-// OwnsVariable implements adapter.Launcher.
 func (Adapter) OwnsVariable(name string) bool {
-	switch name {
-	case "CODEX_SESSION_ID", "CODEX_THREAD_ID", "CODEX_TOOL_CALL_ID", "CODEX_CI", "CODEX_VERSION",
-		"CODEX_APPLY_PATCH_PRESERVE_LINE_ENDINGS", gateVariable:
-		return true
-	}
-	return strings.HasPrefix(name, "CODEX_SANDBOX") || strings.HasPrefix(name, "CODEX_MANAGED_")
+	return adapter.Among(name, "CODEX_SESSION_ID", "CODEX_THREAD_ID", "CODEX_TOOL_CALL_ID", "CODEX_CI", "CODEX_VERSION",
+		"CODEX_APPLY_PATCH_PRESERVE_LINE_ENDINGS", gateVariable, "CODEX_SANDBOX*", "CODEX_MANAGED_*")
 }
 
-// NeedsVariable implements adapter.Launcher.
 func (Adapter) NeedsVariable(name string) bool {
 	return name == "CODEX_HOME" || name == "CODEX_API_KEY" || name == "AZURE_OPENAI_API_KEY" || strings.HasPrefix(name, "OPENAI_")
 }
 
-// Account implements adapter.Launcher.
 func (Adapter) Account(getenv adapter.Getenv) string { return home(getenv) }
 
 func home(getenv adapter.Getenv) string {
-	if dir := getenv("CODEX_HOME"); dir != "" {
-		return filepath.Clean(dir)
-	}
-	return filepath.Join(getenv("HOME"), ".codex")
+	return filepath.Clean(cmp.Or(getenv("CODEX_HOME"), filepath.Join(getenv("HOME"), ".codex")))
 }
 
 // WakeArgs implements adapter.Waker.

@@ -1,19 +1,15 @@
 package codex
 
 import (
+	"cmp"
 	"path/filepath"
 	"strings"
 
 	"oarlock/internal/adapter"
 )
 
-// ParseHook implements adapter.Hooks.
 func (Adapter) ParseHook(payload []byte) (adapter.Event, error) {
-	p, err := adapter.ReadPayload(payload)
-	if err != nil {
-		return adapter.Event{}, err
-	}
-	e, err := p.StandardEvent()
+	p, e, err := adapter.ReadStandardEvent(payload)
 	if err != nil {
 		return e, err
 	}
@@ -34,7 +30,6 @@ func (Adapter) ParseHook(payload []byte) (adapter.Event, error) {
 	return e, nil
 }
 
-// EncodeReply implements adapter.Hooks.
 func (Adapter) EncodeReply(e adapter.Event, r adapter.Reply) []byte {
 	return adapter.StandardReply(e, r)
 }
@@ -53,13 +48,9 @@ func (Adapter) IsCLI(name string, args []string) bool {
 
 // ShellConversation implements adapter.Hooks. In a subagent's shell the thread is the subagent's, and the session its parent's.
 func (Adapter) ShellConversation(getenv adapter.Getenv) string {
-	if id := getenv("CODEX_SESSION_ID"); id != "" {
-		return id
-	}
-	return getenv("CODEX_THREAD_ID")
+	return cmp.Or(getenv("CODEX_SESSION_ID"), getenv("CODEX_THREAD_ID"))
 }
 
-// ForkParent implements adapter.Hooks.
 func (Adapter) ForkParent(e adapter.Event, _ []string) (parent string, read bool) {
 	if e.SubagentID != "" {
 		return "", false // the transcript is the subagent's

@@ -42,7 +42,6 @@ func settingsDir(site adapter.Site) string {
 	return filepath.Join(site.Root, ".codex")
 }
 
-// Files implements adapter.Installer.
 func (Adapter) Files(site adapter.Site) []adapter.SettingsFile {
 	dir := settingsDir(site)
 	return []adapter.SettingsFile{
@@ -57,10 +56,8 @@ func (Adapter) Files(site adapter.Site) []adapter.SettingsFile {
 	}
 }
 
-// Probe implements adapter.Installer.
 func (Adapter) Probe(dir string) []byte { return adapter.StandardProbe(dir) }
 
-// Untrusted implements adapter.Installer.
 func (Adapter) Untrusted(site adapter.Site) string {
 	path := filepath.Join(home(site.Getenv), "config.toml")
 	content, _ := os.ReadFile(path) // without it nothing is trusted

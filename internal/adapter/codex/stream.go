@@ -14,7 +14,6 @@ import (
 	"oarlock/internal/adapter"
 )
 
-// NewStream implements adapter.Launcher.
 func (Adapter) NewStream() adapter.Stream {
 	return &stream{open: map[string]bool{}, running: map[string]string{}}
 }

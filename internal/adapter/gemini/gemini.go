@@ -4,7 +4,6 @@ package gemini
 import (
 	"cmp"
 	"path/filepath"
-	"strings"
 
 	"oarlock/internal/adapter"
 )
@@ -14,31 +13,19 @@ const kind adapter.Kind = "gemini"
 // Adapter is Gemini CLI.
 type Adapter struct{}
 
-// Traits implements adapter.Adapter.
 func (Adapter) Traits() adapter.Traits {
 	return adapter.Traits{Kind: kind, Title: "Gemini CLI", Program: "gemini", Install: "npm install -g @google/gemini-cli", ChoosesID: true}
 }
 
-// OwnsVariable implements adapter.Launcher.
 func (Adapter) OwnsVariable(name string) bool {
-	switch name {
-	case "GEMINI_CLI", "GEMINI_CLI_NO_RELAUNCH", "GEMINI_SESSION_ID", "GEMINI_PROJECT_DIR", "GEMINI_PLANS_DIR", "GEMINI_CWD":
-		return true
-	default:
-		return false
-	}
+	return adapter.Among(name, "GEMINI_CLI", "GEMINI_CLI_NO_RELAUNCH", "GEMINI_SESSION_ID", "GEMINI_PROJECT_DIR", "GEMINI_PLANS_DIR", "GEMINI_CWD")
 }
 
-// NeedsVariable implements adapter.Launcher.
 func (Adapter) NeedsVariable(name string) bool {
-	switch name {
-	case "GEMINI_API_KEY", homeVariable, "GOOGLE_API_KEY", "GOOGLE_APPLICATION_CREDENTIALS", "GOOGLE_GEMINI_BASE_URL":
-		return true
-	}
-	return strings.HasPrefix(name, "GOOGLE_CLOUD_") || strings.HasPrefix(name, "GOOGLE_GENAI_")
+	return adapter.Among(name, "GEMINI_API_KEY", homeVariable, "GOOGLE_API_KEY", "GOOGLE_APPLICATION_CREDENTIALS", "GOOGLE_GEMINI_BASE_URL",
+		"GOOGLE_CLOUD_*", "GOOGLE_GENAI_*")
 }
 
-// Account implements adapter.Launcher.
 func (Adapter) Account(getenv adapter.Getenv) string { return userDir(getenv) }
 
 // userHome is the folder that holds the user's .gemini, also when seen from inside a job that has a home of its own.

@@ -22,11 +22,7 @@ const (
 //
 // A session's start takes no context: Gemini CLI would put it before the first prompt, and then drop that prompt on resume.
 func (Adapter) ParseHook(payload []byte) (adapter.Event, error) {
-	p, err := adapter.ReadPayload(payload)
-	if err != nil {
-		return adapter.Event{}, err
-	}
-	e, err := p.Event()
+	p, e, err := adapter.ReadEvent(payload)
 	if err != nil {
 		return e, err
 	}

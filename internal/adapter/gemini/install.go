@@ -25,12 +25,10 @@ func (Adapter) Files(site adapter.Site) []adapter.SettingsFile {
 	return []adapter.SettingsFile{file}
 }
 
-// Probe implements adapter.Installer.
 func (Adapter) Probe(dir string) []byte {
 	return []byte(adapter.JSON(map[string]string{"hook_event_name": "BeforeAgent", "prompt": "probe", "session_id": "probe", "cwd": dir}))
 }
 
-// Untrusted implements adapter.Installer.
 func (Adapter) Untrusted(site adapter.Site) string {
 	s, err := readSettings(site.Getenv, site.Root)
 	if err != nil {

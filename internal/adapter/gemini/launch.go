@@ -10,7 +10,6 @@ import (
 	"oarlock/internal/problem"
 )
 
-// Command implements adapter.Launcher.
 func (Adapter) Command(l adapter.Launch) (adapter.Command, error) {
 	level, err := l.Level()
 	if err != nil {

@@ -12,7 +12,6 @@ import (
 	"oarlock/internal/adapter"
 )
 
-// NewStream implements adapter.Launcher.
 func (Adapter) NewStream() adapter.Stream { return &stream{open: map[string]call{}} }
 
 // stream reads `gemini --output-format stream-json`.

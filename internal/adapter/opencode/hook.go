@@ -133,7 +133,6 @@ func (Adapter) IsCLI(name string, args []string) bool {
 	return isProgram(name) || len(args) > 0 && isProgram(args[0])
 }
 
-// ShellConversation implements adapter.Hooks.
 func (Adapter) ShellConversation(getenv adapter.Getenv) string { return getenv(sessionVariable) }
 
 // Unattended implements adapter.Sleeper.

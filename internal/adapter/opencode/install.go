@@ -64,7 +64,6 @@ func pluginCommands(content []byte) ([]string, error) {
 	return []string{command}, nil
 }
 
-// Probe implements adapter.Installer.
 func (Adapter) Probe(dir string) []byte {
 	input := map[string]string{"sessionID": "probe", "text": "probe"}
 	return []byte(adapter.JSON(map[string]any{"hook": "chat.message", "directory": dir, "input": input}))

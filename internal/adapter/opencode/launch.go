@@ -17,7 +17,6 @@ const (
 	promptVariable   = "OARLOCK_OPENCODE_PROMPT"
 )
 
-// Command implements adapter.Launcher.
 func (Adapter) Command(l adapter.Launch) (adapter.Command, error) {
 	level, err := l.Level()
 	if err != nil {

@@ -14,7 +14,6 @@ const kind adapter.Kind = "opencode"
 // Adapter is OpenCode.
 type Adapter struct{}
 
-// Traits implements adapter.Adapter.
 func (Adapter) Traits() adapter.Traits {
 	return adapter.Traits{
 		Kind: kind, Title: "OpenCode", Program: "opencode", Install: "npm install -g opencode-ai",
@@ -22,7 +21,6 @@ func (Adapter) Traits() adapter.Traits {
 	}
 }
 
-// OwnsVariable implements adapter.Launcher.
 func (Adapter) OwnsVariable(name string) bool {
 	return name == "OPENCODE" || name == "OPENCODE_PID" || strings.HasPrefix(name, "OARLOCK_OPENCODE_")
 }
@@ -32,7 +30,6 @@ func (Adapter) NeedsVariable(name string) bool {
 	return name == "AWS_PROFILE" || name == "XDG_DATA_HOME" || strings.HasPrefix(name, "OPENCODE_CONFIG") || strings.HasSuffix(name, "_API_KEY")
 }
 
-// Account implements adapter.Launcher.
 func (Adapter) Account(getenv adapter.Getenv) string { return userDir(getenv) }
 
 func userDir(getenv adapter.Getenv) string {

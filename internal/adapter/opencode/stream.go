@@ -11,7 +11,6 @@ import (
 	"oarlock/internal/adapter"
 )
 
-// NewStream implements adapter.Launcher.
 func (Adapter) NewStream() adapter.Stream { return &stream{open: map[string]bool{}} }
 
 // stream reads `opencode run --format json`, and the events that the plugin adds: tool_start, retry and warning.

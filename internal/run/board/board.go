@@ -251,9 +251,7 @@ func (b *Board) Launching() (tasks []plan.Task) {
 
 // HaltFor shuts the run down. The first cause stands.
 func (b *Board) HaltFor(h *Halt) {
-	if b.Halt == nil {
-		b.Halt = h
-	}
+	b.Halt = cmp.Or(b.Halt, h)
 }
 
 // ShutDown ends a run that is ShuttingDown, once its steps have returned.
@@ -288,9 +286,7 @@ func ChooseAgent(agent *plan.Agent, current string, limitedUntil func(*plan.Agen
 		if until.IsZero() {
 			return choice, until
 		}
-		if first.IsZero() || until.Before(first) {
-			first = until
-		}
+		first = earlier(first, until)
 	}
 	return nil, first
 }

@@ -84,9 +84,7 @@ func (w *workspace) inUse(busy *busyLock) (bool, error) {
 	if !busy.process.IsZero() && !busy.process.Dead() {
 		return true, nil
 	}
-	unended, err := store.Get(w.steps.store, func(tx *store.Tx) ([]string, error) {
-		return store.Column[string](tx, "SELECT uuid FROM jobs WHERE run = ? AND end_time IS NULL", busy.owner)
-	})
+	unended, err := store.ReadColumn[string](w.steps.store, "SELECT uuid FROM jobs WHERE run = ? AND end_time IS NULL", busy.owner)
 	for _, uuid := range unended {
 		if j, err := w.steps.jobs.Get(w.ctx, uuid); err != nil || !j.Status.Ended() && j.Spec.Dir == busy.worktree {
 			return true, err
