@@ -41,3 +41,35 @@ func Among(name string, listed ...string) bool {
 		return name == want || open && strings.HasPrefix(name, prefix)
 	})
 }
+
+// Installer puts oarlock's hooks into a CLI's settings. It works on bytes; package setup reads and writes the files.
+type Installer interface {
+	// Files lists the settings files that carry oarlock's hooks at a site.
+	Files(Site) []SettingsFile
+	// Probe is a payload with which doctor can run an installed hook and change nothing.
+	Probe(dir string) []byte
+	// Untrusted explains why the CLI would skip the hooks installed at a site, and the fix; "" if it would not.
+	Untrusted(Site) string
+}
+
+// Site is where hooks are installed.
+type Site struct {
+	Root    string // the repository's main checkout; "" for the user's own settings
+	Oarlock string // the program that hooks call
+	Getenv  Getenv
+}
+
+// SettingsFile is one file and how to change it. Content is nil for a file that does not exist.
+type SettingsFile struct {
+	Path string
+	// Contains names what oarlock puts in it, if that is not hooks.
+	Contains string
+	// Caveat is what its user must know when the file is written, if anything.
+	Caveat string
+	// Add returns the content with exactly one copy of oarlock's hooks.
+	Add func(content []byte) ([]byte, error)
+	// Remove returns the content without them, or nil if nothing else is in it.
+	Remove func(content []byte) ([]byte, error)
+	// Commands returns the shell commands of oarlock's hooks in it.
+	Commands func(content []byte) ([]string, error)
+}

@@ -76,3 +76,9 @@ func CutFlag(flags []string, names ...string) (value string, rest []string) {
 	}
 	return value, append(flags[:at:at], flags[end:]...)
 }
+
+// WritesFile reports whether a redirection writes to a file, not to a device or another descriptor.
+func WritesFile(r *syntax.Redirect) bool {
+	writers := []syntax.RedirOperator{syntax.RdrOut, syntax.AppOut, syntax.RdrClob, syntax.RdrInOut, syntax.RdrAll, syntax.AppAll}
+	return slices.Contains(writers, r.Op) && !strings.HasPrefix(r.Word.Lit(), "/dev/")
+}

@@ -8,6 +8,8 @@ import (
 	"unsafe"
 
 	"github.com/tidwall/gjson"
+
+	"oarlock/internal/guard"
 )
 
 // Payload is the top level of a hook's JSON input, by key.
@@ -141,4 +143,12 @@ func Absolute(dir, path string) string {
 		return path
 	}
 	return dir + string(filepath.Separator) + path
+}
+
+// SetPatch describes a call that applies a patch of Codex or OpenCode in dir.
+func (t *Tool) SetPatch(dir, patch string) {
+	t.Paths, t.Replaces = guard.PatchFiles(patch)
+	for i, name := range t.Paths {
+		t.Paths[i] = Absolute(dir, name)
+	}
 }

@@ -3,6 +3,7 @@ package backend
 import (
 	"os"
 	"os/exec"
+	"syscall"
 
 	"oarlock/internal/git"
 	"oarlock/internal/proc"
@@ -27,4 +28,21 @@ func BackgroundOarlock(home string, args ...string) error {
 	cmd := exec.Command(program, args...)
 	cmd.Dir, cmd.Env = home, append(git.WithoutLocation(os.Environ()), "OARLOCK_HOME="+home)
 	return Background(cmd)
+}
+
+// KeepAwake keeps the machine from sleeping, if it has a program for that. The inhibitor runs cat on a
+// pipe from the shim, so it ends with the shim however that dies.
+func KeepAwake(job string) (release func()) {
+	words := append(inhibitor(job), "cat")
+	cmd := exec.Command(words[0], words[1:]...)
+	Detach(cmd)
+	pipe, err := cmd.StdinPipe()
+	if err != nil || cmd.Start() != nil {
+		return func() {}
+	}
+	id, _ := proc.Identify(cmd.Process.Pid)
+	return func() {
+		_ = pipe.Close()
+		_ = id.Signal(syscall.SIGTERM)
+	}
 }

@@ -8,9 +8,11 @@ import (
 
 	"github.com/bmatcuk/doublestar/v4"
 
+	"oarlock/internal/agent"
 	"oarlock/internal/git"
 	"oarlock/internal/plan"
 	"oarlock/internal/problem"
+	"oarlock/internal/store"
 	"oarlock/internal/text"
 )
 
@@ -240,4 +242,12 @@ func overlaps(a, b Target) bool {
 		return false
 	}
 	return plan.Overlap(a.pattern(), b.pattern())
+}
+
+// Creates reports that a file was not there when the agent's edit of it began. It must be asked before AfterEdit.
+func Creates(s *store.Store, by agent.Agent, file Target) (bool, error) {
+	claims, err := store.Get(s, func(tx *store.Tx) ([]Claim, error) {
+		return selectAll(tx, sameRow, Claim{Target: file, Agent: by.UUID}.row()...)
+	})
+	return len(claims) > 0 && claims[0].sum == noFile && exists(file), err
 }

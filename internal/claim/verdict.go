@@ -3,9 +3,14 @@ package claim
 import (
 	"fmt"
 	"slices"
+	"strings"
+
+	"github.com/bmatcuk/doublestar/v4"
 
 	"oarlock/internal/agent"
+	"oarlock/internal/plan"
 	"oarlock/internal/problem"
+	"oarlock/internal/project"
 	"oarlock/internal/store"
 	"oarlock/internal/text"
 )
@@ -184,4 +189,35 @@ func describe(a agent.Agent) string {
 		return a.Name
 	}
 	return a.Name + " (task " + text.Quote(string(a.Task), 200) + ")"
+}
+
+// Shared reports whether agents may edit a file at the same time. It reads the checkout's settings, so ask it only
+// about a conflict. Its answer counts beside an error too.
+func Shared(file Target) (bool, error) {
+	config, err := project.Load(file.Root, nil)
+	if err != nil || config.Shared == nil {
+		return isLockFile(file.Path), err
+	}
+	return plan.Match(config.Shared, file.Path), nil
+}
+
+// warnOfMachines notes each new claim that an agent on another machine has published too.
+func (v *verdict) warnOfMachines(tx *store.Tx) error {
+	if len(v.added) == 0 {
+		return nil
+	}
+	machines, err := agent.Machines(tx, &v.added[0].Repo)
+	for _, c := range v.added {
+		mine := c.String()
+		if holder := agent.HeldElsewhere(machines, func(theirs string) bool { return covers(theirs, mine) || covers(mine, theirs) }); holder != "" {
+			v.note("%s is also being changed by %s. You may continue, but the two versions will have to be merged.", quote(mine), holder)
+		}
+	}
+	return err
+}
+
+// covers compares claims as they are written. A glob with braces is left out: another machine's could take any time to match.
+func covers(claim, path string) bool {
+	return claim == path || strings.HasSuffix(claim, "/") && strings.HasPrefix(path, claim) ||
+		!strings.Contains(claim, "{") && doublestar.MatchUnvalidated(claim, path)
 }

@@ -177,3 +177,11 @@ func List(s *store.Store, path string) ([]Copy, error) {
 			"SELECT "+columns+" FROM copies WHERE path = ?1 OR path > ?1 || '/' AND path < ?1 || '0' ORDER BY id DESC", below)
 	})
 }
+
+// SetAside moves the copies of a store that has been set aside. A new store would take them for strays, and remove them.
+func SetAside(home, to string) error {
+	if err := os.Rename(filepath.Join(home, folder), to); !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	return nil
+}

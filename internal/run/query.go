@@ -221,3 +221,22 @@ const Unseen = "SELECT uuid, repo, end_time FROM runs WHERE dismissed < end_time
 func MarkSeen(tx *store.Tx, uuids []string, at store.Time) error {
 	return tx.Do("UPDATE runs SET dismissed = coalesce(?, 0) WHERE uuid IN (SELECT value FROM json_each(?))", at, store.JSON(uuids))
 }
+
+// Timeline returns the attempts at some of a run's tasks, oldest first, by task id.
+// It leaves out their long texts, which GetTask has.
+func Timeline(st *store.Store, uuid string, tasks []string) (map[string][]board.Attempt, error) {
+	type row struct {
+		task    string
+		attempt board.Attempt
+	}
+	rows, err := store.Get(st, func(tx *store.Tx) ([]row, error) {
+		return store.All(tx, func(r *row) []any { return []any{&r.task, store.JSON(&r.attempt)} },
+			`SELECT task, json_remove(record, '$.failure.output', '$.teardownFailure', '$.report', '$.review', '$.visit')
+			FROM attempts WHERE run = ? AND task IN (SELECT value FROM json_each(?)) ORDER BY number`, uuid, store.JSON(tasks))
+	})
+	byTask := make(map[string][]board.Attempt, len(tasks))
+	for _, r := range rows {
+		byTask[r.task] = append(byTask[r.task], r.attempt)
+	}
+	return byTask, err
+}

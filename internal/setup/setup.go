@@ -5,12 +5,14 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"oarlock/internal/adapter"
 	"oarlock/internal/adapter/kinds"
@@ -234,6 +236,18 @@ func (t target) apply(report *Report, names []string, edit func(content []byte, 
 			return problem.New(problem.Failed, "cannot write %s: %w", change.Path, err).
 				WithHint("make it and its folder writable, and run the command again")
 		}
+	}
+	return nil
+}
+
+// refuseTemporary refuses a program that `go run` built, in its work folder or in its cache.
+func refuseTemporary(program string) error {
+	folder := filepath.Base(filepath.Dir(program))
+	inWork := folder == "exe" && strings.Contains(program, "/go-build")
+	inCache := strings.HasSuffix(folder, "-d") && len(folder) == 2*sha256.Size+len("-d")
+	if inWork || inCache {
+		return problem.New(problem.Usage, "this oarlock was built by `go run` and will vanish, which would leave hooks that guard nothing").
+			WithHint("install it with `go install ./cmd/oarlock`, and run `oarlock init`")
 	}
 	return nil
 }

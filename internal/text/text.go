@@ -7,6 +7,8 @@ import (
 	"strings"
 	"unicode"
 	"unicode/utf8"
+
+	"mvdan.cc/sh/v3/syntax"
 )
 
 // Clean makes s safe for a terminal. Lines and tabs stay; any other control character, and any
@@ -105,4 +107,25 @@ func Some(items []string, n int) string {
 		return strings.Join(items, ", ")
 	}
 	return fmt.Sprintf("%s and %d more", strings.Join(items[:n], ", "), len(items)-n)
+}
+
+// Paragraphs builds a prompt.
+type Paragraphs []string
+
+// Add formats one more.
+func (p *Paragraphs) Add(format string, args ...any) { *p = append(*p, fmt.Sprintf(format, args...)) }
+
+func (p Paragraphs) String() string { return strings.Join(p, "\n\n") + "\n" }
+
+// Shell writes words as a command line that any shell reads back as exactly those words.
+func Shell(words ...string) string {
+	quoted := make([]string, len(words))
+	for i, word := range words {
+		var err error
+		if quoted[i], err = syntax.Quote(word, syntax.LangPOSIX); err != nil {
+			// POSIX has no escape for a control character, but single quotes keep one as it is.
+			quoted[i] = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
+		}
+	}
+	return strings.Join(quoted, " ")
 }

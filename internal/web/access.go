@@ -4,11 +4,15 @@ import (
 	"cmp"
 	"crypto/rand"
 	"crypto/subtle"
+	"fmt"
 	"io"
 	"net/http"
+	"os/exec"
+	"runtime"
 	"strings"
 	"sync/atomic"
 
+	"oarlock/internal/backend"
 	"oarlock/internal/mail"
 )
 
@@ -116,3 +120,13 @@ func (s *Server) blank(w http.ResponseWriter, _ *http.Request) {
 }
 
 func same(a, b string) bool { return subtle.ConstantTimeCompare([]byte(a), []byte(b)) == 1 }
+
+// OpenBrowser shows the dashboard in the person's browser, and does not wait for it.
+// The browser gets an address that works once, since any user of the machine can read a command's arguments.
+func (s *Server) OpenBrowser() error {
+	opener := "xdg-open"
+	if runtime.GOOS == "darwin" {
+		opener = "open"
+	}
+	return backend.Background(exec.Command(opener, fmt.Sprintf("http://%s/?token=%s", s.listener.Addr(), s.gate.issueTicket())))
+}

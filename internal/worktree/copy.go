@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"oarlock/internal/git"
+	"oarlock/internal/secret"
 	"oarlock/internal/text"
 )
 
@@ -154,4 +155,27 @@ func copyFile(root *os.Root, source, name string) error {
 	}
 	_, err = io.Copy(out, in)
 	return errors.Join(err, out.Chmod(info.Mode().Perm()), out.Close())
+}
+
+// ToCopyFromFolder is ToCopy for a folder that is given as the work tree of a bare repository. Unless it is a
+// checkout itself, any of its files may match. With nil patterns it takes those of the commit's .worktreeinclude.
+func ToCopyFromFolder(ctx context.Context, folder git.Checkout, commit string, patterns []string) ([]string, error) {
+	if patterns == nil {
+		// A commit without the file has no patterns.
+		content, _ := folder.Run(ctx, "cat-file", "blob", commit+":.worktreeinclude")
+		patterns = includePatterns(strings.TrimPrefix(content, "\ufeff"))
+	}
+	if checkout, ok := git.At(folder.Root); ok && patterns != nil {
+		return ToCopy(ctx, checkout, patterns)
+	}
+	return matching(ctx, folder, patterns)
+}
+
+// rememberSecrets lets a pack mask what the copied files hold now, whatever becomes of them and of their originals.
+func (t *Tree) rememberSecrets(root *os.Root, files []string) error {
+	secrets, err := secret.InFiles(root.FS(), files)
+	if err != nil {
+		return fmt.Errorf("read the files that were copied into the worktree: %w", err)
+	}
+	return secret.Remember(t.store, t.Repo, secrets)
 }
