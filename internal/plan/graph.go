@@ -2,7 +2,9 @@ package plan
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
+	"strings"
 )
 
 // Graph is what can be worked out once about a plan's tasks. It never changes, so goroutines may share it.
@@ -172,4 +174,39 @@ func (g *Graph) After(task int) []bool {
 		after[v] = slices.ContainsFunc(g.needs[v], func(need int) bool { return need == task || after[need] })
 	}
 	return after[:len(g.plan.Tasks)]
+}
+
+// Mermaid draws the plan as a flowchart, with an arrow from each task to those that need it.
+// The tasks that each made stand in one box.
+func (p *Plan) Mermaid() string {
+	g := NewGraph(p)
+	var out strings.Builder
+	// Vertices go by number, since Mermaid reads an id such as "end" as a keyword.
+	task := func(indent string, i int) {
+		label := p.Tasks[i].ID
+		if a := p.Tasks[i].Agent; a != nil {
+			label += " (" + string(a.Kind) + ")"
+		}
+		fmt.Fprintf(&out, "%st%d[\"%s\"]\n", indent, i, label)
+	}
+
+	out.WriteString("flowchart TD\n")
+	for v, name := range g.names {
+		switch {
+		case !g.isTask(v):
+			fmt.Fprintf(&out, "  subgraph t%d [\"%s\"]\n", v, name)
+			for _, member := range g.needs[v] {
+				task("    ", member)
+			}
+			out.WriteString("  end\n")
+		case p.Tasks[v].Group == "":
+			task("  ", v)
+		}
+	}
+	for i := range p.Tasks {
+		for _, need := range g.needs[i] {
+			fmt.Fprintf(&out, "  t%d --> t%d\n", need, i)
+		}
+	}
+	return out.String()
 }
