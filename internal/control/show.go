@@ -12,6 +12,7 @@ import (
 	"oarlock/internal/run/board"
 	"oarlock/internal/store"
 	"oarlock/internal/work"
+	"oarlock/internal/worktree"
 )
 
 // Show gives an agent.Record, a *job.Job, a *run.Run or a *run.TaskDetail.
@@ -93,6 +94,7 @@ func (c *Control) Wait(ctx context.Context, names ...string) (results []Result, 
 		}
 		results = append(results, result)
 	}
+	worktree.Refresh(ctx, c.Checkout) // a caller in a worktree may want those branches at once
 	return results, nil
 }
 

@@ -121,15 +121,19 @@ func (w *owner) seal(tree *worktree.Tree, unsaved bool) error {
 
 // keepStaged commits the index if it has a version of a file that is neither in HEAD nor on disk, since a seal takes the latter.
 func (w *owner) keepStaged(tree *worktree.Tree) error {
-	st, err := tree.Status(w.ctx, git.OnlyTracked)
-	if !slices.ContainsFunc(st.Entries, func(e git.Entry) bool { return e.Staged != 0 && e.Unstaged != 0 }) || tree.Operation(w.ctx) != "" {
+	inside := tree.Inside()
+	st, err := inside.Status(w.ctx, git.OnlyTracked)
+	if !slices.ContainsFunc(st.Entries, func(e git.Entry) bool { return e.Staged != 0 && e.Unstaged != 0 }) || inside.Operation(w.ctx) != "" {
 		return err
 	}
-	staged, err := tree.Run(w.ctx, "write-tree")
+	staged, err := inside.Run(w.ctx, "write-tree")
 	if err != nil {
 		return err
 	}
-	commit, err := tree.WriteOwn(w.ctx, staged, "What was staged in a worktree of "+w.Name, "HEAD")
+	commit, err := inside.WriteOwn(w.ctx, staged, "What was staged in a worktree of "+w.Name, "HEAD")
+	if err == nil {
+		_, err = inside.ShareObjects(w.ctx)
+	}
 	if err != nil {
 		return err
 	}
@@ -140,7 +144,7 @@ func (w *owner) keepStaged(tree *worktree.Tree) error {
 // A seal would move it again.
 func (w *owner) branchTaken(tree *worktree.Tree) (bool, error) {
 	// Unfinished work may have moved the branch itself, and no seal has noted that.
-	if tree.Branch == "" || tree.Unfinished != "" || tree.AskBranch(w.ctx) == tree.Branch {
+	if tree.Branch == "" || tree.Unfinished != "" || tree.Inside().AskBranch(w.ctx) == tree.Branch {
 		return false, nil
 	}
 	own, err := w.ownBranches(w.repo(), w.branch())

@@ -76,11 +76,19 @@ func At(root string) (Checkout, bool) {
 	if err != nil {
 		return Checkout{}, false
 	}
-	repo, err := followPointer(filepath.Join(gitDir, "commondir"), "")
-	if err != nil {
-		repo = gitDir
+	return Checkout{Root: root, GitDir: gitDir, Repo: repoOf(gitDir)}, true
+}
+
+func repoOf(gitDir string) string {
+	if filepath.Base(gitDir) != privateDir {
+		if common, err := followPointer(filepath.Join(gitDir, "commondir"), ""); err == nil {
+			gitDir = common
+		}
 	}
-	return Checkout{Root: root, GitDir: gitDir, Repo: repo}, true
+	if filepath.Base(gitDir) == privateDir {
+		return repoOf(filepath.Dir(gitDir))
+	}
+	return gitDir
 }
 
 // followPointer reads a file that names a folder, absolutely or from where the file is.
@@ -102,11 +110,11 @@ func followPointer(file, prefix string) (string, error) {
 // Bare addresses a repository without any of its work trees.
 func Bare(repo string) Checkout { return Checkout{GitDir: repo, Repo: repo} }
 
-// Surviving is this checkout, or if it is gone the repository's main one, or else the bare repository.
+// Surviving is this checkout, or if it is gone the repository's main one, or else the bare repository. It is never private.
 func (c Checkout) Surviving() Checkout {
 	for _, root := range []string{c.Root, Folder(c.Repo)} {
 		if found, ok := At(root); ok && root != "" && found.Repo == c.Repo {
-			return found
+			return found.Shared()
 		}
 	}
 	return Bare(c.Repo)

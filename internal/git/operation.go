@@ -2,8 +2,10 @@ package git
 
 import (
 	"context"
+	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 )
 
@@ -84,4 +86,18 @@ func (c Checkout) hasRef(ctx context.Context, name string) bool {
 func (c Checkout) state(file string) string {
 	content, _ := os.ReadFile(filepath.Join(c.GitDir, file))
 	return string(content)
+}
+
+// OperationFiles lists what git keeps of an operation, or of the last one, in the work tree's git directory.
+func (c Checkout) OperationFiles() (names []string) {
+	for _, pattern := range []string{"rebase-*", "sequencer", "MERGE_*", "BISECT_*", "*_HEAD", "AUTO_MERGE", "SQUASH_MSG"} {
+		found, _ := fs.Glob(os.DirFS(c.GitDir), pattern) // the patterns are valid
+		names = append(names, found...)
+	}
+	return slices.Compact(slices.Sorted(slices.Values(names)))
+}
+
+// BusyBranches lists, by their full names, the branch that HEAD is on and the one that a rebase is rewriting.
+func (c Checkout) BusyBranches() []string {
+	return strings.Fields(c.state("HEAD") + c.state("rebase-merge/head-name") + c.state("rebase-apply/head-name"))
 }

@@ -3,10 +3,12 @@ package git
 import (
 	"context"
 	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 )
 
 // Commit returns the commit that rev names, or "" if it names none.
@@ -182,4 +184,18 @@ func (c Checkout) ForgetMoves(ctx context.Context) error {
 	}
 	file := filepath.Join(c.GitDir, "logs", "HEAD")
 	return errors.Join(os.MkdirAll(filepath.Dir(file), 0o777), os.WriteFile(file, nil, 0o666))
+}
+
+// LogMoves adds to the reflog of HEAD in a git directory that keeps its refs in files.
+func LogMoves(gitDir *os.Root, moves []Move) error {
+	var lines strings.Builder
+	for _, move := range moves {
+		fmt.Fprintf(&lines, "%[1]s %[1]s oarlock <oarlock@localhost> %d +0000\t%s\n", move.To, time.Now().Unix(), move.Message)
+	}
+	log, err := gitDir.OpenFile("logs/HEAD", os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o666)
+	if err != nil {
+		return err
+	}
+	_, err = log.WriteString(lines.String())
+	return errors.Join(err, log.Close())
 }

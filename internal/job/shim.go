@@ -1,6 +1,7 @@
 package job
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -184,8 +185,10 @@ var errNotWanted = errors.New("the launch is no longer wanted")
 // launch runs the command once. Afterwards the job has a next launch only if it is to try again.
 func (s *shim) launch(ctx context.Context) error {
 	s.awaitProgram()
+	stopFollowing, uncontained := s.contain(ctx, s.job)
+	defer stopFollowing()
 	b, l, err := s.backendOf(s.job)
-	if err == nil {
+	if err = cmp.Or(uncontained, err); err == nil {
 		err = s.prepare(s.job, &l, s.env)
 	}
 	var command backend.Command

@@ -38,7 +38,10 @@ func (js *Jobs) planWorktree(ctx context.Context, j *Job) error {
 	if _, err := from.Run(ctx, "check-ref-format", git.BranchRef(w.Branch)); err != nil {
 		return problem.New(problem.Usage, "git takes no branch named %s", w.Branch).WithHint("give the job another --name")
 	}
-	taken, err := from.Commit(ctx, git.BranchRef(w.Branch))
+	if _, err := from.ShareObjects(ctx); err != nil { // it may start from what other work has just committed
+		return err
+	}
+	taken, err := from.Shared().Commit(ctx, git.BranchRef(w.Branch))
 	if err != nil {
 		return err
 	}
@@ -118,4 +121,25 @@ func (js *Jobs) notePrepared(ctx context.Context, j *Job) {
 	if tree, err := worktree.Find(js.Store, j.Worktree.Path); err == nil && tree != nil {
 		_ = tree.NotePrepared(ctx, n > 1 && j.History[n-2].Setup)
 	}
+}
+
+// ownTree is the worktree of oarlock's that the job works in, as its own or as a step of a run; nil if there is none.
+func (js *Jobs) ownTree(j *Job) (*worktree.Tree, error) {
+	switch {
+	case j.Worktree != nil:
+		return worktree.Find(js.Store, j.Worktree.Path)
+	case j.Spec.Owner.Run != "":
+		return worktree.Find(js.Store, j.Spec.Dir)
+	}
+	return nil, nil
+}
+
+// contain keeps what the next launch does with git inside its worktree. Until stop is called it still sees the person's branches move.
+func (js *Jobs) contain(ctx context.Context, j *Job) (stop func(), err error) {
+	tree, err := js.ownTree(j)
+	if err != nil || tree == nil || !tree.Whole() {
+		return func() {}, err
+	}
+	stop = tree.FollowRefs(ctx)
+	return stop, js.Store.WithRoom(func() error { return tree.Contain(ctx) })
 }

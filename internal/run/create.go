@@ -47,8 +47,11 @@ func Create(ctx context.Context, st *store.Store, spec Spec) (*Lock, error) {
 		return nil, err
 	}
 	r := &Run{UUID: uuid.NewString(), Status: board.Running}
-	r.Site = step.Site{UUID: r.UUID, Checkout: spec.Checkout, Origin: spec.Origin}
-	var err error
+	r.Site = step.Site{UUID: r.UUID, Checkout: spec.Checkout.Shared(), Origin: spec.Origin}
+	_, err := spec.Checkout.ShareObjects(ctx) // it may start from what other work has just committed
+	if err != nil {
+		return nil, err
+	}
 	if r.Base, r.BaseCommit, err = findBase(ctx, spec.Checkout, cmp.Or(spec.Base, spec.Plan.Base)); err != nil {
 		return nil, err
 	}
@@ -59,7 +62,7 @@ func Create(ctx context.Context, st *store.Store, spec Spec) (*Lock, error) {
 	if r.Site.Committer, err = identity(ctx, spec.Checkout, "GIT_COMMITTER_IDENT"); err != nil {
 		return nil, err
 	}
-	branches, err := runBranches(ctx, spec.Checkout)
+	branches, err := runBranches(ctx, r.Site.Checkout)
 	if err != nil {
 		return nil, err
 	}

@@ -22,11 +22,12 @@ func (t *Tree) InPlace() error {
 
 // Unsaved reports whether the tree has a change or a commit that no ref keeps. It changes nothing.
 func (t *Tree) Unsaved(ctx context.Context) (bool, error) {
-	st, err := t.Status(ctx)
+	inside := t.Inside()
+	st, err := inside.Status(ctx)
 	changed, unsealable := t.unstaged(st)
 	staged := slices.ContainsFunc(st.Entries, func(e git.Entry) bool { return e.Staged != 0 })
-	switch {
-	case err != nil || staged || len(changed)+len(unsealable) > 0 || t.Operation(ctx) != "":
+	switch contained, since := t.state(); {
+	case err != nil || staged || len(changed)+len(unsealable) > 0 || inside.Operation(ctx) != "" || contained && st.Head != since:
 		return true, err
 	case st.Head == "" || st.Head == t.Base || st.Branch != "":
 		return false, nil
@@ -61,7 +62,7 @@ func (t *Tree) Reconfigured() bool { return t.Settings != t.settings() }
 
 func (t *Tree) settings() string {
 	return fmt.Sprintf("%x", sha256.Sum256([]byte(
-		digest(filepath.Join(t.GitDir, "config.worktree"))+digest(filepath.Join(t.GitDir, "info", "sparse-checkout")))))
+		digest(filepath.Join(t.GitDir, "config.worktree"))+digest(filepath.Join(t.GitDir, sparseFile)))))
 }
 
 // digest is a file's SHA-256, or why it has none.
@@ -92,7 +93,7 @@ type Snapshot struct {
 // Snapshot gives what a seal would have now. Unlike a seal it may be taken while a job works in the tree,
 // whose index and HEAD it leaves alone.
 func (t *Tree) Snapshot(ctx context.Context, work Work) (Snapshot, error) {
-	r, err := t.read(ctx, t.Checkout, work, true)
+	r, err := t.read(ctx, t.Checkout, work, true, true)
 	defer r.close()
 	if err != nil {
 		return Snapshot{}, err

@@ -2,6 +2,7 @@ package worktree
 
 import (
 	"cmp"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -16,7 +17,7 @@ import (
 // Otherwise only the tree's reflog would have it, and that goes with the tree.
 func (r *reading) keepCommits(change Change) error {
 	var bases []string
-	if len(r.trail.left) > 0 || change.From != r.Last.From {
+	if len(r.trail.left) > 0 || r.madeObjects || change.From != r.Last.From {
 		for _, base := range r.Bases {
 			if commit, _ := r.git.Commit(r.ctx, base); commit != "" { // it may be gone
 				bases = append(bases, commit)
@@ -36,7 +37,7 @@ func (r *reading) keepCommits(change Change) error {
 	if err := r.keepLeft(append(bases, r.head), change); err != nil {
 		return err
 	}
-	if r.usedGit {
+	if r.usedGit || r.madeObjects {
 		if err := r.keepStashes(); err != nil {
 			return err
 		}
@@ -51,7 +52,11 @@ func (r *reading) keep(why omit.Why, commit string) error {
 }
 
 func (r *reading) keepLeft(safe []string, change Change) error {
-	left := r.trail.left
+	left, err := r.unvisited()
+	if err != nil {
+		return err
+	}
+	left = append(left, r.trail.left...)
 	if r.leaveHead {
 		safe = append(safe, change.To)
 	} else if !slices.Contains(left, r.Last.To) && r.Last.To != r.Last.From && r.head != r.Last.To && !r.trail.amended {
@@ -61,7 +66,7 @@ func (r *reading) keepLeft(safe []string, change Change) error {
 		return nil
 	}
 	if r.unfinished != "" {
-		safe = append(safe, r.tree.OperationCommits(r.ctx)...)
+		safe = append(safe, r.inside.OperationCommits(r.ctx)...)
 	}
 	lacking, err := r.git.Lacking(r.ctx, safe, left)
 	if err != nil {
@@ -93,6 +98,29 @@ func (r *reading) keepLeft(safe []string, change Change) error {
 		}
 	}
 	return nil
+}
+
+// unvisited lists the work's private branches that HEAD has never been at, such as one that it made in a worktree of its own.
+func (r *reading) unvisited() (tips []string, err error) {
+	if !r.madeObjects {
+		return nil, nil
+	}
+	branches, err := r.inside.Refs(r.ctx, git.BranchRef(""))
+	persons := lent(r.inside)
+	for _, branch := range branches {
+		if branch.Commit != persons[branch.Name] && r.trail.feet[branch.Commit] == "" {
+			tips = append(tips, branch.Commit)
+		}
+	}
+	if err != nil || len(tips) == 0 {
+		return nil, err
+	}
+	own, err := r.inside.Run(r.ctx, slices.Concat([]string{"rev-list"}, tips, []string{"--not", "--remotes"})...)
+	if err != nil {
+		return nil, err
+	}
+	lacking, err := r.git.Lacking(r.ctx, slices.Collect(maps.Values(persons)), tips)
+	return slices.DeleteFunc(tips, func(tip string) bool { return !lacking[tip] || !strings.Contains(own, tip) }), err
 }
 
 // remade reports whether the work has later committed the same files again, as a squash does.
@@ -140,17 +168,18 @@ func (r *reading) livesOn(commit string) (bool, error) {
 	return err == nil, err
 }
 
-// keepStashes looks in the repository's one stash for what was put there from a commit and a branch that the tree has been on.
+// keepStashes takes all of a private stash. From the repository's it takes what was put there from a commit and a branch that the tree has been on.
 func (r *reading) keepStashes() error {
-	listed, _ := r.git.Run(r.ctx, "log", "--walk-reflogs", "--no-show-signature", "--format=%H %ct %P%x00%s", "refs/stash", "--") // fails without one
+	listed, _ := r.inside.Run(r.ctx, "log", "--walk-reflogs", "--no-show-signature", "--format=%H %ct %P%x00%s", "refs/stash", "--") // fails without one
 	for line := range strings.Lines(listed) {
 		ids, subject, _ := strings.Cut(line, "\x00")
 		f := strings.Fields(ids)
 		branch, _, _ := strings.Cut(strings.TrimPrefix(strings.TrimPrefix(subject, "WIP on "), "On "), ":")
-		if len(f) < 3 || r.trail.feet[f[2]] == "" || !slices.Contains(r.trail.branches, branch) {
+		if len(f) < 3 {
 			continue
 		}
-		if made, _ := strconv.ParseInt(f[1], 10, 64); made < r.tree.Began.Unix() {
+		made, _ := strconv.ParseInt(f[1], 10, 64)
+		if !r.inside.IsPrivate() && (r.trail.feet[f[2]] == "" || !slices.Contains(r.trail.branches, branch) || made < r.tree.Began.Unix()) {
 			continue
 		}
 		// One that was applied and not dropped has lost nothing. Untracked files are in a third parent.

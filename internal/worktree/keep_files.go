@@ -32,7 +32,7 @@ type written struct {
 
 // HasIgnoredWork reports whether the work has written files that git ignores. It changes nothing.
 func (t *Tree) HasIgnoredWork(ctx context.Context) (bool, error) {
-	st, err := t.Status(ctx, git.WithIgnored)
+	st, err := t.Inside().Status(ctx, git.WithIgnored)
 	return len(t.ignoredWork(st, nil)) > 0, err
 }
 

@@ -17,7 +17,7 @@ import (
 // NotePrepared follows a setup, or a reset that has kept a cache. The ignored files that are there now are never sealed.
 // Unless the tree may hold someone's work, nor is what else has changed, such as a lock file, until something writes to it again.
 func (t *Tree) NotePrepared(ctx context.Context, mayHoldWork bool) error {
-	st, err := t.Status(ctx, git.WithIgnored)
+	st, err := t.Inside().Status(ctx, git.WithIgnored)
 	if err != nil {
 		return err
 	}

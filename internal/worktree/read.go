@@ -19,15 +19,21 @@ import (
 // reading answers "what has this work changed?" for a seal or a snapshot. It works on a copy of the index.
 type reading struct {
 	Work
-	tree  *Tree
-	ctx   context.Context
-	git   git.Checkout
-	index string
+	tree *Tree
+	ctx  context.Context
+	// git has the repository's refs and objects, and inside those that the work sees.
+	git, inside git.Checkout
+	index       string
+	// live says that a job may be at work in the tree.
+	live bool
+	// madeObjects says that the work has written commits or staged files in a private git directory.
+	madeObjects bool
 	// usedGit is false if the index is as oarlock left it, so that nothing was staged, stashed or merged.
 	usedGit bool
 
 	status git.Status
 	head   string
+	moves  []git.Move
 	trail  *trail
 
 	files   string // a git tree
@@ -47,16 +53,20 @@ type reading struct {
 	leaveHead  bool
 }
 
-func (t *Tree) read(ctx context.Context, in git.Checkout, work Work, usedGit bool) (r *reading, err error) {
+func (t *Tree) read(ctx context.Context, in git.Checkout, work Work, usedGit, live bool) (r *reading, err error) {
 	work.Last = cmp.Or(work.Last, Change{t.Base, t.Base})
-	r = &reading{Work: work, tree: t, ctx: ctx, usedGit: usedGit}
+	r = &reading{Work: work, tree: t, ctx: ctx, usedGit: usedGit, live: live}
 	scratch, err := os.MkdirTemp(t.GitDir, "oarlock-index-")
 	if err != nil {
 		return r, err
 	}
 	r.index = filepath.Join(scratch, "index")
 	r.git = in.WithIndex(r.index)
-	if err := copyIndex(filepath.Join(t.GitDir, "index"), r.index); err != nil {
+	r.inside = r.git
+	if t.Inside().IsPrivate() {
+		r.inside = r.git.Private()
+	}
+	if err := copyIndex(filepath.Join(r.inside.GitDir, "index"), r.index); err != nil {
 		return r, err
 	}
 	for _, next := range []func() error{r.stage, r.followHead, r.checkOperation, r.findStart, r.leaveOut, r.checkMarkers} {
@@ -90,13 +100,29 @@ func (r *reading) close() {
 
 // stage adds the files as they are on disk to the index.
 func (r *reading) stage() (err error) {
-	if r.status, err = r.git.Status(r.ctx, git.WithIgnored); err != nil {
+	if r.status, err = r.inside.Status(r.ctx, git.WithIgnored); err != nil {
 		return err
 	}
+	r.moves = r.tree.moves(r.ctx)
 	changed, unsealable := r.tree.unstaged(r.status)
 	r.unsealable = unsealable
+	// Work that continues would not write again what the repository has, where no ref keeps it from the person's git gc.
+	if r.live {
+		err = r.add(r.inside, changed)
+	}
+	if err == nil {
+		r.madeObjects, err = r.inside.ShareObjects(r.ctx)
+	}
+	if err == nil && !r.live {
+		err = r.add(r.git, changed)
+	}
+	return err
+}
+
+// add stages files, and writes the objects to that git directory.
+func (r *reading) add(in git.Checkout, changed []string) (err error) {
 	if len(changed) > 0 {
-		cmd := r.git.Command(r.ctx, "update-index", "--add", "--remove", "--replace", "-z", "--stdin").Given(changed, "\x00")
+		cmd := in.Command(r.ctx, "update-index", "--add", "--remove", "--replace", "-z", "--stdin").Given(changed, "\x00")
 		if _, err := cmd.Bytes(); err != nil {
 			return err
 		}
@@ -106,7 +132,7 @@ func (r *reading) stage() (err error) {
 			}
 		}
 	}
-	r.files, err = r.git.Run(r.ctx, "write-tree")
+	r.files, err = in.Run(r.ctx, "write-tree")
 	return err
 }
 
@@ -144,8 +170,7 @@ func isUnreadable(path string) bool {
 // followHead reads how HEAD has moved. If its branch was moved from another checkout, the files are still those of
 // where it was, and taking them as they are would undo that move.
 func (r *reading) followHead() (err error) {
-	moves := r.tree.Moves(r.ctx)
-	logged := ""
+	moves, logged := r.moves, ""
 	if len(moves) > 0 {
 		logged = moves[len(moves)-1].To
 	}

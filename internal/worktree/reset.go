@@ -30,13 +30,13 @@ func (s step) reset(commit string, keep func(string) bool) error {
 	if err := refuseMounts(s.Root); err != nil {
 		return err
 	}
-	// A checkout ends a merge, but not these; and the next job's own git follows the .git file.
-	for _, state := range []string{"rebase-merge", "rebase-apply", "sequencer", "BISECT_LOG", "BISECT_START"} {
-		if err := os.RemoveAll(filepath.Join(s.GitDir, state)); err != nil {
+	// A checkout ends a merge, but no other operation.
+	for _, name := range s.OperationFiles() {
+		if err := os.RemoveAll(filepath.Join(s.GitDir, name)); err != nil {
 			return err
 		}
 	}
-	if err := s.fixPointer(); err != nil {
+	if err := s.dropPrivate(); err != nil {
 		return err
 	}
 	s.makeWritable(keep)
@@ -83,15 +83,18 @@ func hasOtherNames(info fs.FileInfo) bool {
 	return ok && !info.IsDir() && stat.Nlink > 1
 }
 
+// fixPointer has the .git file name the git directory that the tree is to use.
 func (s step) fixPointer() error {
-	if found, _ := git.At(s.Root); found.GitDir == s.GitDir {
+	pointer, gitDir := filepath.Join(s.Root, ".git"), s.Inside().GitDir
+	if found, _ := git.At(s.Root); found.GitDir == gitDir {
 		return nil
 	}
-	pointer := filepath.Join(s.Root, ".git")
-	if err := removeAll(pointer); err != nil {
-		return err
+	if info, err := os.Lstat(pointer); err == nil && !info.Mode().IsRegular() {
+		if err := removeAll(pointer); err != nil {
+			return err
+		}
 	}
-	return os.WriteFile(pointer, []byte("gitdir: "+s.GitDir+"\n"), 0o644)
+	return os.WriteFile(pointer, []byte("gitdir: "+gitDir+"\n"), 0o644)
 }
 
 // clean removes what git does not track, from the tree or one of its submodules.

@@ -74,7 +74,10 @@ func (s step) seal(opts SealOptions) (Seal, error) {
 			return Seal{}, err
 		}
 	}
-	r, err := s.read(s.ctx, s.WithLock(s.lock.File()), opts.Work, usedGit)
+	if s.Branch != "" {
+		Refresh(s.ctx, s.Inside()) // the branch may have been moved from elsewhere
+	}
+	r, err := s.read(s.ctx, s.WithLock(s.lock.File()), opts.Work, usedGit, false)
 	defer r.close()
 	if err != nil {
 		return Seal{}, err
@@ -96,6 +99,11 @@ func (s step) seal(opts SealOptions) (Seal, error) {
 		if err := r.publish(opts, change); err != nil {
 			return Seal{}, err
 		}
+		if r.inside.IsPrivate() && !r.leaveHead {
+			if err := s.uncontain(change.To); err != nil {
+				return Seal{}, err
+			}
+		}
 		s.noteIndex()
 	}
 	return Seal{change, r.omissions()}, s.noteUnsealed(r)
@@ -112,8 +120,9 @@ func (r *reading) commit(opts SealOptions) (change Change, err error) {
 		change.To, err = r.write(git.Commit{Parents: []string{r.floor()}, Message: opts.Message})
 		return change, err
 	}
-	if change.To, err = r.commitOnHead(opts.Message); err == nil && r.offBranch() {
-		err = r.checkBranch(change)
+	change.To, err = r.commitOnHead(opts.Message)
+	if err == nil && r.tree.Branch != "" && (r.offBranch() || r.inside.IsPrivate()) {
+		err = r.checkBranch(change, opts.Ref)
 	}
 	return change, err
 }
@@ -141,16 +150,24 @@ func (r *reading) write(c git.Commit) (string, error) {
 	return commit, err
 }
 
-// checkBranch is for a tree that has left its branch, which the person may have taken over since.
-func (r *reading) checkBranch(change Change) error {
+// checkBranch is for a tree whose branch has not followed it, and which the person may have taken over since.
+func (r *reading) checkBranch(change Change, sealRef string) error {
 	found, err := r.git.FindBranches(r.ctx, r.tree.Branch)
 	branch := found[r.tree.Branch]
+	if branch.CheckedOut == r.tree.Root {
+		branch.CheckedOut = ""
+	}
 	ours := branch.Commit == "" || r.trail.feet[branch.Commit] != ""
 	if err == nil && !ours {
 		ours, err = r.git.Contains(r.ctx, change.To, branch.Commit)
 	}
+	if err == nil && !ours { // a seal that was cut off may have moved it
+		var sealed string
+		sealed, err = r.git.Commit(r.ctx, sealRef)
+		ours = sealed == branch.Commit
+	}
 	switch {
-	case change == r.Last && branch.Commit == change.To:
+	case change == r.Last && branch.Commit == change.To && r.offBranch():
 		r.leaveHead = true
 	case ours && branch.CheckedOut == "":
 	case change == r.Last:
@@ -158,7 +175,7 @@ func (r *reading) checkBranch(change Change) error {
 	case branch.CheckedOut != "":
 		r.unfinished = fmt.Sprintf("its worktree has changes, and its branch %s is checked out in %s; switch that checkout to another", r.tree.Branch, branch.CheckedOut)
 	default:
-		r.unfinished = fmt.Sprintf("its worktree has changes, and its branch has moved on without them; commit them and run `git merge %s`", r.tree.Branch)
+		r.unfinished = fmt.Sprintf("its worktree has changes, and its branch has moved on without them; commit them and run `git merge %.12s`", branch.Commit)
 	}
 	return err
 }
@@ -186,7 +203,7 @@ func (r *reading) publish(opts SealOptions, change Change) error {
 		return r.git.UpdateRefs(r.ctx, script+"update HEAD "+change.To, "-m", sealMove, "--create-reflog")
 	}
 	err := r.git.UpdateRefs(r.ctx, script+"update "+git.BranchRef(own)+" "+change.To, "-m", sealMove)
-	if err == nil && r.status.Branch != own {
+	if err == nil && r.git.AskBranch(r.ctx) != own {
 		_, err = r.git.Run(r.ctx, "symbolic-ref", "-m", sealMove, "HEAD", git.BranchRef(own))
 	}
 	return err

@@ -38,7 +38,7 @@ func (r *reading) findStart() (err error) {
 	if err != nil || sure {
 		return err
 	}
-	if said, err := r.git.Commit(r.ctx, fromRef); said != "" || err != nil {
+	if said, err := r.inside.Commit(r.ctx, fromRef); said != "" || err != nil {
 		r.from = said
 		has, _ := r.git.Contains(r.ctx, said, candidates[0]) // if git cannot tell, one commit is the safe way
 		r.stale = !has

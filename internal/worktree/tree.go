@@ -5,6 +5,7 @@ package worktree
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -126,15 +127,16 @@ func (s step) updateIndex(paths []string, flags ...string) error {
 	if len(paths) == 0 {
 		return nil
 	}
-	_, err := s.run(s.Checkout, strings.Join(paths, "\x00")+"\x00", append(append([]string{"update-index"}, flags...), "-z", "--stdin")...)
+	_, err := s.run(s.Inside(), strings.Join(paths, "\x00")+"\x00", append(append([]string{"update-index"}, flags...), "-z", "--stdin")...)
 	return err
 }
 
 // trustIndex undoes what would make git overlook a change: a dead process's locks, and files that
 // were marked as not to be looked at. It reports whether anyone but oarlock may have written the index.
 func (s step) trustIndex() (usedGit bool, err error) {
-	for _, stale := range []string{"index.lock", "HEAD.lock", "reftable/tables.list.lock"} {
-		if err := os.RemoveAll(filepath.Join(s.GitDir, stale)); err != nil {
+	inside := s.Inside()
+	for _, stale := range []string{"index.lock", "HEAD.lock", "reftable/tables.list.lock", lentLock} {
+		if err := errors.Join(os.RemoveAll(filepath.Join(s.GitDir, stale)), os.RemoveAll(filepath.Join(inside.GitDir, stale))); err != nil {
 			return true, err
 		}
 	}
@@ -143,11 +145,11 @@ func (s step) trustIndex() (usedGit bool, err error) {
 	if before != nil && s.index != nil && os.SameFile(before, s.index) && before.ModTime().Equal(s.index.ModTime()) {
 		return false, nil
 	}
-	entries, err := s.List(s.ctx, "ls-files", "-z", "-v")
+	entries, err := inside.List(s.ctx, "ls-files", "-z", "-v")
 	if err != nil {
 		return true, err
 	}
-	_, notSparse := os.Stat(filepath.Join(s.GitDir, "info", "sparse-checkout"))
+	_, notSparse := os.Stat(filepath.Join(inside.GitDir, sparseFile))
 	var assumed, skipped []string
 	for _, entry := range entries {
 		tag, path, _ := strings.Cut(entry, " ")
@@ -164,4 +166,4 @@ func (s step) trustIndex() (usedGit bool, err error) {
 	return true, s.updateIndex(skipped, "--no-skip-worktree")
 }
 
-func (s step) noteIndex() { s.index, _ = os.Stat(filepath.Join(s.GitDir, "index")) }
+func (s step) noteIndex() { s.index, _ = os.Stat(filepath.Join(s.Inside().GitDir, "index")) }

@@ -72,7 +72,7 @@ func (r *reading) checkOperation() error {
 			unmerged = append(unmerged, e.Path)
 		}
 	}
-	if op := r.tree.Operation(r.ctx); op != "" {
+	if op := r.inside.Operation(r.ctx); op != "" {
 		r.unfinished = fmt.Sprintf("it ended in the middle of a git %s; %s", op, op.Ending())
 	} else if len(unmerged) > 0 {
 		r.unfinished = fmt.Sprintf("it ended with a conflict in %s; resolve that, and say so with `git add`", text.Some(unmerged, maxNamed))
@@ -113,7 +113,7 @@ func (r *reading) checkMarkers() error {
 // keepUnfinished puts the files, and all that an operation holds, under a ref. The tree stays as it is, to continue in.
 func (r *reading) keepUnfinished() error {
 	parents := []string{r.head}
-	for _, commit := range r.tree.OperationCommits(r.ctx) {
+	for _, commit := range r.inside.OperationCommits(r.ctx) {
 		if !slices.Contains(parents, commit) {
 			parents = append(parents, commit)
 		}

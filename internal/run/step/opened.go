@@ -45,6 +45,9 @@ func (s *Steps) Open(ctx context.Context, o OpenedTree, commit string, fresh boo
 	if fresh && err == nil && o.Plan.Setup != "" {
 		err = ws.tree.NotePrepared(ws.ctx, false)
 	}
+	if err == nil {
+		err = ws.tree.Uncontain(ws.ctx)
+	}
 	return cmp.Or(ending, &board.Ending{}).Failure, err
 }
 
