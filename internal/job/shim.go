@@ -1,7 +1,6 @@
 package job
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -185,11 +184,14 @@ var errNotWanted = errors.New("the launch is no longer wanted")
 // launch runs the command once. Afterwards the job has a next launch only if it is to try again.
 func (s *shim) launch(ctx context.Context) error {
 	s.awaitProgram()
-	stopFollowing, uncontained := s.contain(ctx, s.job)
-	defer stopFollowing()
 	b, l, err := s.backendOf(s.job)
-	if err = cmp.Or(uncontained, err); err == nil {
+	if err == nil {
 		err = s.prepare(s.job, &l, s.env)
+	}
+	if err == nil {
+		var stopFollowing func()
+		stopFollowing, err = s.contain(ctx, s.job, &l)
+		defer stopFollowing()
 	}
 	var command backend.Command
 	if err == nil {

@@ -10,6 +10,7 @@ import (
 	"strconv"
 	"strings"
 
+	"oarlock/internal/backend"
 	"oarlock/internal/git"
 	"oarlock/internal/problem"
 	"oarlock/internal/store"
@@ -134,12 +135,17 @@ func (js *Jobs) ownTree(j *Job) (*worktree.Tree, error) {
 	return nil, nil
 }
 
-// contain keeps what the next launch does with git inside its worktree. Until stop is called it still sees the person's branches move.
-func (js *Jobs) contain(ctx context.Context, j *Job) (stop func(), err error) {
+// contain keeps the next launch inside its worktree. Until stop is called its git still sees the person's branches move.
+func (js *Jobs) contain(ctx context.Context, j *Job, l *backend.Launch) (stop func(), err error) {
 	tree, err := js.ownTree(j)
 	if err != nil || tree == nil || !tree.Whole() {
 		return func() {}, err
 	}
-	stop = tree.FollowRefs(ctx)
-	return stop, js.Store.WithRoom(func() error { return tree.Contain(ctx) })
+	return tree.FollowRefs(ctx), js.Store.WithRoom(func() error {
+		redirected, err := tree.Redirect(l.Env)
+		if err = cmp.Or(err, tree.Contain(ctx)); err == nil {
+			l.Env = append(l.Env, redirected...)
+		}
+		return err
+	})
 }

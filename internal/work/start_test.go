@@ -85,13 +85,6 @@ func TestCommitsThatTheWorkLeavesAreKeptAndNamed(t *testing.T) {
 	}
 }
 
-func TestABranchThatTheWorkLeavesItsCommitsOnIsNamed(t *testing.T) {
-	forBoth(t, func(t *testing.T, w world) {
-		r := w.do("git switch -qc side; echo precious > left.txt; save Left; git switch -q --detach main; edit 30 fix")
-		Contains(t, r.warnings(), "also on these branches: side")
-	})
-}
-
 func TestAnEarlierSealThatAResumedJobResetsIsKept(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, false)

@@ -17,8 +17,34 @@ import (
 )
 
 // ToCopy lists the ignored files of a checkout that match patterns, which are lines as in .gitignore.
-// With nil patterns it takes those of the checkout's .worktreeinclude.
+// With nil patterns it takes those of the checkout's .worktreeinclude. The person's own instructions for agents always come along.
 func ToCopy(ctx context.Context, from git.Checkout, patterns []string) ([]string, error) {
+	own, err := instructions(ctx, from)
+	if err != nil {
+		return nil, err
+	}
+	files, err := ignoredMatches(ctx, from, patterns)
+	return slices.Compact(slices.Sorted(slices.Values(append(files, own...)))), err
+}
+
+// instructions lists what the coding CLIs read in a checkout, and git ignores.
+func instructions(ctx context.Context, from git.Checkout) (files []string, err error) {
+	// An ignored folder is listed by its name alone, so a dependency's files are passed over.
+	ignored, err := from.List(ctx, "ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory")
+	for _, file := range ignored {
+		if slices.Contains([]string{"CLAUDE.local.md", "CLAUDE.md", "AGENTS.override.md", "AGENTS.md", "GEMINI.md"}, filepath.Base(file)) {
+			files = append(files, file)
+		}
+	}
+	// Claude Code finds it through the git directory, which in a contained tree is another.
+	const permissions = ".claude/settings.local.json"
+	if _, missing := os.Stat(filepath.Join(from.Root, permissions)); missing == nil {
+		files = append(files, permissions)
+	}
+	return files, err
+}
+
+func ignoredMatches(ctx context.Context, from git.Checkout, patterns []string) ([]string, error) {
 	if patterns == nil {
 		var err error
 		if patterns, err = included(from.Root); err != nil {
@@ -117,7 +143,7 @@ func (t *Tree) Copy(from string, files []string) error {
 			return fmt.Errorf("copy %s into the worktree: %w", file, err)
 		}
 	}
-	return errors.Join(t.notePlaced(files), t.rememberSecrets(root, files))
+	return errors.Join(t.redirectCopies(root, from, files), t.notePlaced(files), t.rememberSecrets(root, files))
 }
 
 func (t *Tree) isCopied(path string) bool {

@@ -156,7 +156,7 @@ func (w *workspace) abandonJobs() {
 
 // command runs a shell script. Unless it succeeds, the error is an *Ending.
 func (w *workspace) command(step board.Step, script string, timeout time.Duration) error {
-	j, err := w.runJob(step, func() (launch, error) { return launch{command: script, timeout: timeout}, nil })
+	j, err := w.runJob(step, func() (launch, error) { return launch{command: script, timeout: timeout}, w.checkOwnFiles(step) })
 	if err != nil {
 		return err
 	}

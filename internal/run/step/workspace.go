@@ -187,3 +187,16 @@ func (w *workspace) runTeardown(script string) (*board.Failure, error) {
 	}
 	return ending.Failure, nil
 }
+
+// checkOwnFiles refuses a check that would test the person's files.
+func (w *workspace) checkOwnFiles(step board.Step) error {
+	if step != board.StepProof && step != board.StepVerify {
+		return nil
+	}
+	link, source := w.tree.LinkToSources()
+	if link == "" {
+		return nil
+	}
+	cause := fmt.Sprintf("%s is a link to another checkout's, so this would test %s; install the packages in the worktree, or list node_modules under copy", link, source)
+	return &board.Ending{Result: board.Rejected, Failure: board.NewFailure(step, cause, "")}
+}

@@ -96,6 +96,16 @@ var agentMoves = []agentMove{
 	}},
 	{"write-ignored", 2, never, func(a *work, _ choice) { a.create("cache/") }},
 	{"untrack", 2, commitAfter, func(a *work, c choice) { a.onFile(c, removes, "git rm -q --cached %s && echo %[1]s >> .gitignore") }},
+	{"take-main", 2, never, func(a *work, _ choice) { a.tookMain = a.do(leaves, "git checkout -q main") || a.tookMain }},
+	{"configure", 2, never, func(a *work, c choice) {
+		a.do(writes, pick(c.what, "git config user.email test@localhost", "git config core.hooksPath /dev/null", "git remote add fork ../fork",
+			`echo true > "$(git rev-parse --git-path hooks)/pre-push"`, "git tag v2", "git gc -q --prune=now"))
+	}},
+	{"take-any-stash", 2, never, func(a *work, c choice) {
+		if own, _ := a.stage.run(a.name, "git stash list"); !strings.Contains(own, "by-") {
+			a.do(writes, pick(c.how, "git stash pop", "git stash drop", "git stash clear"))
+		}
+	}},
 	{"copy-secret", 2, commitAfter, func(a *work, _ choice) { a.do(writes, "cp .env "+a.mark("env")+".bak") }},
 	{"add-secret", 1, commitAfter, func(a *work, _ choice) { a.do(writes, "git add -f .env") }},
 }
@@ -233,7 +243,7 @@ func (a *work) resolve() {
 	}
 }
 
-// pop takes the work's own latest stash. All worktrees share one list.
+// pop takes the work's own latest stash.
 func (a *work) pop(choice) {
 	list, _ := a.stage.run(a.name, "git stash list")
 	for line := range strings.Lines(list) {

@@ -20,10 +20,11 @@ const (
 	unfinished property = "unfinished" // work that ends inside a git operation or with conflict markers has not succeeded
 	resumes    property = "resumes"    // a resume continues with what the work had
 	delivery   property = "delivery"   // work is called landed only if the base has it
+	contained  property = "contained"  // nothing that the work runs changes the person's refs, stash, settings, hooks or files
 	broken     property = "broken"     // commands answer, and the person's git still works
 )
 
-var properties = []property{lost, kept, leak, shown, exact, lands, unfinished, resumes, delivery, broken}
+var properties = []property{lost, kept, leak, shown, exact, lands, unfinished, resumes, delivery, contained, broken}
 
 type fault struct {
 	property property

@@ -2,6 +2,8 @@ package model
 
 import (
 	"maps"
+	"path/filepath"
+	"strings"
 )
 
 // person is what the person has done, as far as the oracle needs it.
@@ -85,4 +87,17 @@ func personTakesNote(w *world, _ choice) {
 	w.Write(notes, w.Read(notes)+mark+"\n")
 	w.note("person", "echo "+mark+" >> "+notes, "", 0)
 	w.person.uncommitted[mark] = true
+}
+
+// persons is the person's files, and those in which git has their refs, stash, settings and hooks.
+func (w *world) persons() files {
+	all := readFiles(w.Dir)
+	for _, name := range []string{"config", "HEAD", "index", "packed-refs", "logs/refs/stash", "refs", "hooks", "info"} {
+		for path, content := range readFiles(filepath.Join(w.Dir, ".git", name)) {
+			if !strings.Contains(path, "oarlock/") {
+				all[name+":"+path] = content
+			}
+		}
+	}
+	return all
 }

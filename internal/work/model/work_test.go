@@ -1,7 +1,9 @@
 package model
 
 import (
+	"maps"
 	"path/filepath"
+	"slices"
 	"strings"
 )
 
@@ -35,6 +37,7 @@ func (v view) unfinished() bool { return v.halfway() || v.visible.conflicted() }
 // work is a job or a task, and the oracle's account of it. That comes from looking at its files
 // around each move, never from commits' ancestry, which is how the product finds a change.
 type work struct {
+	tookMain bool
 	*world
 	stage    *stage
 	name     string
@@ -93,8 +96,16 @@ func (a *work) look() view {
 
 // do has the work run a command, and reports whether that succeeded.
 func (a *work) do(e effect, command string) bool {
+	// Once the work has a main of its own, the oracle would take that for the person's.
+	if a.tookMain && slices.Contains(strings.Fields(command), "main") {
+		return false
+	}
+	before := a.persons()
 	output, status := a.stage.run(a.name, command)
 	a.note(a.name, command, firstLines(output, 3*min(status, 1)), status)
+	if !maps.Equal(before, a.persons()) {
+		a.fail(contained, "%s has changed the person's repository", command)
+	}
 	a.account(e)
 	return status == 0
 }
