@@ -77,7 +77,9 @@ type Tool struct {
 	Dir     string   // where Command runs, if not in Event.Dir
 	// Replaces means that what is in one of Paths may be thrown away whole, and not only changed.
 	Replaces bool
-	Failed   bool
+	// MakesWorktree means that the CLI would move the work, or a subagent's, to another git worktree.
+	MakesWorktree bool
+	Failed        bool
 }
 
 // Reply is all that a hook can say. The zero value says nothing.

@@ -154,6 +154,9 @@ func (a Agent) TaskStated() bool { return a.taskSource == fromDoing }
 // Resting reports that neither the agent nor a subagent will act until someone prompts it.
 func (a Agent) Resting() bool { return a.Activity == Idle && len(a.Subagents) == 0 }
 
+// HasNews reports that there is something which the agent has yet to be told.
+func (a Agent) HasNews() bool { return a.notices != "" }
+
 // MayControl reports whether a may stop other or force its claims.
 func (a Agent) MayControl(other Agent) bool {
 	return a.IsPerson() || a.UUID == other.UUID || a.UUID == string(other.StartedBy)

@@ -159,6 +159,18 @@ func ofLaunch(tx *store.Tx, token string) (*Agent, error) {
 	return selectOne(tx, "end_time IS NULL AND launch = ?", token)
 }
 
+// EnclosingJob is the uuid of the job that runs the agent or, by the value of LaunchVariable, in which it was started; "" for none.
+func (a Agent) EnclosingJob(tx *store.Tx, token string) (string, error) {
+	if a.RunByJob() {
+		return string(a.Job), nil
+	}
+	outer, err := ofLaunch(tx, token)
+	if outer == nil {
+		return "", err
+	}
+	return string(outer.Job), err
+}
+
 // TakePart shows a plain job as an agent from now on. For any other caller it does nothing.
 func TakePart(tx *store.Tx, a Agent) error {
 	if !a.dormant {

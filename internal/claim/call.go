@@ -1,7 +1,6 @@
 package claim
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -10,7 +9,6 @@ import (
 	"oarlock/internal/agent"
 	"oarlock/internal/guard"
 	"oarlock/internal/guard/facts"
-	"oarlock/internal/rescue"
 	"oarlock/internal/store"
 )
 
@@ -19,19 +17,21 @@ type openCall struct {
 	Edit
 	agent, root string
 	commits     bool
-	stashes     []stashList // one for each stash that it makes
+	start       int64      // in Unix nanoseconds
+	before      []refsSeen // one for each stash that it makes, and each checkout whose HEAD it moves
 }
 
-// stashList is the stashes that a checkout had before a call.
-type stashList struct {
+// refsSeen is what a checkout had before a call: its stashes, or with Head set the newest entry of HEAD's reflog.
+type refsSeen struct {
 	Root string
 	IDs  []string
+	Head *headMove `json:",omitempty"`
 }
 
-const callColumns = "agent, subagent, call, root, commits, stashes"
+const callColumns = "agent, subagent, call, root, commits, stashes, start"
 
 func (c *openCall) fields() []any {
-	return []any{&c.agent, &c.Subagent, &c.Call, &c.root, &c.commits, store.List(&c.stashes)}
+	return []any{&c.agent, &c.Subagent, &c.Call, &c.root, &c.commits, store.List(&c.before), &c.start}
 }
 
 const sameCall = "agent = ? AND subagent = ? AND call = ?"
@@ -44,29 +44,48 @@ func findCall(tx *store.Tx, by agent.Agent, e Edit) (*openCall, error) {
 	return store.One(tx, (*openCall).fields, "SELECT "+callColumns+" FROM calls WHERE "+sameCall, by.UUID, e.Subagent, e.Call)
 }
 
-func beginCall(s *store.Store, by agent.Agent, e Edit, root string, effects []guard.Effect) error {
+func beginCall(ctx context.Context, s *store.Store, by agent.Agent, e Edit, root string, effects []guard.Effect) error {
 	if by.UUID == "" {
 		return nil
 	}
-	call := openCall{Edit: e, agent: by.UUID, root: root}
+	call := openCall{Edit: e, agent: by.UUID, root: root, start: time.Now().UnixNano()}
 	for _, e := range effects {
 		call.commits = call.commits || e.Kind == guard.Commit
 		if e.Kind == guard.Stash {
-			call.stashes = append(call.stashes, stashList{e.Repo.Root(), e.Repo.Stashes()})
+			call.before = append(call.before, refsSeen{Root: e.Repo.Root(), IDs: e.Repo.Stashes()})
+		}
+		if e.Kind == guard.MoveHead && call.headIn(e.Repo.Root()) == nil {
+			newest := append(headMoves(ctx, checkoutAt(e.Repo.Root())), headMove{})[0]
+			call.before = append(call.before, refsSeen{Root: e.Repo.Root(), Head: &newest})
 		}
 	}
 	return s.Write(func(tx *store.Tx) error {
-		return tx.Do("INSERT OR REPLACE INTO calls ("+callColumns+", start) VALUES (?, ?, ?, ?, ?, ?, ?)",
-			append(call.fields(), time.Now().UnixNano())...)
+		return tx.Do("INSERT OR REPLACE INTO calls ("+callColumns+") VALUES (?, ?, ?, ?, ?, ?, ?)", call.fields()...)
 	})
 }
 
-// endCall also records the stashes that the call made, so that they stay its agent's when the files in them are clean.
-func endCall(ctx context.Context, s *store.Store, call openCall) error {
+// headIn is nil unless the call moves the HEAD of that checkout.
+func (c openCall) headIn(root string) *headMove {
+	for _, seen := range c.before {
+		if seen.Root == root && seen.Head != nil {
+			return seen.Head
+		}
+	}
+	return nil
+}
+
+// endCall also records the stashes and other commits that the call made, which stay its agent's for as long as that lives.
+// The table stashes has both.
+func endCall(ctx context.Context, s *store.Store, call openCall, script string) error {
 	var made []string
-	for _, before := range call.stashes {
-		if repo := facts.New(ctx, Real).Checkout(before.Root); repo != nil {
-			made = append(made, slices.DeleteFunc(repo.Stashes(), func(id string) bool { return slices.Contains(before.IDs, id) })...)
+	for _, seen := range call.before {
+		repo := facts.New(ctx, Real).Checkout(seen.Root)
+		switch {
+		case repo == nil:
+		case seen.Head != nil:
+			made = append(made, madeBy(script, commitsSince(ctx, repo.Checkout, *seen.Head))...)
+		default:
+			made = append(made, slices.DeleteFunc(repo.Stashes(), func(id string) bool { return slices.Contains(seen.IDs, id) })...)
 		}
 	}
 	return s.Write(func(tx *store.Tx) error {
@@ -78,17 +97,15 @@ func endCall(ctx context.Context, s *store.Store, call openCall) error {
 	})
 }
 
-// setAside reports that a clean file lacks its holder's changes while another agent commits. A pre-commit hook has
-// stashed them then, and the claim must still be there when it puts them back.
-func setAside(s *store.Store, c Claim) bool {
-	committing, _ := store.Get(s, func(tx *store.Tx) (bool, error) { // the caller's next use of the store reports a failure
-		others, err := store.Column[string](tx, "SELECT agent FROM calls WHERE commits AND root = ? AND agent <> ?", c.Root, c.Agent)
-		return slices.ContainsFunc(others, func(uuid string) bool {
-			a, err := agent.Get(tx, uuid)
-			return err == nil && a.Alive()
-		}), err
+// liveCalls lists the calls of live agents, the latest first.
+func liveCalls(holders holders) ([]openCall, error) {
+	calls, err := store.All(holders.tx, (*openCall).fields, "SELECT "+callColumns+" FROM calls ORDER BY start DESC")
+	calls = slices.DeleteFunc(calls, func(call openCall) bool {
+		caller, getErr := holders.of(call.agent)
+		err = errors.Join(err, getErr)
+		return !caller.alive
 	})
-	return committing && c.sum != "" && cmp.Or(rescue.Present(c.Absolute()), noFile) != c.sum
+	return calls, err
 }
 
 func callsOf(tx *store.Tx, uuid string, over func(Edit) bool) ([]openCall, error) {

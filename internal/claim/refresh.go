@@ -27,8 +27,15 @@ func askGit(ctx context.Context, s *store.Store, known changes, claims []Claim) 
 	}
 	for root, claims := range byRoot {
 		changed := changedIn(ctx, root, claims)
+		var clean []Claim
 		for _, c := range claims {
-			known[c.version] = changed(c.Target) || c.State == Held && setAside(s, c)
+			known[c.version] = changed(c.Target)
+			if !known[c.version] && c.State == Held {
+				clean = append(clean, c)
+			}
+		}
+		for _, c := range setAside(ctx, s, root, clean) {
+			known[c.version] = true
 		}
 	}
 }

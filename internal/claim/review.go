@@ -99,6 +99,8 @@ type finding struct {
 	holder    agent.Agent
 	suspects  []agent.Agent // whose calls are under way, the latest first
 	committed bool          // what its holder last had is in git, so the claim was over
+	inCommit  bool          // the latest of those calls commits
+	aside     bool          // what its holder last had is in a stash
 }
 
 func review(ctx context.Context, s *store.Store, by agent.Agent, where string, args ...any) ([]string, error) {
@@ -127,6 +129,7 @@ func review(ctx context.Context, s *store.Store, by agent.Agent, where string, a
 		}
 		return findingsOf(tx, slices.DeleteFunc(claims, func(c Claim) bool { return !stale[c.version] }))
 	})
+	findings = withoutCommitHooks(by, findings)
 	if err != nil || len(findings) == 0 {
 		return nil, err
 	}
@@ -136,8 +139,8 @@ func review(ctx context.Context, s *store.Store, by agent.Agent, where string, a
 			return nil, err
 		}
 		defer f.draft.Drop()
-		clearSuspects(ctx, s, f)
 	}
+	explain(ctx, s, findings)
 	var notes []string
 	err = s.Write(func(tx *store.Tx) (err error) {
 		notes, err = recordFindings(tx, by, findings)
@@ -147,11 +150,11 @@ func review(ctx context.Context, s *store.Store, by agent.Agent, where string, a
 }
 
 func findingsOf(tx *store.Tx, claims []Claim) ([]finding, error) {
-	calls, err := store.All(tx, (*openCall).fields, "SELECT "+callColumns+" FROM calls ORDER BY start DESC")
+	holders := holdersIn(tx)
+	calls, err := liveCalls(holders)
 	if err != nil {
 		return nil, err
 	}
-	holders := holdersIn(tx)
 	var findings []finding
 	for _, c := range claims {
 		h, err := holders.of(c.Agent)
@@ -160,13 +163,9 @@ func findingsOf(tx *store.Tx, claims []Claim) ([]finding, error) {
 		}
 		f := finding{Claim: c, holder: h.Agent}
 		for _, call := range calls {
-			if call.root != c.Root && call.agent != c.Agent {
-				continue
-			}
-			if caller, err := holders.of(call.agent); err != nil {
-				return nil, err
-			} else if caller.alive {
-				f.suspects = append(f.suspects, caller.Agent)
+			if call.root == c.Root || call.agent == c.Agent {
+				f.inCommit = f.inCommit || len(f.suspects) == 0 && call.commits
+				f.suspects = append(f.suspects, holders.known[call.agent].Agent)
 			}
 		}
 		// The person and a script write without hooks, so any change may be their own.
@@ -181,17 +180,58 @@ func findingsOf(tx *store.Tx, claims []Claim) ([]finding, error) {
 // foreign reports that another agent's command changed what is in the file.
 func (f finding) foreign() bool { return len(f.suspects) > 0 && f.suspects[0].UUID != f.Agent }
 
-// clearSuspects clears the suspects of a change that harms nobody.
-func clearSuspects(ctx context.Context, s *store.Store, f *finding) {
-	if !f.foreign() {
-		return
+// withoutCommitHooks leaves for later the changes that may be a hook's, of the holder's own commit or of the person's.
+// What is in such a file now must not pass for its holder's last version.
+func withoutCommitHooks(by agent.Agent, findings []finding) []finding {
+	runs := map[string]bool{}
+	return slices.DeleteFunc(findings, func(f finding) bool {
+		if f.foreign() || f.Agent == by.UUID || f.Claim.stamp == "" {
+			return false
+		}
+		if _, looked := runs[f.Root]; !looked && len(f.suspects) == 0 {
+			runs[f.Root] = commitRuns(f.Root)
+		}
+		return f.inCommit || runs[f.Root]
+	})
+}
+
+// explain finds the changes that harm nobody, and asks git about all of a checkout's files at once.
+func explain(ctx context.Context, s *store.Store, findings []finding) {
+	shared := sharedFiles{}
+	foreign, others := map[string][]Claim{}, map[string][]Claim{}
+	for i := range findings {
+		f := &findings[i]
+		same := f.Claim.stamp == "" || f.Claim.sum != "" && f.Claim.sum == f.look.sum()
+		switch {
+		case same || f.foreign() && shared.hasFile(f.Target):
+			if f.foreign() {
+				f.suspects = nil
+			}
+		case !f.Lapses():
+		case f.foreign():
+			foreign[f.Root] = append(foreign[f.Root], f.Claim)
+		default:
+			others[f.Root] = append(others[f.Root], f.Claim)
+		}
 	}
-	if f.Claim.stamp == "" || f.Claim.sum != "" && f.Claim.sum == f.look.sum() || isShared(f.Absolute()) {
-		f.suspects = nil
-		return
+	committed, aside := map[int64]bool{}, map[int64]bool{}
+	for root, claims := range foreign {
+		paths := wereCommitted(ctx, s, root, claims)
+		for _, c := range claims {
+			committed[c.version] = paths[c.Path]
+		}
 	}
-	if checkout, ok := git.At(f.Root); ok && f.Lapses() {
-		f.committed = rescue.WasCommitted(ctx, s, checkout, f.Path, f.Claim.sum)
+	for root, claims := range others {
+		if claims = stashed(ctx, s, root, claims); len(claims) > 0 {
+			changed := changedIn(ctx, root, claims)
+			for _, c := range claims {
+				aside[c.version] = !changed(c.Target)
+			}
+		}
+	}
+	for i := range findings {
+		f := &findings[i]
+		f.committed, f.aside = committed[f.version], aside[f.version]
 	}
 }
 
@@ -206,7 +246,7 @@ func recordFindings(tx *store.Tx, by agent.Agent, findings []finding) (notes []s
 			continue
 		}
 		sum, reason := f.look.sum(), rescue.Found
-		if f.foreign() {
+		if f.foreign() || f.aside {
 			sum = f.Claim.sum // so that putting the holder's version back is no news
 		} else if len(f.suspects) > 0 {
 			reason = rescue.Edited

@@ -44,6 +44,8 @@ func TestAnEditThatAPreCommitHookLostComesBack(t *testing.T) {
 	Contains(t, Passes(t, a.Write("a.go", "made meanwhile\n")), "changed while "+b.Name())
 	w.Write("../edited", "")
 	Contains(t, <-told, `"a.go", held by `+a.Name(), "oarlock rescue --restore")
+	a.Hook("Stop", nil)
+	Contains(t, w.Run("status").Stdout, "edit of a.go was undone", "oarlock rescue --restore --copy")
 	Contains(t, Passes(t, a.Prompt("continue")), `"a.go", which you hold, changed while `+b.Name())
 	Equal(t, "a.go after the hook", w.Read("a.go"), "a's work\n")
 
@@ -140,7 +142,6 @@ func TestWhatACommandDiscardsIsSavedFirst(t *testing.T) {
 		{"tracked", "", "git reset --hard"},
 		{"tracked", "", "git checkout -- ."},
 		{"tracked", "", "echo mine > tracked"},
-		{"tracked", "git stash -q", "git stash drop"},
 		{"tracked", "", "git stash && git stash drop"},
 
 		{"new/deep/tracked", "git clone -q . new/deep", "rm -rf new"},

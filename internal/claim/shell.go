@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"slices"
 	"strings"
 
@@ -32,10 +33,21 @@ func BeforeCommand(ctx context.Context, s *store.Store, by agent.Agent, c Comman
 	m := facts.New(ctx, Real)
 	reading := guard.Read(c.Script, c.Dir, m)
 	effects := reading.Effects
+	if len(effects)+len(reading.Beyond) > 0 {
+		bounds, err := boundsOf(s, by)
+		if err != nil {
+			return nil, err
+		}
+		if bounds != nil {
+			if denial := bounds.Judge(reading, m); denial != nil {
+				return nil, DeniedError{denial}
+			}
+		}
+	}
 	if len(effects) == 0 && !reading.Unseen {
 		return nil, m.Err()
 	}
-	stakes, err := stakes(s, by, effects)
+	stakes, err := stakes(ctx, s, by, effects)
 	if err != nil {
 		return nil, err
 	}
@@ -56,7 +68,7 @@ func BeforeCommand(ctx context.Context, s *store.Store, by agent.Agent, c Comman
 		return notes, err
 	}
 	step(saveLosses(ctx, s, by, guard.Losses(effects, m, stakes.Claims), m))
-	step(nil, beginCall(s, by, c.Edit, here.Root, effects))
+	step(nil, beginCall(ctx, s, by, c.Edit, here.Root, effects))
 	if reading.Partial {
 		notes = append(notes, "This command is too large to check to its end. Make sure that it leaves other agents' files alone.")
 	}
@@ -64,8 +76,8 @@ func BeforeCommand(ctx context.Context, s *store.Store, by agent.Agent, c Comman
 }
 
 // stakes reads who has what, as far as the effects could come near it.
-func stakes(s *store.Store, by agent.Agent, effects []guard.Effect) (guard.Stakes, error) {
-	stakes := guard.Stakes{Shared: isShared}
+func stakes(ctx context.Context, s *store.Store, by agent.Agent, effects []guard.Effect) (guard.Stakes, error) {
+	stakes := guard.Stakes{Shared: sharedFiles{}.hasPath}
 	if len(effects) == 0 {
 		return stakes, nil
 	}
@@ -75,6 +87,13 @@ func stakes(s *store.Store, by agent.Agent, effects []guard.Effect) (guard.Stake
 			pids = append(pids, e.Pid)
 		}
 	}
+	if at := slices.IndexFunc(effects, func(e guard.Effect) bool { return e.Kind == guard.Rewrite }); at >= 0 {
+		var err error
+		if stakes.Commits, err = peersCommits(ctx, s, by, checkoutAt(effects[at].Repo.Root())); err != nil {
+			return stakes, err
+		}
+	}
+	removesCheckout := slices.ContainsFunc(effects, mayRemoveCheckout)
 	err := s.Read(func(tx *store.Tx) (err error) {
 		holders := holdersIn(tx)
 		if stakes.Claims, err = claimsNear(holders, by, guard.Reach(effects)); err != nil {
@@ -82,6 +101,11 @@ func stakes(s *store.Store, by agent.Agent, effects []guard.Effect) (guard.Stake
 		}
 		if slices.ContainsFunc(effects, func(e guard.Effect) bool { return e.Kind == guard.ApplyStash || e.Kind == guard.DropStash }) {
 			if stakes.Stashes, err = stashMakers(holders, by); err != nil {
+				return err
+			}
+		}
+		if removesCheckout {
+			if stakes.InUse, err = checkoutsInUse(holders, by); err != nil {
 				return err
 			}
 		}
@@ -95,13 +119,12 @@ func stakes(s *store.Store, by agent.Agent, effects []guard.Effect) (guard.Stake
 	return stakes, err
 }
 
-func isShared(path string) bool {
-	file, ok := Locate(path)
-	if !ok {
+func mayRemoveCheckout(e guard.Effect) bool {
+	if e.Kind != guard.Delete && e.Kind != guard.Move {
 		return false
 	}
-	shared, _ := Shared(file) // its answer counts beside an error too
-	return shared
+	info, err := os.Lstat(e.Path)
+	return err == nil && (info.IsDir() || info.Name() == ".git")
 }
 
 func claimsNear(holders holders, by agent.Agent, reached func(path string) bool) ([]guard.Claim, error) {
@@ -158,7 +181,7 @@ func stashMakers(holders holders, by agent.Agent) (map[string]guard.Owner, error
 
 // recordDenial leaves the command's words out of the event, since they may hold values from the environment.
 func recordDenial(s *store.Store, by agent.Agent, denial *guard.Denial) error {
-	if by.UUID == "" {
+	if by.UUID == "" || len(denial.Conflicts) == 0 || denial.Conflicts[0].Path == "" && denial.Conflicts[0].Pid == 0 {
 		return nil
 	}
 	first := denial.Conflicts[0]
@@ -207,6 +230,7 @@ func AfterCommand(ctx context.Context, s *store.Store, by agent.Agent, c Command
 	if call == nil {
 		return notes, err
 	}
+	restored, restoreErr := putBack(ctx, s, by, *call)
 	more, reviewErr := reviewCheckout(ctx, s, by, checkoutAt(call.root))
-	return append(notes, more...), errors.Join(err, reviewErr, endCall(ctx, s, *call))
+	return slices.Concat(notes, restored, more), errors.Join(err, restoreErr, reviewErr, endCall(ctx, s, *call, c.Script))
 }

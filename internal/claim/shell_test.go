@@ -85,7 +85,7 @@ func TestNobodyStashesOrResetsAPeersWork(t *testing.T) {
 	Equal(t, "a.go", w.Read("a.go"), "a's work\n")
 
 	Silent(t, a.Shell("git stash push -q -- a.go"))
-	Equal(t, "what a holds once its file is clean", w.Holds(name), "")
+	Equal(t, "what a holds while its changes are stashed", w.Holds(name), "a.go")
 	for _, command := range []string{"git stash pop", "git stash drop", "git stash clear"} {
 		Denied(t, b.Shell(command), name, "a.go")
 	}
@@ -218,7 +218,7 @@ func TestADeniedCallLeavesNewsForTheNextHook(t *testing.T) {
 
 func TestACommandThatCannotBeParsedIsStillReviewed(t *testing.T) {
 	w, a, b := pair(t)
-	zsh := ShellCall("for f (*.go) rm $f", "1")
+	zsh := ShellCall("foreach f (*.go) rm $f; end", "1")
 	Silent(t, b.Hook("PreToolUse", zsh))
 	w.Sh("rm a.go")
 	Contains(t, Passes(t, b.Hook("PostToolUse", zsh)), `"a.go" (deleted), held by `+a.Name())

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/bmatcuk/doublestar/v4"
 
@@ -193,12 +194,30 @@ func describe(a agent.Agent) string {
 
 // Shared reports whether agents may edit a file at the same time. It reads the checkout's settings, so ask it only
 // about a conflict. Its answer counts beside an error too.
-func Shared(file Target) (bool, error) {
-	config, err := project.Load(file.Root, nil)
+func Shared(file Target) (bool, error) { return sharedFiles{}.has(file) }
+
+// sharedFiles is Shared for many files: it reads each checkout's settings once.
+type sharedFiles map[string]func() (*plan.Config, error)
+
+func (known sharedFiles) has(file Target) (bool, error) {
+	if known[file.Root] == nil {
+		known[file.Root] = sync.OnceValues(func() (*plan.Config, error) { return project.Load(file.Root, nil) })
+	}
+	config, err := known[file.Root]()
 	if err != nil || config.Shared == nil {
 		return isLockFile(file.Path), err
 	}
 	return plan.Match(config.Shared, file.Path), nil
+}
+
+func (known sharedFiles) hasFile(file Target) bool {
+	shared, _ := known.has(file) // its answer counts beside an error too
+	return shared
+}
+
+func (known sharedFiles) hasPath(path string) bool {
+	file, ok := Locate(path)
+	return ok && known.hasFile(file)
 }
 
 // warnOfMachines notes each new claim that an agent on another machine has published too.

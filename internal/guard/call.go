@@ -16,7 +16,19 @@ type call struct {
 	in    *input
 }
 
-func (c call) name() string { return filepath.Base(c.words[0]) }
+func (c call) name() string { return programName(c.words[0]) }
+
+// gnuTools are installed on macOS with a g before their names.
+const gnuTools = " awk basename cat chmod cp cut date dd dirname du echo egrep env fgrep find grep head install kill ln ls mkdir mv" +
+	" nice nohup patch printf realpath rm sed shred sleep sort stat stdbuf tail tar tee time timeout touch tr truncate uniq unlink wc xargs "
+
+func programName(word string) string {
+	name := filepath.Base(word)
+	if tool, ok := strings.CutPrefix(name, "g"); ok && !strings.Contains(tool, " ") && strings.Contains(gnuTools, " "+tool+" ") {
+		return tool
+	}
+	return name
+}
 
 func (c call) add(e Effect) {
 	e.Words, e.Dir = c.words, c.dir
@@ -34,7 +46,7 @@ func (c call) add(e Effect) {
 func (sh *shell) call(expr *syntax.CallExpr, in *input) result {
 	words := sh.fields(expr.Args[:min(1, len(expr.Args))]...)
 	cfg := sh.expansion()
-	if len(words) > 0 && sh.funcs[words[0]] == nil && program(filepath.Base(words[0])) == nil {
+	if len(words) > 0 && sh.funcs[words[0]] == nil && program(programName(words[0])) == nil {
 		cfg.ReadDir2 = nil // nobody will look at what the globs match
 	}
 	words = append(words, sh.expandWith(cfg, skip(expr.Args, 1))...)

@@ -11,6 +11,8 @@ func (c call) copy() result {
 	switch c.name() {
 	case "rsync":
 		c.rsync()
+	case "ditto":
+		c.ditto()
 	case "install":
 		if o := parse(c.words[1:], "t m o g S target-directory mode owner group"); !o.has("d", "directory") {
 			c.transfer(o, false)
@@ -76,6 +78,30 @@ func (c call) copyTree(source, dest string, spared func(rel string) bool) {
 			c.add(Effect{Kind: Write, Path: filepath.Join(root, rel)})
 		}
 	})
+}
+
+// ditto merges what is in each folder into the destination.
+func (c call) ditto() {
+	o := parse(c.words[1:], "arch bom")
+	if len(o.operands) < 2 {
+		return
+	}
+	dest := o.operands[len(o.operands)-1]
+	for _, source := range o.operands[:len(o.operands)-1] {
+		switch {
+		case o.has("x"):
+			c.opaque = true
+			c.alter(dest)
+		case o.has("c"):
+			c.write(Write, dest)
+		case c.isDir(c.abs(source)):
+			c.copyTree(source, dest, func(string) bool { return false })
+		case c.isDir(c.abs(dest)):
+			c.replace(dest+"/"+filepath.Base(source), false)
+		default:
+			c.replace(dest, false)
+		}
+	}
 }
 
 func (c call) rsync() {

@@ -18,8 +18,12 @@ const (
 // Message tells the agent whose work is at stake, and how to go on.
 func (d *Denial) Message() string {
 	e := d.Effect
+	command := text.Quote(strings.ReplaceAll(strings.Join(e.Words, " "), unknown, "…"), 120)
+	if d.reason != "" {
+		return text.Clean(fmt.Sprintf("oarlock: %s %s. Nothing was run.\n%s", command, d.reason, d.wayOn))
+	}
 	var b strings.Builder
-	fmt.Fprintf(&b, "oarlock: %s would %s %s. Nothing was run.", text.Quote(strings.Join(e.Words, " "), 120), e.Kind.Verb(), d.whose())
+	fmt.Fprintf(&b, "oarlock: %s would %s %s. Nothing was run.", command, e.Kind.Verb(), d.whose())
 	if d.Instead != "" {
 		fmt.Fprintf(&b, "\nThis would be fine: %s", d.Instead)
 	}
@@ -64,6 +68,8 @@ func (k Kind) Verb() string {
 		return "drop the stashed changes to"
 	case Switch:
 		return "change the branch under"
+	case Rewrite:
+		return "rewrite"
 	case Signal:
 		return "signal"
 	}
@@ -94,17 +100,21 @@ func (d *Denial) whose() string {
 		} else if d.Effect.Kind == Signal {
 			whose = " of the agent "
 		}
-		part := text.Some(labels[owner], maxNamed) + whose + owner.Name
-		if owner.Person {
-			part += " (the person)"
-		}
-		if owner.Task != "" {
-			part += " (" + text.Quote(owner.Task, 80) + ")"
-		}
-		parts = append(parts, part)
+		parts = append(parts, text.Some(labels[owner], maxNamed)+whose+owner.describe())
 	}
 	if len(parts) > maxOwners {
 		parts = append(parts[:maxOwners], fmt.Sprintf("those of %d more", len(parts)-maxOwners))
 	}
 	return strings.Join(parts, "; and ")
+}
+
+func (o Owner) describe() string {
+	words := o.Name
+	if o.Person {
+		words += " (the person)"
+	}
+	if o.Task != "" {
+		words += " (" + text.Quote(o.Task, 80) + ")"
+	}
+	return words
 }

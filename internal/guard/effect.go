@@ -27,6 +27,7 @@ const (
 	Switch     // takes the checkout, with all uncommitted changes, to Rev
 	Update     // rewrites the files that Specs selects of those that differ over the range Rev
 	MoveHead   // moves HEAD or its branch, and no file
+	Rewrite    // takes the commits of the range Rev off the branch
 
 	Signal // signals the process Pid
 )
@@ -47,6 +48,9 @@ type Effect struct {
 	States  State
 	Shallow bool // spares untracked folders, as git clean does without -d
 	Rev     string
+	// Unnamed means that the command takes whichever stash is the newest. Unsure means that it takes Rev only if
+	// its own git stash has found nothing to save.
+	Unnamed, Unsure bool
 
 	Pid int
 }
@@ -93,6 +97,8 @@ type Repo interface {
 	Root() string
 	// Branch is "" on a detached HEAD.
 	Branch() string
+	// IsPrivate reports that its refs, stash and settings are not the person's.
+	IsPrivate() bool
 	// Halted reports a merge, rebase or the like that waits to be continued or aborted.
 	Halted() bool
 	// Changes and Tracked are sorted by path.
@@ -104,12 +110,16 @@ type Repo interface {
 	OnRemote(branch string) bool
 	// Differing lists the files that differ over a range, A..B or A...B as git diff reads them.
 	Differing(revs string) []string
+	// Commits lists the ids of a range's commits, as git rev-list reads it.
+	Commits(revs string) []string
+	// DefaultBranch is the branch that a remote's HEAD is known to name, or "".
+	DefaultBranch(remote string) string
 	// Stashes lists the ids of the stashes, newest first.
 	Stashes() []string
 	StashFiles(id string) []string
 	// Worktrees lists the tops of the repository's linked worktrees.
 	Worktrees() []string
-	// Config takes a key in lower case.
+	// Config takes a key whose first and last parts are in lower case.
 	Config(key string) string
 }
 

@@ -1,6 +1,7 @@
 package guard
 
 import (
+	"cmp"
 	"io/fs"
 	"path/filepath"
 	"slices"
@@ -20,13 +21,13 @@ func fileProgram(name string) func(call) result {
 	switch name {
 	case "rm", "unlink", "trash", "rimraf":
 		return call.rm
-	case "mv", "cp", "install", "ln", "rsync":
+	case "mv", "cp", "install", "ln", "rsync", "ditto":
 		return call.copy
 	case "mkdir":
 		return call.mkdir
 	case "tee", "sponge":
 		return call.tee
-	case "sed", "gsed":
+	case "sed":
 		return call.sed
 	case "perl", "ruby":
 		return call.perl
@@ -40,6 +41,8 @@ func fileProgram(name string) func(call) result {
 		return call.dd
 	case "gzip", "bzip2", "xz":
 		return call.compress
+	case "tar", "bsdtar":
+		return call.tar
 	case "curl":
 		return outputs("o H d X u A e F m w output header data request", "o", "output")
 	case "wget":
@@ -101,6 +104,9 @@ func (c call) writeAll(kind Kind, operands []string) {
 }
 
 func (c call) remove(kind Kind, word string, recursive bool) {
+	if recursive && c.listed != nil && !known(word) {
+		c.removeAnyWorktree(c.listed)
+	}
 	if path, ok := c.target(word, false); ok && (recursive || c.isLink(path) || !c.isDir(path)) {
 		c.add(Effect{Kind: kind, Path: path, Operand: word})
 		// Without its git directory nothing tells a checkout's changes from the rest.
@@ -144,6 +150,9 @@ func (c call) rm() result {
 
 func (c call) mkdir() result {
 	for _, word := range parse(c.words[1:], "m mode").operands {
+		if !c.exists(c.abs(word)) {
+			c.alter(word)
+		}
 		for dir := filepath.Clean(c.abs(word)); len(dir) < 4096 && !c.made[dir]; dir = filepath.Dir(dir) {
 			c.made[dir] = true
 		}
@@ -163,11 +172,11 @@ func (c call) tee() result {
 
 func (c call) sed() result {
 	args := slices.Clone(c.words[1:])
-	if i := slices.Index(args, "-i"); i >= 0 && i+1 < len(args) && (args[i+1] == "" || args[i+1] == ".bak") {
+	if i := slices.IndexFunc(args, func(arg string) bool { return arg == "-i" || arg == "-I" }); i >= 0 && i+1 < len(args) && (args[i+1] == "" || args[i+1] == ".bak") {
 		args = slices.Delete(args, i+1, i+2) // BSD's sed takes the suffix as a word of its own
 	}
-	o := parse(args, "e f l i? expression file line-length")
-	if !o.has("i", "in-place") {
+	o := parse(args, "e f l i? I? expression file line-length")
+	if !o.has("i", "I", "in-place") {
 		return c.substitute(o)
 	}
 	if !o.has("e", "f", "expression", "file") {
@@ -240,6 +249,44 @@ func (c call) compress() result {
 	if !o.has("c", "k", "l", "t", "stdout", "keep", "list", "test") {
 		for _, word := range o.operands {
 			c.remove(Move, word, o.has("r", "recursive"))
+		}
+	}
+	return unseen()
+}
+
+// tar knows the archive that it writes, and not the files that it extracts.
+func (c call) tar() result {
+	const valued = "f C T X b I file directory files-from exclude-from exclude"
+	args := c.words[1:]
+	if len(args) > 0 && !strings.HasPrefix(args[0], "-") { // in the old style, the letters' values follow them in order
+		var dashed []string
+		rest := args[1:]
+		for _, letter := range args[0] {
+			dashed = append(dashed, "-"+string(letter))
+			if strings.ContainsRune("fCTXbI", letter) && len(rest) > 0 {
+				dashed, rest = append(dashed, rest[0]), rest[1:]
+			}
+		}
+		args = append(dashed, rest...)
+	}
+	o := parse(args, valued)
+	switch archive := o.value("f", "file"); {
+	case o.has("x", "extract", "get") && !o.has("O", "to-stdout"):
+		c.opaque = true
+		c.alter(cmp.Or(o.value("C", "directory"), "."))
+	case archive == "" || archive == "-":
+	case o.has("c", "create", "delete"):
+		c.write(Write, archive)
+	case o.has("r", "u", "A", "append", "update"):
+		c.write(Amend, archive)
+	}
+	if o.has("remove-files") {
+		c.opaque = true
+		for _, word := range o.operands {
+			if !filepath.IsAbs(word) {
+				word = filepath.Join(o.value("C", "directory"), word)
+			}
+			c.remove(Move, word, true)
 		}
 	}
 	return unseen()

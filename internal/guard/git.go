@@ -35,7 +35,9 @@ func (c call) git() result {
 	g.noteNewCheckout()
 	g.newRefs = g.newRefs || slices.Contains([]string{"fetch", "remote", "branch", "tag"}, g.verb)
 	follow := gitVerb(g.verb)
-	if !g.locate(o) {
+	located := g.locate(o)
+	g.noteChange(o, located)
+	if !located {
 		c.blind = c.blind || follow != nil && !known(c.dir)
 		c.opaque = true
 		return unseen()
@@ -47,7 +49,7 @@ func (c call) git() result {
 		if !g.mayList() {
 			return unseen()
 		}
-		return prints(cmp.Or(g.repo.Branch(), "HEAD") + "\n")
+		return prints(cmp.Or(g.branch(), "HEAD") + "\n")
 	}
 	if follow == nil {
 		return g.other()
@@ -68,19 +70,25 @@ func (g gitCall) noteNewCheckout() {
 	case g.verb == "clone":
 		dir = o.operand(1, strings.TrimSuffix(filepath.Base(o.operand(0, "")), ".git"))
 	case g.verb == "worktree" && o.operand(0, "") == "add":
-		dir = o.operand(1, "")
+		dir, g.addsTree = o.operand(1, ""), true
+	}
+	if dir != "" {
+		g.alter(dir)
 	}
 	if path := g.abs(dir); dir != "" && known(path) && !g.exists(path+"/.git") {
 		g.fresh = append(g.fresh, g.Real(path))
 	}
 }
 
-// gh follows the one command of GitHub's CLI that is sure to change the branch.
+// gh follows the commands of GitHub's CLI that are sure to change a branch.
 func (c call) gh() result {
 	c.opaque = true
 	o := parse(c.words[1:], "R repo b branch")
 	g := gitCall{call: c}
 	g.shell = c.subshell()
+	if o.operand(0, "") == "pr" && o.operand(1, "") == "merge" && !o.has("disable-auto", "h", "help") {
+		c.act(Act{merges: true})
+	}
 	if (o.operand(0, "") == "co" || o.operand(0, "") == "pr" && o.operand(1, "") == "checkout") && g.locate(options{}) {
 		g.add(Effect{Kind: Switch, Rev: unknown})
 	}
@@ -148,6 +156,14 @@ func (g gitCall) add(e Effect) {
 	g.call.add(e)
 }
 
+// branch is the one that is checked out by this point of the command.
+func (g gitCall) branch() string {
+	if branch, changed := g.onBranch[g.repo]; changed {
+		return branch
+	}
+	return g.repo.Branch()
+}
+
 // setting is the configuration's value for a key in lower case.
 func (g gitCall) setting(key string) string {
 	for _, pair := range slices.Backward(g.config) {
@@ -181,6 +197,9 @@ func (g gitCall) other() result {
 	}
 	alias := g.setting("alias." + strings.ToLower(g.verb))
 	if alias == "" {
+		if g.changesRepository() {
+			g.alter(".")
+		}
 		g.opaque = true
 		return unseen()
 	}

@@ -38,6 +38,10 @@ func (g gitCall) commit() {
 	if o.has("i", "include") || len(paths) == 0 && !o.has("o", "only") {
 		g.add(Effect{Kind: Commit, States: Staged})
 	}
+	if o.has("amend") {
+		g.rewind("HEAD^")
+	}
+	g.commits++
 	g.add(Effect{Kind: MoveHead})
 }
 
@@ -58,6 +62,7 @@ func (g gitCall) reset() {
 	if o.has("hard", "merge", "keep") {
 		g.update(rev, Pathspec{})
 	}
+	g.rewind(rev)
 	g.add(Effect{Kind: MoveHead})
 }
 
@@ -146,7 +151,12 @@ func (g gitCall) rare() {
 	first, all := o.operand(0, ""), g.pathspec(orHere(o.operands))
 	switch {
 	case g.verb == "worktree" && (first == "remove" || first == "move"):
+		if !known(o.operand(1, "")) && g.listed == nil && !g.addsTree {
+			g.removeAnyWorktree(g.repo)
+		}
 		g.remove(Delete, g.worktreeNamed(o.operand(1, "")), true)
+	case g.verb == "worktree" && first == "list":
+		g.listed = g.repo
 	case g.verb == "worktree":
 		g.opaque = true
 	case g.verb == "bisect" && slices.Contains([]string{"good", "bad", "old", "new", "skip", "run", "reset"}, first),
@@ -159,6 +169,9 @@ func (g gitCall) rare() {
 	case g.verb == "update-ref" && o.has("d") && first == "refs/stash",
 		g.verb == "reflog" && first == "expire" && o.has("all") && slices.Contains([]string{"now", "all"}, o.value("expire")):
 		g.add(Effect{Kind: DropStash})
+	case g.verb == "update-ref" && (first == "HEAD" || first == "refs/heads/"+g.branch()):
+		g.rewind(o.operand(1, ""))
+		g.add(Effect{Kind: MoveHead})
 	case g.verb == "update-ref", g.verb == "branch" && o.has("m", "M", "move"):
 		g.add(Effect{Kind: MoveHead})
 	case g.verb == "read-tree" && o.has("u") && o.has("reset"):
@@ -179,4 +192,11 @@ func (g gitCall) worktreeNamed(word string) string {
 		return roots[0]
 	}
 	return word
+}
+
+// removeAnyWorktree is for a worktree whose name only running the command would show.
+func (c call) removeAnyWorktree(repo Repo) {
+	for _, root := range repo.Worktrees() {
+		c.add(Effect{Kind: Delete, Path: c.Real(root)})
+	}
 }

@@ -3,6 +3,7 @@ package guard
 import (
 	"cmp"
 	"slices"
+	"strconv"
 	"strings"
 )
 
@@ -24,6 +25,16 @@ func (g gitCall) checkout() {
 	if o.has("f", "force", "discard-changes") {
 		g.discardAll(o)
 		g.update(rev, Pathspec{})
+	}
+	name := o.value("b", "B", "c", "C", "create", "force-create", "orphan")
+	if o.has("B", "C", "force-create") && name == g.branch() {
+		g.rewind(rev)
+	}
+	if o.has("t", "track") && name == "" {
+		_, name, _ = strings.Cut(rev, "/")
+	}
+	if name = cmp.Or(name, rev); name != "" && name != "HEAD" {
+		defer func() { g.onBranch[g.repo] = name }()
 	}
 	switch {
 	case g.verb == "switch" && o.has("orphan"):
@@ -57,7 +68,16 @@ func (g gitCall) integrate() {
 		g.add(Effect{Kind: Stash, States: tracked})
 	}
 	switch g.verb {
+	case "pull":
+		if g.pullRebases(o) && !o.has("ff-only") {
+			upstream := "@{upstream}"
+			if len(o.operands) == 2 {
+				upstream = strings.Join(o.operands, "/")
+			}
+			g.rewind(upstream)
+		}
 	case "rebase":
+		g.replay(o)
 		if len(o.operands) > 1 {
 			g.switchTo(o.operands[1])
 		}
@@ -105,12 +125,56 @@ func (g gitCall) autostashes(o options) bool {
 		if setting := g.setting("pull.autostash"); setting != "" {
 			return isOn(setting)
 		}
-		rebases := o.has("r", "rebase") && o.value("rebase") != "false" ||
-			!o.has("no-rebase", "rebase") && isOn(g.setting("pull.rebase"))
-		if rebases {
+		if g.pullRebases(o) {
 			return isOn(g.setting("rebase.autostash"))
 		}
 		return isOn(g.setting("merge.autostash"))
 	}
 	return false
+}
+
+func (g gitCall) pullRebases(o options) bool {
+	return o.has("r", "rebase") && o.value("rebase") != "false" || !o.has("no-rebase", "rebase") && isOn(g.setting("pull.rebase"))
+}
+
+// replay notes the commits that a rebase makes anew. A plain one onto what the branch has already changes none.
+func (g gitCall) replay(o options) {
+	upstream := o.operand(0, "@{upstream}")
+	switch {
+	case o.has("root"):
+		g.add(Effect{Kind: Rewrite, Rev: o.operand(0, "HEAD")})
+	case !known(upstream + o.operand(1, "")):
+	case len(o.operands) > 1:
+		g.add(Effect{Kind: Rewrite, Rev: upstream + ".." + o.operands[1]})
+	case len(o.values) > 0 || g.newRefs || len(g.repo.Commits("HEAD.."+upstream)) > 0:
+		g.rewind(upstream)
+	}
+}
+
+// rewind notes that the branch loses the commits which rev does not have. Those that the command has made come first.
+func (g gitCall) rewind(rev string) {
+	if rev == "" || !known(rev) || slices.ContainsFunc(g.effects, func(e Effect) bool { return e.Kind == Switch }) {
+		return
+	}
+	if back, ok := stepsBack(rev); ok {
+		back, g.commits = back-g.commits, max(0, g.commits-back)
+		if back <= 0 {
+			return
+		}
+		if back == 1 { // which a first commit has no parent for
+			g.add(Effect{Kind: Rewrite, Rev: "HEAD^!"})
+			return
+		}
+		rev = "HEAD~" + strconv.Itoa(back)
+	}
+	g.add(Effect{Kind: Rewrite, Rev: rev + "..HEAD"})
+}
+
+// stepsBack reads HEAD, HEAD^^ and HEAD~2.
+func stepsBack(rev string) (int, bool) {
+	steps, ok := strings.CutPrefix(strings.Replace(rev, "@", "HEAD", 1), "HEAD")
+	if n, err := strconv.Atoi(strings.TrimPrefix(steps, "~")); err == nil {
+		return n, ok && steps[0] == '~' && n >= 0
+	}
+	return len(steps), ok && strings.Trim(steps, "^~") == ""
 }

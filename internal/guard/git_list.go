@@ -11,6 +11,10 @@ func (g gitCall) list() result {
 	switch {
 	case g.verb == "rev-parse" && slices.Equal(g.args, []string{"--show-toplevel"}):
 		return prints(g.repo.Root() + "\n")
+	case g.verb == "archive" && o.has("o"):
+		g.write(Write, parse(g.args, "o").value("o"))
+	case g.verb == "bundle" && o.operand(0, "") == "create" && o.operand(1, "-") != "-":
+		g.write(Write, o.operands[1])
 	case o.has("output"):
 		g.write(Write, o.value("output"))
 	case g.verb == "ls-files" && g.mayList():

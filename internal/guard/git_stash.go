@@ -19,13 +19,13 @@ func (g gitCall) stash() {
 	case "save":
 		g.pushStash(o, nil)
 	case "pop", "apply", "drop":
-		g.useStash(o.operand(0, "0"), verb != "drop", verb != "apply")
+		g.useStash(o.operand(0, ""), verb != "drop", verb != "apply")
 	case "branch":
 		g.useStash(o.operand(1, "0"), true, true)
 		g.add(Effect{Kind: Switch, Rev: stashRev(o.operand(1, "0")) + "^"})
 	case "clear":
 		for range g.stashed {
-			g.useStash("0", false, true)
+			g.useOwnStash(0, false, true)
 		}
 		g.add(Effect{Kind: DropStash})
 	}
@@ -43,26 +43,57 @@ func (g gitCall) pushStash(o options, paths []string) {
 	}
 	stash := Effect{Kind: Stash, States: states, Specs: g.pathspec(paths)}
 	// With nothing to save git makes no stash, and a pop or drop that follows takes someone else's.
-	if g.opaque || len(g.effects) > 0 || stash.Specs.unsure || len(changed(g.repo, states, stash.Specs)) > 0 {
-		g.stashed = slices.Insert(g.stashed, 0, stash)
+	saves := g.surelySaves(stash)
+	if saves || g.opaque || len(g.effects) > 0 || stash.Specs.unsure {
+		made := stash
+		made.Unsure = !saves
+		g.stashed = slices.Insert(g.stashed, 0, made)
 	}
 	g.add(stash)
 }
 
-func (g gitCall) useStash(word string, applies, drops bool) {
-	rev := stashRev(word)
-	if n, err := strconv.Atoi(strings.TrimSuffix(strings.TrimPrefix(rev, "stash@{"), "}")); err == nil && n >= 0 {
-		if n < len(g.stashed) {
-			g.useOwnStash(n, applies, drops)
-			return
+// surelySaves reports that there will be changes to stash, after what the command has done so far.
+func (g gitCall) surelySaves(stash Effect) bool {
+	saves := len(changed(g.repo, stash.States, stash.Specs)) > 0
+	if !g.spend(&g.entries, len(g.effects), maxEntries) {
+		return false
+	}
+	for _, e := range g.effects {
+		switch {
+		case e.Kind.onPath() && within(e.Path, g.repo.Root()) && stash.Specs.Match(e.Path):
+			_, isTracked := slices.BinarySearch(g.repo.Tracked(), e.Path)
+			saves = saves || isTracked || stash.States&Untracked != 0
+		case e.Repo != g.repo:
+		case e.Kind == Stage:
+			saves = saves || len(selected(changed(g.repo, e.States, e.Specs), stash.Specs)) > 0
+		case e.Kind == Commit, e.Kind == Discard, e.Kind == Stash && len(g.stashed) > 0:
+			saves = false
 		}
-		rev = stashRev(strconv.Itoa(n - len(g.stashed))) // its place before the command
+	}
+	return saves
+}
+
+// useStash takes "" for the newest.
+func (g gitCall) useStash(word string, applies, drops bool) {
+	e := Effect{Rev: stashRev(cmp.Or(word, "0")), Unnamed: word == ""}
+	if n, err := strconv.Atoi(strings.TrimSuffix(strings.TrimPrefix(e.Rev, "stash@{"), "}")); err == nil && n >= 0 {
+		own := len(g.stashed)
+		e.Rev = stashRev(strconv.Itoa(max(0, n-own))) // its place before the command
+		if n < own {
+			e.Unsure = g.stashed[n].Unsure
+			g.useOwnStash(n, applies, drops)
+			if !e.Unsure {
+				return
+			}
+		}
 	}
 	if applies {
-		g.add(Effect{Kind: ApplyStash, Rev: rev})
+		e.Kind = ApplyStash
+		g.add(e)
 	}
 	if drops {
-		g.add(Effect{Kind: DropStash, Rev: rev})
+		e.Kind = DropStash
+		g.add(e)
 	}
 }
 

@@ -2,6 +2,7 @@ package guard_test
 
 import (
 	"context"
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -263,11 +264,34 @@ func TestHugeCommands(t *testing.T) {
 		"nesting":   strings.Repeat("( ", 1_000_000),
 		"chain":     strings.Repeat("ls && ", 100_000) + "ls",
 		"recursion": "f() { f; f; }; f",
+		"braces":    "echo " + strings.Repeat("{a,b}", 20_000),
+		"sequences": "echo " + strings.Repeat("{1..9999}", 3),
+		"words":     "echo " + strings.Repeat(strings.Repeat("{a,b}", 12)+" ", 2_000),
+		"redirects": redirections(1 << 20),
 		"doubling":  "a=x; " + strings.Repeat("a=$a$a; ", 100),
 		"loops":     "for a in {1..9999}; do for b in {1..9999}; do :; done; done",
 	} {
 		if !guard.Read(command, w.root, w).Partial {
 			t.Errorf("%s: followed to its end", name)
+		}
+	}
+}
+
+func redirections(size int) string {
+	var script strings.Builder
+	for i := 0; script.Len() < size; i++ {
+		fmt.Fprintf(&script, "echo x >f%d\n", i)
+	}
+	return script.String()
+}
+
+func TestBracesAreBoundedBeforeTheyExpand(t *testing.T) {
+	w := newWorld(t)
+	for _, pairs := range []int{30, 200, 20_000} {
+		command := "echo " + strings.Repeat("{a,b}", pairs) + "; rm {a,b}.go"
+		var effects []guard.Effect
+		if n := testing.AllocsPerRun(1, func() { effects = guard.Read(command, w.root, w).Effects }); n > 2_000 || len(effects) != 2 {
+			t.Errorf("%d pairs: %v allocations, and %d effects of what follows them", pairs, n, len(effects))
 		}
 	}
 }
@@ -288,7 +312,9 @@ func FuzzGuard(f *testing.F) {
 		f.Add(row.command)
 	}
 	f.Fuzz(func(t *testing.T, command string) {
-		effects := guard.Read(command, w.root, w).Effects
+		reading := guard.Read(command, w.root, w)
+		guard.Bounds{Worktree: w.root, Checkout: "/nowhere", Outside: func(string) bool { return false }}.Judge(reading, w)
+		effects := reading.Effects
 		guard.Losses(effects, w, w.stakes.Claims)
 		guard.Written(effects, w)
 		if denial := guard.Judge(effects, w.root, w, w.stakes); denial != nil && strings.Contains(denial.Message(), "\x1b") {

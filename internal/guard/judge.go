@@ -28,7 +28,12 @@ type Claim struct {
 type Stakes struct {
 	Claims []Claim
 	// Stashes gives who made a stash, by its id, if a live agent did. The caller is the zero Owner.
+	// Unless the map is nil, any other stash counts as the person's.
 	Stashes map[string]Owner
+	// Commits gives the live peer that made a commit, by its id.
+	Commits map[string]Owner
+	// InUse gives who works in a checkout, by its top. The zero Owner is oarlock, for a worktree of its own.
+	InUse map[string]Owner
 	// Pids gives the peer or job that a pid belongs to.
 	Pids map[int]Owner
 	// Shared, if set, tells the files that anyone may change and commit. Nobody may throw away another's changes to them.
@@ -48,6 +53,8 @@ type Denial struct {
 	Conflicts []Conflict
 	Instead   string // a narrower command that would be fine, or ""
 	dir       string
+	// reason follows the command in the message of a denial that is about no held file or process, and wayOn ends it.
+	reason, wayOn string
 }
 
 // Judge returns nil if the effects of a command that starts in dir touch nothing of another's.
@@ -73,6 +80,11 @@ func Judge(effects []Effect, dir string, m Machine, stakes Stakes) *Denial {
 		slices.SortFunc(conflicts, func(a, b Conflict) int { return strings.Compare(a.label(""), b.label("")) })
 		dir = m.Real(dir)
 		return &Denial{Effect: e, Conflicts: slices.Compact(conflicts), Instead: j.instead(e, effects, fine, dir), dir: dir}
+	}
+	for _, e := range effects {
+		if denial := j.unclaimed(e); denial != nil {
+			return denial
+		}
 	}
 	return nil
 }
@@ -209,7 +221,7 @@ func (j judge) touched(e Effect) []Conflict {
 		return j.heldUnder(e.Path)
 	case e.Kind == ApplyStash || e.Kind == DropStash:
 		return j.stashConflicts(e)
-	case e.Kind == MoveHead || !j.peerIn(e.Repo):
+	case e.Kind == MoveHead || e.Kind == Rewrite || !j.peerIn(e.Repo):
 		return nil
 	case e.Kind == Switch:
 		if carried := j.heldChanges(Effect{Repo: e.Repo, States: tracked | Untracked}); len(carried) > 0 || !known(e.Rev) {
@@ -284,7 +296,7 @@ func (j judge) stashConflicts(e Effect) []Conflict {
 		return nil
 	}
 	ids := e.stashIDs()
-	if len(ids) == 0 && e.Kind == ApplyStash {
+	if len(ids) == 0 && e.Kind == ApplyStash && !e.Unsure {
 		// Whatever stash is there by then could hold anything.
 		return j.heldChanges(Effect{Repo: e.Repo, States: tracked | Untracked})
 	}
@@ -296,7 +308,7 @@ func (j judge) stashConflicts(e Effect) []Conflict {
 			switch {
 			case recorded && maker != Owner{}:
 				conflicts = append(conflicts, Conflict{Path: path, Owner: maker})
-			case recorded && e.Kind == ApplyStash:
+			case recorded && e.Kind == ApplyStash && !e.Unsure:
 				conflicts = append(conflicts, j.held(path)...)
 			case !recorded && len(claims) > 0: // the file may be clean only because its changes are in here
 				conflicts = append(conflicts, Conflict{Path: path, Owner: claims[0].Owner})

@@ -171,7 +171,7 @@ func dropped(e Effect) []Loss {
 func Written(effects []Effect, m Machine) []string {
 	files := map[string]bool{}
 	for _, e := range effects {
-		if e.Kind == ApplyStash {
+		if e.Kind == ApplyStash && !e.Unsure {
 			for _, id := range e.stashIDs() {
 				for _, path := range e.Repo.StashFiles(id) {
 					files[path] = true

@@ -32,7 +32,7 @@ func printer(name string) func(call) result {
 		return call.tr
 	case "ls":
 		return call.ls
-	case "awk", "gawk":
+	case "awk":
 		return call.awk
 	case "grep", "egrep", "fgrep", "rg":
 		return call.grep

@@ -20,6 +20,10 @@ const (
 	maxBytes   = 256 << 20
 	maxCalls   = 32 // scripts and functions inside each other
 	maxFrames  = 5_000
+
+	maxRedirects = 5_000   // different files that redirections write
+	maxBraces    = 32      // in one word
+	maxExpanded  = 1 << 22 // bytes that all braces expand to
 )
 
 // unknown stands in a word for text that only running the command would show.
@@ -30,6 +34,8 @@ func known(s string) bool { return !strings.Contains(s, unknown) }
 // Reading is what a command was seen to do.
 type Reading struct {
 	Effects []Effect
+	// Beyond has what only Bounds can forbid.
+	Beyond []Act
 	// Unseen reports that the command runs a program which may do anything.
 	Unseen bool
 	// Partial reports that the command was too large to follow to its end.
@@ -44,11 +50,12 @@ func Read(command, dir string, m Machine) Reading {
 	if r.skipped && r.blind || r.asked && len(r.effects) > 0 {
 		r = readOnce(command, dir, m, true)
 	}
-	return Reading{Effects: r.effects, Unseen: r.opaque || r.blind || r.partial, Partial: r.partial}
+	return Reading{Effects: r.effects, Beyond: r.beyond, Unseen: r.opaque || r.blind || r.partial, Partial: r.partial}
 }
 
 func readOnce(command, dir string, m Machine, listings bool) *reader {
-	r := &reader{Machine: m, listings: listings, made: map[string]bool{}, written: map[string]string{}}
+	r := &reader{Machine: m, listings: listings, made: map[string]bool{}, written: map[string]string{},
+		redirected: map[redirection]string{}, onBranch: map[Repo]string{}}
 	sh := &shell{reader: r, dir: dir, vars: map[string]expand.Variable{}, funcs: map[string]*syntax.Stmt{}}
 	sh.script(command, &input{unknown})
 	return r
@@ -71,8 +78,15 @@ type reader struct {
 	opaque   bool              // a program has run that may have done anything
 	stashed  []Effect          // stashes that the command has made and not yet popped, newest first
 
-	steps, entries, bytes, calls int
-	partial                      bool
+	beyond     []Act
+	redirected map[redirection]string // the real path of each
+	onBranch   map[Repo]string        // the branch that the command has changed to
+	commits    int                    // how many it has made
+	listed     Repo                   // whose worktrees it has listed
+	addsTree   bool                   // it has added a worktree
+
+	steps, entries, bytes, calls, expanded int
+	partial                                bool
 }
 
 // spend adds n to a counter, and reports whether it is still within its limit.
@@ -114,6 +128,7 @@ type input struct{ text string }
 type result struct {
 	out    string
 	status status
+	joined *strings.Builder // has out, once several commands have printed
 }
 
 func unseen() result           { return result{out: unknown} }
@@ -124,8 +139,15 @@ func (res *result) then(next result) {
 	case len(res.out)+len(next.out) > maxScript:
 		res.out = unknown
 	case next.out == unknown && strings.HasSuffix(res.out, unknown):
-	default:
-		res.out += next.out
+	case res.out == "":
+		res.out = next.out
+	case next.out != "":
+		if res.joined == nil || res.joined.String() != res.out {
+			res.joined = &strings.Builder{}
+			res.joined.WriteString(res.out)
+		}
+		res.joined.WriteString(next.out)
+		res.out = res.joined.String()
 	}
 	res.status = next.status
 }
@@ -137,16 +159,29 @@ func (sh *shell) script(source string, in *input) result {
 		return unseen()
 	}
 	sh.partial = sh.partial || len(source) > maxScript
-	var stmts []*syntax.Stmt
-	for stmt, err := range syntax.NewParser().StmtsSeq(shallowReader{io.LimitReader(strings.NewReader(source), maxScript)}) {
+	source = source[:min(len(source), maxScript)]
+	stmts, err := parseAs(syntax.LangBash, source)
+	sh.partial = sh.partial || errors.Is(err, io.ErrShortBuffer)
+	// The agent's shell may be zsh. To bash, its >! is a write to the file "!".
+	if err != nil && !sh.partial || strings.Contains(source, ">!") {
+		if more, zshErr := parseZsh(source); zshErr == nil || len(more) > len(stmts) {
+			stmts = more
+		}
+	}
+	sh.opaque = sh.opaque || err != nil // neither parser knows all that a shell does
+	return sh.stmts(stmts, in)
+}
+
+// parseAs gives the statements before the first error.
+func parseAs(lang syntax.LangVariant, source string) (stmts []*syntax.Stmt, failure error) {
+	for stmt, err := range syntax.NewParser(syntax.Variant(lang)).StmtsSeq(shallowReader{strings.NewReader(source)}) {
 		if err != nil {
-			sh.opaque = true // the agent's own shell may read it, as zsh does much that bash does not
-			sh.partial = sh.partial || errors.Is(err, io.ErrShortBuffer)
+			failure = err
 			continue // the parser stops by itself, but may yield its error twice
 		}
 		stmts = append(stmts, stmt)
 	}
-	return sh.stmts(stmts, in)
+	return stmts, failure
 }
 
 // shallowReader fails once its caller, a recursive parser, is deep in the stack: an overflow cannot be recovered from.
@@ -256,12 +291,12 @@ func (sh *shell) redirect(redirs []*syntax.Redirect, in *input) (_ *input, out *
 			continue
 		case syntax.DplIn:
 			continue
-		case syntax.AppOut, syntax.AppAll, syntax.RdrInOut:
+		case syntax.AppOut, syntax.AppAll, syntax.AppClob, syntax.AppAllClob, syntax.RdrInOut:
 			to.before = unknown
-			to.path = c.write(Amend, target)
+			to.path = c.redirectTo(Amend, target)
 		default:
 			if redir.Op != syntax.DplOut || strings.Trim(target, "0123456789-") != "" {
-				to.path = c.write(Write, target)
+				to.path = c.redirectTo(Write, target)
 			}
 		}
 		if redir.N == nil || redir.N.Value == "1" {
@@ -269,4 +304,26 @@ func (sh *shell) redirect(redirs []*syntax.Redirect, in *input) (_ *input, out *
 		}
 	}
 	return in, out
+}
+
+type redirection struct {
+	kind Kind
+	path string
+}
+
+// redirectTo is write for a redirection, of which a script can have one in every few bytes. Each file is looked up once.
+func (c call) redirectTo(kind Kind, word string) string {
+	to := redirection{kind, c.abs(word)}
+	path, seen := c.redirected[to]
+	switch {
+	case seen && path == "":
+	case seen:
+		c.add(Effect{Kind: kind, Path: path})
+	case len(c.redirected) >= maxRedirects:
+		c.partial = true
+	default:
+		path = c.write(kind, word)
+		c.redirected[to] = path
+	}
+	return path
 }

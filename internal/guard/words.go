@@ -3,6 +3,7 @@ package guard
 import (
 	"io"
 	"io/fs"
+	"math"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -113,9 +114,11 @@ func (sh *shell) fields(words ...*syntax.Word) []string {
 func (sh *shell) expandWith(cfg *expand.Config, words []*syntax.Word) []string {
 	var all []string
 	for _, word := range words {
-		fields, err := expand.Fields(cfg, word)
-		if err != nil {
-			fields = []string{unknown}
+		fields := []string{unknown}
+		if sh.affordsBraces(word) {
+			if expanded, err := expand.Fields(cfg, withoutQualifiers(word)); err == nil {
+				fields = expanded
+			}
 		}
 		if !sh.spend(&sh.entries, len(fields), maxEntries) {
 			return append(all, unknown)
@@ -123,6 +126,55 @@ func (sh *shell) expandWith(cfg *expand.Config, words []*syntax.Word) []string {
 		all = append(all, fields...)
 	}
 	return all
+}
+
+// affordsBraces works out how much a word's braces come to, since each pair multiplies that, and reports whether to expand them.
+func (sh *shell) affordsBraces(word *syntax.Word) bool {
+	braces := 0
+	for _, part := range word.Parts {
+		if lit, ok := part.(*syntax.Lit); ok {
+			braces += strings.Count(lit.Value, "{")
+		}
+	}
+	if braces == 0 {
+		return true
+	}
+	size := math.Inf(1)
+	if split := *word; braces <= maxBraces {
+		syntax.SplitBraces(&split)
+		size = expansions(&split) * (float64(word.End().Offset()) - float64(word.Pos().Offset()) + 16*float64(braces))
+	}
+	if size < 0 || size > float64(maxExpanded-sh.expanded) {
+		sh.partial = true
+		return false
+	}
+	sh.expanded += int(size)
+	return true
+}
+
+// expansions is at least the number of words that braces make of one.
+func expansions(word *syntax.Word) float64 {
+	product := 1.0
+	for _, part := range word.Parts {
+		brace, ok := part.(*syntax.BraceExp)
+		if !ok {
+			continue
+		}
+		sum := 0.0
+		for _, elem := range brace.Elems {
+			sum += expansions(elem)
+		}
+		if brace.Sequence {
+			from, err := strconv.Atoi(brace.Elems[0].Lit())
+			to, _ := strconv.Atoi(brace.Elems[1].Lit())
+			if err != nil {
+				from, to = 'A', 'z'
+			}
+			sum = math.Abs(float64(to)-float64(from)) + 1
+		}
+		product *= sum
+	}
+	return product
 }
 
 func (sh *shell) literal(word *syntax.Word) string {

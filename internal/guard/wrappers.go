@@ -25,7 +25,7 @@ func wrapper(name string) func(call) result {
 		return wraps("f o format output", 0)
 	case "stdbuf":
 		return wraps("i o e", 0)
-	case "timeout", "gtimeout":
+	case "timeout":
 		return wraps("k s kill-after signal", 1)
 	case "watch":
 		return wraps("n interval", 0)
@@ -33,6 +33,8 @@ func wrapper(name string) func(call) result {
 		return wraps("p package", 0)
 	case "uv", "poetry", "pipenv", "pnpm", "yarn", "npm", "bundle":
 		return call.runner
+	case "xcrun", "arch":
+		return call.appleRunner
 	case "flock":
 		return call.flock
 	case "command":
@@ -58,6 +60,23 @@ func (c call) runner() result {
 		return unseen()
 	}
 	return c.run(parseLeading(c.words[2:], "p with python package").operands, c.in)
+}
+
+// appleRunner follows xcrun and arch, whose long options may have a single dash.
+func (c call) appleRunner() result {
+	words := c.words[1:]
+	for ; len(words) > 0 && strings.HasPrefix(words[0], "-"); words = skip(words, 1) {
+		switch strings.TrimLeft(words[0], "-") {
+		case "f", "find":
+			return unseen()
+		case "sdk", "toolchain", "arch", "d", "e":
+			words = words[1:]
+		}
+	}
+	if len(words) == 0 {
+		return unseen()
+	}
+	return c.run(words, c.in)
 }
 
 func (c call) commandBuiltin() result {

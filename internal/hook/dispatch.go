@@ -71,6 +71,9 @@ func (c *call) guard() error {
 		if e.Tool.Command != "" {
 			return c.beforeShell()
 		}
+		if err := c.keepInWorktree(); err != nil || c.reply.Deny != "" {
+			return err
+		}
 		return c.beforeEdit(claim.LocateAll(e.Tool.Paths))
 	case adapter.AfterTool:
 		if e.Tool.Command != "" {
@@ -93,6 +96,14 @@ func (c *call) guard() error {
 
 func (c *call) edit() claim.Edit {
 	return claim.Edit{Subagent: c.event.SubagentID, Call: c.event.Tool.CallID}
+}
+
+// keepInWorktree denies a tool call that would take the agent of a task or a worktree job out of its worktree.
+func (c *call) keepInWorktree() (err error) {
+	if tool := c.event.Tool; len(tool.Paths) > 0 || tool.MakesWorktree {
+		c.reply.Deny, err = claim.LeavesWorktree(c.ctx, c.store, c.me, tool)
+	}
+	return err
 }
 
 // beforeEdit claims files for this tool call, or denies it.

@@ -8,6 +8,7 @@ import (
 
 	"oarlock/internal/agent"
 	"oarlock/internal/backend"
+	"oarlock/internal/claim"
 	"oarlock/internal/job"
 	"oarlock/internal/mail"
 	"oarlock/internal/next"
@@ -61,7 +62,14 @@ func (g gatherer) addAgentNeeds(a *agent.Record) error {
 		need.latest = slices.MaxFunc([]store.Time{w.Since, w.Asked, idle, alone}, func(a, b store.Time) int { return a.Compare(b.Time) })
 		g.add(need)
 	}
-	return nil
+	losses, err := claim.Losses(g.store, a.Agent)
+	for _, l := range losses {
+		need := newNeed(Undone, a.Subject(), l.Time, fmt.Sprintf("its last edit of %s was undone by a hook of %s's commit", l.Path, l.By),
+			next.Do("rescue", "", "--restore", "--copy", fmt.Sprint(l.Copy), text.Shell(l.Checkout+"/"+l.Path)))
+		need.Path = store.Text(l.Path)
+		g.add(need)
+	}
+	return err
 }
 
 // attachTo is nil unless oarlock has the agent's terminal.

@@ -19,6 +19,7 @@ const (
 	Question    Kind = "question"
 	Blocked     Kind = "blocked"
 	IdleHolder  Kind = "idle-holder" // an agent wants a file whose holder is idle
+	Undone      Kind = "undone"      // a commit hook has undone an idle agent's edit
 	Interrupted Kind = "interrupted"
 	Lost        Kind = "lost"
 	Failed      Kind = "failed"
@@ -76,7 +77,7 @@ func (n Need) Key() string {
 
 // byUrgency puts first what holds up live work, and within a kind the newest.
 func byUrgency(a, b Need) int {
-	order := []Kind{Permission, Question, Blocked, IdleHolder, Interrupted, Lost, Failed, Unsealed, Refused, Message, LandRefused, ReadyToLand, Cleanup}
+	order := []Kind{Permission, Question, Blocked, IdleHolder, Undone, Interrupted, Lost, Failed, Unsealed, Refused, Message, LandRefused, ReadyToLand, Cleanup}
 	return cmp.Or(slices.Index(order, a.Kind)-slices.Index(order, b.Kind), b.Since.Compare(a.Since.Time))
 }
 

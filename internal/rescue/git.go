@@ -1,7 +1,13 @@
 package rescue
 
 import (
+	"bytes"
 	"context"
+	"crypto/sha1" //nolint:gosec // git names objects by it
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -47,14 +53,53 @@ func inGit(ctx context.Context, s *store.Store, copies []Copy) map[int64]bool {
 	return found
 }
 
-// WasCommitted reports whether the content with that sum is what HEAD has for a path in checkout, or had just before it last moved.
-func WasCommitted(ctx context.Context, s *store.Store, checkout git.Checkout, path string, sum store.Text) bool {
-	blob, err := checkout.Run(ctx, "hash-object", "--path="+path, "--", Copy{Sum: sum}.File(s))
-	if err != nil {
-		return false
+// InCommits tells, by path, whether any of the commits has the content with that sum there. It starts a process for each
+// commit, and for a few of the files at most.
+func InCommits(ctx context.Context, s *store.Store, checkout git.Checkout, commits []string, sums map[string]store.Text) map[string]bool {
+	const maxNamed, maxFiltered = 200, 8
+	found, blobs := map[string]bool{}, map[string][]string{}
+	if len(sums) == 0 {
+		return found
 	}
-	look := checkout.Command(ctx, "cat-file", "--batch-check=%(objectname)")
-	look.Stdin = strings.NewReader("HEAD:" + path + "\nHEAD@{1}:" + path + "\nHEAD@{2}:" + path + "\n")
-	out, _ := look.Text() // git stops where the reflog does
-	return slices.Contains(strings.Split(out, "\n"), blob)
+	paths := slices.Sorted(maps.Keys(sums))
+	for _, commit := range commits {
+		args := []string{"ls-tree", "-r", "-z", commit, "--"}
+		if len(paths) <= maxNamed {
+			args = append(args, paths...)
+		}
+		entries, _ := checkout.List(ctx, args...) // a commit that is not there has nothing
+		for _, entry := range entries {
+			if about, path, _ := strings.Cut(entry, "\t"); sums[path] != "" {
+				blobs[path] = append(blobs[path], about[strings.LastIndex(about, " ")+1:])
+			}
+		}
+	}
+	filtered := 0
+	for _, path := range paths {
+		if len(blobs[path]) == 0 {
+			continue
+		}
+		file := Copy{Sum: sums[path]}.File(s)
+		content, err := os.ReadFile(file)
+		if err != nil {
+			continue
+		}
+		found[path] = isBlob(content, blobs[path]) || isBlob(bytes.ReplaceAll(content, []byte("\r\n"), []byte("\n")), blobs[path])
+		if !found[path] && filtered < maxFiltered { // only git can apply a filter, such as LFS's, and to one path at a time
+			filtered++
+			blob, err := checkout.Run(ctx, "hash-object", "--path="+path, "--", file)
+			found[path] = err == nil && slices.Contains(blobs[path], blob)
+		}
+	}
+	return found
+}
+
+// isBlob reports whether git's name for content is among ids.
+func isBlob(content []byte, ids []string) bool {
+	hash := sha256.New()
+	if len(ids[0]) == 2*sha1.Size {
+		hash = sha1.New() //nolint:gosec // as git does
+	}
+	fmt.Fprintf(hash, "blob %d\x00%s", len(content), content)
+	return slices.Contains(ids, hex.EncodeToString(hash.Sum(nil)))
 }

@@ -128,6 +128,8 @@ func describeNeed(kind overview.Kind) (label, look string) {
 		return "is blocked", "blocked"
 	case overview.IdleHolder:
 		return "waits for an idle agent", "waiting"
+	case overview.Undone:
+		return "has lost an edit", "failed"
 	case overview.Interrupted, overview.Lost:
 		return "was " + string(kind), "lost"
 	case overview.Failed:

@@ -67,6 +67,8 @@ func readNotification(e *adapter.Event, p adapter.Payload) {
 }
 
 func describeTool(e *adapter.Event, input gjson.Result) {
+	e.Tool.MakesWorktree = e.Tool.Name == "EnterWorktree" ||
+		(e.Tool.Name == "Agent" || e.Tool.Name == "Task") && input.Get("isolation").Str == "worktree"
 	if e.Tool.Name == "Bash" || e.Tool.Name == "Monitor" {
 		e.Tool.Command = input.Get("command").Str
 	} else if key := pathKey(e.Tool.Name); key != "" {

@@ -112,6 +112,17 @@ func (r *Repo) Differing(revs string) []string {
 	return r.absolute(r.ask("diff", "-z", "--name-only", "--no-renames", "--no-ext-diff", "--end-of-options", revs, "--"))
 }
 
+// Commits lists the newest commits of a range.
+func (r *Repo) Commits(revs string) []string {
+	return strings.Fields(strings.Join(r.ask("rev-list", "--max-count=10000", "--end-of-options", revs, "--"), ""))
+}
+
+// DefaultBranch is what a clone has noted of the remote.
+func (r *Repo) DefaultBranch(remote string) string {
+	refs := "refs/remotes/" + remote + "/"
+	return strings.TrimPrefix(strings.TrimSpace(strings.Join(r.ask("symbolic-ref", "--quiet", refs+"HEAD"), "")), refs)
+}
+
 // Stashes lists the stashes' ids.
 func (r *Repo) Stashes() []string {
 	return strings.Fields(strings.Join(r.ask("rev-list", "--walk-reflogs", "refs/stash", "--"), ""))
@@ -131,9 +142,13 @@ func (r *Repo) StashFiles(id string) []string {
 // Worktrees reads where the linked worktrees are.
 func (r *Repo) Worktrees() []string {
 	var roots []string
-	entries, _ := os.ReadDir(filepath.Join(r.Repo, "worktrees")) // most repositories have none
+	records := filepath.Join(r.Repo, "worktrees")
+	if r.IsPrivate() {
+		records = filepath.Join(r.GitDir, "worktrees")
+	}
+	entries, _ := os.ReadDir(records) // most repositories have none
 	for _, entry := range entries {
-		record := filepath.Join(r.Repo, "worktrees", entry.Name())
+		record := filepath.Join(records, entry.Name())
 		pointer, ok := r.machine.ReadFile(filepath.Join(record, "gitdir"))
 		if !ok {
 			continue
