@@ -267,7 +267,7 @@ func (c call) tar() result {
 				dashed, rest = append(dashed, rest[0]), rest[1:]
 			}
 		}
-		args = append(dashed, rest...)
+		args = slices.Concat(dashed, rest)
 	}
 	o := parse(args, valued)
 	switch archive := o.value("f", "file"); {

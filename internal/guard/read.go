@@ -21,7 +21,7 @@ const (
 	maxCalls   = 32 // scripts and functions inside each other
 	maxFrames  = 5_000
 
-	maxRedirects = 5_000   // different files that redirections write
+	maxRedirects = 1_000   // different files that redirections write
 	maxBraces    = 32      // in one word
 	maxExpanded  = 1 << 22 // bytes that all braces expand to
 )

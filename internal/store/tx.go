@@ -20,8 +20,9 @@ type Tx struct {
 	// Now is the time of everything that the transaction records.
 	Now Time
 
-	emitted []Event
-	aborted error
+	emitted  []Event
+	aborted  error
+	prepared map[string]*sql.Stmt // nil for a statement that has run once
 }
 
 // AfterCommit, if set, is given each transaction's events once they are committed and no lock is held.
@@ -98,7 +99,7 @@ func (s *Store) Read(look func(*Tx) error) error {
 
 func finish(tx *sql.Tx, work func(*Tx) error) error {
 	defer func() { _ = tx.Rollback() }()
-	if err := work(&Tx{Tx: tx, Now: Now()}); err != nil {
+	if err := work(&Tx{Tx: tx, Now: Now(), prepared: map[string]*sql.Stmt{}}); err != nil {
 		return err
 	}
 	return tx.Commit()
@@ -115,15 +116,30 @@ func Get[T any](s *Store, look func(*Tx) (T, error)) (value T, err error) {
 
 // Exec runs a statement. A full or failing disk can make SQLite roll back by itself, after which it would commit
 // each later statement alone, so those are refused.
-func (tx *Tx) Exec(query string, args ...any) (sql.Result, error) {
+func (tx *Tx) Exec(query string, args ...any) (result sql.Result, err error) {
 	if tx.aborted != nil {
 		return nil, tx.aborted
 	}
-	result, err := tx.Tx.Exec(query, args...)
+	if stmt := tx.repeated(query); stmt != nil {
+		result, err = stmt.Exec(args...)
+	} else {
+		result, err = tx.Tx.Exec(query, args...)
+	}
 	if code := sqliteCode(err); code == sqlite3.SQLITE_FULL || code == sqlite3.SQLITE_IOERR {
 		tx.aborted = err
 	}
 	return result, err
+}
+
+// repeated gives a statement that the transaction has run before, so that a loop over many rows parses it only twice.
+// The transaction's end closes it.
+func (tx *Tx) repeated(query string) *sql.Stmt {
+	stmt, seen := tx.prepared[query]
+	if seen && stmt == nil {
+		stmt, _ = tx.Prepare(query) // running the query reports what is wrong with it
+	}
+	tx.prepared[query] = stmt
+	return stmt
 }
 
 // Do runs a statement whose result does not matter.
@@ -163,7 +179,12 @@ func All[T any](tx *Tx, fields func(*T) []any, query string, args ...any) ([]T, 
 // One returns a query's first row, or nil.
 func One[T any](tx *Tx, fields func(*T) []any, query string, args ...any) (*T, error) {
 	var row T
-	err := tx.QueryRow(query, args...).Scan(fields(&row)...)
+	var err error
+	if stmt := tx.repeated(query); stmt != nil {
+		err = stmt.QueryRow(args...).Scan(fields(&row)...)
+	} else {
+		err = tx.QueryRow(query, args...).Scan(fields(&row)...)
+	}
 	if errors.Is(err, sql.ErrNoRows) {
 		return nil, nil
 	}
