@@ -51,6 +51,7 @@ func TestCluster(t *testing.T) {
 		"ARunOutlivesItsWorkflow":                      runOutlivesItsWorkflow,
 		"AMovedBranchHaltsTheRun":                      movedBranchHalts,
 		"TheDashboardOfAnotherCloneDrivesARun":         dashboardDrivesARun,
+		"AWorkerEnforcesTheSandboxOrRefusesTheTask":    sandboxOnWorkers,
 		"WhatCannotBeReachedIsNamed":                   unreachableIsNamed,
 	} {
 		all.Go(func() { t.Run(name, func(t *testing.T) { scenario(t, server) }) })

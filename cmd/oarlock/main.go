@@ -13,6 +13,7 @@ import (
 	"oarlock/internal/job"
 	"oarlock/internal/notify"
 	"oarlock/internal/proc"
+	"oarlock/internal/sandbox"
 	"oarlock/internal/standin"
 	"oarlock/internal/store"
 )
@@ -27,6 +28,9 @@ func run(args []string) int {
 	store.AfterCommit = notify.Observe
 	if len(args) > 0 && args[0] == "hook" && !slices.Contains(args, "--help") && !slices.Contains(args, "-h") {
 		return hook.Main(args[1:])
+	}
+	if len(args) > 0 && args[0] == sandbox.Word {
+		return sandbox.Main(args[1:], os.Stderr)
 	}
 	proc.NoteProgram()
 	store.Collector = gc.MakeRoom

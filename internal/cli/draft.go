@@ -14,6 +14,7 @@ import (
 	"oarlock/internal/draft"
 	"oarlock/internal/plan"
 	"oarlock/internal/problem"
+	"oarlock/internal/sandbox"
 	"oarlock/internal/text"
 )
 
@@ -95,7 +96,11 @@ func describeDraft(w io.Writer, r *draft.Result) {
 	}
 	commands = slices.DeleteFunc(slices.Compact(slices.Sorted(slices.Values(commands))), func(c string) bool { return c == "" })
 	if len(commands) > 0 {
-		fmt.Fprintf(w, "its commands would run with your rights:\n  %s\n\n", strings.ReplaceAll(strings.Join(commands, "\n"), "\n", "\n  "))
+		rights := "with your rights"
+		if p.Sandbox != nil && !p.Sandbox.Exceeds(&sandbox.Policy{}) {
+			rights = "in the sandbox"
+		}
+		fmt.Fprintf(w, "its commands would run %s:\n  %s\n\n", rights, strings.ReplaceAll(strings.Join(commands, "\n"), "\n", "\n  "))
 	}
 	summary := text.Count(len(p.Tasks), "task")
 	if r.CostUSD != nil {

@@ -53,6 +53,10 @@ func (w *worker) attempt(ctx context.Context, call attemptCall, p *capacity.Perm
 	if why := w.cannotLaunch(e, call.Attempt.NextAgent(task)); why != "" && l.token.Try < offers {
 		return attemptResult{}, passOn(why, offerPause)
 	}
+	// After the last offer the task's first step is refused here, with this reason.
+	if err := step.CheckSandbox(l, e.Plan); err != nil && l.token.Try < offers {
+		return attemptResult{}, passOn(w.spec.Name+": "+err.Error(), offerPause)
+	}
 
 	w.warn(w.store.MakeRoom(store.LowSpace))
 	v.hosted, v.runVersion, v.lease, v.task = g, e, l, task

@@ -23,6 +23,9 @@ func (c *Control) applySettings(spec *job.Spec) error {
 	}
 	spec.Copy, spec.Vars = config.Copy, config.Environment(nil)
 	spec.Setup, spec.SetupTimeout = config.Setup, time.Duration(config.Timeout)
+	if config.Setup != "" && config.Sandbox != nil {
+		spec.Sandbox, spec.Checkout = config.Sandbox, c.Checkout.Root
+	}
 
 	// A lease lasts until gc takes the worktree, so only a job that has a use for one gets it.
 	leased := config.Environment(nil, "OARLOCK_PORT=${OARLOCK_PORT}", "OARLOCK_SLOT=${OARLOCK_SLOT}")

@@ -29,6 +29,7 @@ type Check string
 const (
 	Git       Check = "git"
 	Settings  Check = "settings"
+	Sandbox   Check = "sandbox"
 	Store     Check = "store"
 	Disk      Check = "disk"
 	Hooks     Check = "hooks"
@@ -105,6 +106,7 @@ func Run(ctx context.Context, opts Options) Report {
 	}
 	add(checkGit(ctx))
 	add(checkSettings(opts.Checkout)...)
+	add(checkSandbox(ctx, opts.Checkout))
 	s, found := checkStore(opts.Home)
 	add(found)
 	if s == nil && opts.Fix && found.repair != nil {

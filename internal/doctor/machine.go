@@ -13,6 +13,7 @@ import (
 	"oarlock/internal/project"
 	"oarlock/internal/rescue"
 	"oarlock/internal/run"
+	"oarlock/internal/sandbox"
 	"oarlock/internal/store"
 	"oarlock/internal/text"
 )
@@ -41,6 +42,19 @@ func checkSettings(checkout git.Checkout) (findings []Finding) {
 		findings = append(findings, Settings.failed(err))
 	}
 	return findings
+}
+
+// checkSandbox finds a problem only where the repository asks for a sandbox.
+func checkSandbox(ctx context.Context, checkout git.Checkout) Finding {
+	err := sandbox.Check(ctx)
+	if err == nil {
+		return Sandbox.finds(OK, "%s works here", sandbox.Mechanism())
+	}
+	f := Sandbox.failed(err)
+	if settings, err := project.Load(checkout.Root, nil); err != nil || settings.Sandbox == nil {
+		f.Level, f.Message = OK, "only a plan that asks for it needs it, but "+f.Message
+	}
+	return f
 }
 
 // checkStore returns the store only if it is sound.

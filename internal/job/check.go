@@ -16,6 +16,7 @@ import (
 	"oarlock/internal/backend"
 	"oarlock/internal/job/log"
 	"oarlock/internal/problem"
+	"oarlock/internal/sandbox"
 	"oarlock/internal/store"
 	"oarlock/internal/text"
 )
@@ -28,6 +29,14 @@ func (js *Jobs) complete(ctx context.Context, spec *Spec) error {
 	}
 	if err := b.Check(ctx, &spec.Backend, spec.Env); err != nil {
 		return err
+	}
+	if spec.Backend.Isolated() {
+		spec.Sandbox = nil // its setup runs in the container, which sees less of this machine still
+	}
+	if spec.Sandbox != nil {
+		if err := sandbox.Check(ctx); err != nil {
+			return err
+		}
 	}
 	spec.MaxLog = cmp.Or(spec.MaxLog, DefaultMaxLog)
 	if spec.MaxLog < log.Block {

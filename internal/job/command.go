@@ -139,6 +139,7 @@ func (js *Jobs) prepareAgent(j *Job, l *backend.Launch, env []string) error {
 		return err
 	}
 	launch.Prompt = in.promptFor(launch, j.Last())
+	js.approveConfined(j, &launch)
 	command, err := j.cli().Command(launch)
 	if err != nil {
 		return err

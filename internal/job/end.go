@@ -36,6 +36,7 @@ const maxText = 128 << 10
 func (js *Jobs) closeLaunch(j *Job, seen watch.Result, retries *reason.Retries) error {
 	f, warnings := gather(j, seen)
 	status, ending := statusOf(f), reason.Judge(f)
+	j.blameSandbox(f, &ending)
 	if j.Last().Setup && status == Failed {
 		ending.Evidence = strings.TrimSuffix("the worktree's setup failed: "+ending.Evidence, ": ")
 	}

@@ -126,6 +126,7 @@ func (js *Jobs) conclude(ctx context.Context, j *Job, command backend.Command, w
 	}
 	seen.Exit, _ = command.Wait(ctx) // after an error the exit is unseen
 	seen.Unreleased = command.End(ctx)
+	js.leaveSandbox(ctx, j, &seen)
 	if err := js.closeLaunch(j, seen, nil); err != nil {
 		return err
 	}

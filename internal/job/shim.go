@@ -193,6 +193,9 @@ func (s *shim) launch(ctx context.Context) error {
 		stopFollowing, err = s.contain(ctx, s.job, &l)
 		defer stopFollowing()
 	}
+	if err == nil {
+		err = s.confine(ctx, s.job, &l)
+	}
 	var command backend.Command
 	if err == nil {
 		command, err = s.begin(ctx, b, l)
@@ -301,7 +304,9 @@ func (s *shim) watch(ctx context.Context, command backend.Command) watch.Result 
 	if !s.job.Last().Setup {
 		l.Stall = s.job.Spec.Stall
 	}
-	return l.Watch(ctx, output)
+	seen := l.Watch(ctx, output)
+	s.leaveSandbox(ctx, s.job, &seen)
+	return seen
 }
 
 func (s *shim) askedToEnd(sig os.Signal) (reason.Cut, os.Signal) {

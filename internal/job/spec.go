@@ -5,6 +5,7 @@ import (
 
 	"oarlock/internal/adapter"
 	"oarlock/internal/backend"
+	"oarlock/internal/sandbox"
 	"oarlock/internal/text"
 	"oarlock/internal/value"
 )
@@ -34,6 +35,10 @@ type Spec struct {
 	// Setup is a script that prepares that worktree, in a launch of its own before the first.
 	Setup        string        `json:"setup,omitempty"`
 	SetupTimeout time.Duration `json:"setupTimeout,omitempty"`
+	// Sandbox confines that setup, a step's command, and the proof that a step's agent may run.
+	// Checkout is the person's, which it hides as it does the repository's main one.
+	Sandbox  *sandbox.Policy `json:"sandbox,omitempty"`
+	Checkout string          `json:"checkout,omitempty"`
 
 	// Timeout bounds the time that the command runs after a start or a resume. Waits and sleep do not count.
 	Timeout time.Duration `json:"timeout,omitempty"`

@@ -25,6 +25,9 @@ func (l *landing) verify(c *candidate) error {
 	if c.PassedBy == command {
 		return l.save()
 	}
+	if err := step.CheckSandbox(l.ctx, l.rules); err != nil {
+		return err
+	}
 	l.progress("verifying on top of %s: %s", l.target(), text.Line(command, 200))
 	if l.journal.Verify == nil {
 		l.journal.Verify = &board.Batch{

@@ -80,6 +80,10 @@ func Single(req Request, opts Options) (*Plan, []Diagnostic, error) {
 	if t.Agent != nil {
 		t.Agent.Model, t.Agent.Allow = cmp.Or(req.Model, t.Agent.Model), cmp.Or(req.Allow, t.Agent.Allow)
 	}
+	if req.Allow != "" && opts.Config != nil {
+		r.warnOfSandbox(p, opts.Config.layer.top["sandbox"], opts.Config)
+		warnings = r.warnings.sorted()
+	}
 	return p, warnings, nil
 }
 

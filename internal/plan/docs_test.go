@@ -84,7 +84,7 @@ func TestExamples(t *testing.T) {
 
 func TestReference(t *testing.T) {
 	page := readFile(t, "../../docs/plan-file.md")
-	for _, keys := range [][]key{planKeys(), taskKeys(), agentKeys(), configKeys()} {
+	for _, keys := range [][]key{planKeys(), taskKeys(), agentKeys(), configKeys(), sandboxKeys()} {
 		for _, k := range keys {
 			if !strings.Contains(page, "`"+k.name+"`") {
 				t.Errorf("the reference lacks %s", k.name)

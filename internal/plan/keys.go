@@ -23,6 +23,7 @@ const (
 	someAgents shape = "a mapping of names to agents"
 	aTask      shape = "a mapping of task keys"
 	someTasks  shape = "a list of tasks"
+	aSandbox   shape = "true, false or a mapping of read, write, env and network"
 )
 
 // key describes one key, for both the parser and the JSON Schema.
@@ -48,6 +49,7 @@ func commonKeys() []key {
 		{"protect", aList, "Globs of files that a task may change only if its writes name them."},
 		{"env", anEnv, "Variables for every command and agent. Values may use ${OARLOCK_PORT} and ${OARLOCK_SLOT}."},
 		{"locks", aList, "The locks that verify holds. Default: every lock that a task names."},
+		{"sandbox", aSandbox, "Confines setup, run, proofs, verify and teardown to their worktree. A mapping widens it."},
 		{"agents", someAgents, "Agents by name."},
 		{"defaults", aTask, "Values for the task keys that a task leaves out."},
 	}
@@ -218,6 +220,9 @@ func (r *reader) checkShape(n *node, k key) bool {
 				r.fail(e.value, "the value of %s must be text", e.key.text).hint("put it in quotes")
 			}
 		}
+	case aSandbox:
+		_, ok = n.boolean()
+		ok = ok || n.kind == mapNode
 	case someAgents, aTask:
 		ok = n.kind == mapNode
 	case someTasks:

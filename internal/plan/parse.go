@@ -120,6 +120,7 @@ func (r *reader) settings(l layer) Settings {
 		Env:         r.env(l.top["env"]),
 		Locks:       l.top["locks"].texts(lockName),
 		Timeout:     cmp.Or(l.top["timeout"].duration(), DefaultTimeout),
+		Sandbox:     r.sandbox(l.top["sandbox"]),
 	}
 	if s.SetupInputs != nil && s.Cache == nil && s.Setup != "" {
 		r.warn(l.top["setupInputs"], "without cache, a reused worktree loses what setup put in it, and setupInputs keeps setup from running again").
@@ -158,6 +159,7 @@ func (r *reader) plan(root *node, opts Options) (*Plan, []Diagnostic, error) {
 		return nil, nil, err
 	}
 
+	r.warnOfSandbox(p, l.top["sandbox"], opts.Config)
 	if p.Locks == nil && p.Verify != "" {
 		for i := range p.Tasks {
 			p.Locks = append(p.Locks, p.Tasks[i].Locks...)

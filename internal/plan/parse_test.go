@@ -12,6 +12,7 @@ import (
 
 	"oarlock/internal/adapter"
 	"oarlock/internal/problem"
+	"oarlock/internal/sandbox"
 	"oarlock/internal/text"
 )
 
@@ -63,6 +64,7 @@ timeout: 1h
 protect: package.json
 env: {PORT: "${OARLOCK_PORT}"}
 locks: [db]
+sandbox: {network: true}
 agents:
   builder: {kind: claude, model: sonnet, allow: shell, fallback: second}
   second: {kind: codex, fallback: builder}
@@ -102,7 +104,7 @@ func TestParseResolvesEveryKey(t *testing.T) {
 		Settings: Settings{
 			Copy: []string{}, Setup: "npm ci", SetupInputs: []string{"package-lock.json"}, Cache: []string{"node_modules/"},
 			Teardown: "dropdb", Verify: "npm test", Protect: []string{"package.json"}, Timeout: text.Duration(time.Hour),
-			Env: map[string]string{"PORT": "${OARLOCK_PORT}"}, Locks: []string{"db"},
+			Env: map[string]string{"PORT": "${OARLOCK_PORT}"}, Locks: []string{"db"}, Sandbox: &sandbox.Policy{Network: true},
 		},
 		Tasks: []Task{{
 			ID: "01", Agent: &author, Prompt: "Add a bucket.\nKeep it small.\n", Writes: []string{"src/api/**"}, Proof: "make",

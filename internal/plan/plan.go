@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"oarlock/internal/adapter"
+	"oarlock/internal/sandbox"
 	"oarlock/internal/text"
 )
 
@@ -50,9 +51,10 @@ type Settings struct {
 	Teardown    string            `json:"teardown,omitzero"`
 	Verify      string            `json:"verify,omitzero"`
 	Protect     []string          `json:"protect,omitzero"`
-	Env         map[string]string `json:"env,omitzero"`   // not expanded: see Environment
-	Locks       []string          `json:"locks,omitzero"` // what verify holds
-	Timeout     text.Duration     `json:"timeout"`        // for each of setup, verify and teardown
+	Env         map[string]string `json:"env,omitzero"`     // not expanded: see Environment
+	Locks       []string          `json:"locks,omitzero"`   // what verify holds
+	Timeout     text.Duration     `json:"timeout"`          // for each of setup, verify and teardown
+	Sandbox     *sandbox.Policy   `json:"sandbox,omitzero"` // nil for none
 }
 
 // InCache gives a function that accepts the paths under cache, or nil if there are none.

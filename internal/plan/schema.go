@@ -61,6 +61,10 @@ func (s shape) schema() object {
 		return object{"type": "object", "additionalProperties": object{"type": scalar}}
 	case someAgents:
 		return object{"type": "object", "additionalProperties": object{"$ref": "#/$defs/agent"}}
+	case aSandbox:
+		schema := objectSchema(sandboxKeys())
+		schema["type"] = []string{"boolean", "object"}
+		return schema
 	case aTask:
 		return objectSchema(defaultKeys())
 	case someTasks:

@@ -4,10 +4,12 @@ package run_test
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 	"time"
 
 	"oarlock/internal/run/board"
+	"oarlock/internal/testkit"
 )
 
 func timed(work func()) float64 {
@@ -58,4 +60,34 @@ func BenchmarkThousandTasks(b *testing.B) {
 	}
 	b.ReportMetric(1000*many/float64(b.N), "ms/task")
 	b.ReportMetric(many/few, "x-100-tasks")
+}
+
+// BenchmarkSandbox runs the same trivial steps with and without a sandbox, in a repository of 10,000 files.
+// A step's time is from its record to its job's end.
+func BenchmarkSandbox(b *testing.B) {
+	w := testkit.New(b)
+	for i := range 10_000 {
+		w.Write(fmt.Sprintf("d%d/f%d", i%100, i), fmt.Sprintln("file", i))
+	}
+	w.Git("config", "gc.auto", "0")
+	w.Commit("Add files")
+	w.Sh("cd; mkdir -p .nvm .pyenv .rustup .cargo/registry .npm/_cacache .cache/go-build .cache/pip go/pkg/mod; echo fund=false > .npmrc")
+	for b.Loop() {
+		for _, on := range []string{"false", "true"} {
+			w.Write("../"+on+".yaml", "sandbox: "+on+"\nconcurrency: 1\ntasks: [{id: t, each: "+items(10)+", run: 'true'}]")
+			w.OK("run", "../"+on+".yaml")
+		}
+	}
+	var jobs []struct {
+		Name               string
+		StartTime, EndTime time.Time
+	}
+	w.JSON(&jobs, "jobs", "--all")
+	times := map[bool][]time.Duration{}
+	for _, j := range jobs {
+		on := strings.HasPrefix(j.Name, "true")
+		times[on] = append(times[on], j.EndTime.Sub(j.StartTime))
+	}
+	b.ReportMetric(testkit.Percentile(times[false], 50)*1000, "ms-plain")
+	b.ReportMetric((testkit.Percentile(times[true], 50)-testkit.Percentile(times[false], 50))*1000, "ms-added")
 }

@@ -42,6 +42,16 @@ func InVariables(variables []string) []Secret {
 	return f
 }
 
+// Holds reports whether a setting has a secret: by its name, or in a URL or a list of settings that is its value.
+func Holds(name, value string) bool {
+	if namesSecret(name) && !isSwitch(value) {
+		return true
+	}
+	var f found
+	f.passwordsIn(strings.NewReplacer(" = ", "=", ",", " ", "{", " ").Replace(value))
+	return len(f) > 0
+}
+
 type found []Secret
 
 // setting adds a value if it is secret, and in any case a password inside it.

@@ -26,6 +26,8 @@ type World struct {
 	Repo  string // a checkout of main, with one commit that adds README.md
 	Dir   string // where commands run; at first Repo
 	Env   []string
+
+	user *syscall.Credential // nil for this process's
 }
 
 // New makes a World. On its PATH are oarlock, git and the system's tools, and no coding CLI.
@@ -139,11 +141,32 @@ func (w *World) Program(name string, args ...string) *exec.Cmd {
 	}
 	cmd := exec.Command(name, args...)
 	cmd.Dir, cmd.Env = w.Dir, slices.Clone(w.Env)
+	if w.user != nil {
+		cmd.SysProcAttr = &syscall.SysProcAttr{Credential: w.user}
+	}
 	return cmd
 }
 
 // Command prepares oarlock.
-func (w *World) Command(args ...string) *exec.Cmd { return w.Program(Binary(w.T), args...) }
+func (w *World) Command(args ...string) *exec.Cmd {
+	if w.user != nil {
+		return w.Program("oarlock", args...)
+	}
+	return w.Program(Binary(w.T), args...)
+}
+
+// DropRoot hands the world as it is now to a user with no privileges, if the tests run as root.
+func (w *World) DropRoot() {
+	w.T.Helper()
+	const nobody = 65534
+	if os.Getuid() != 0 {
+		return
+	}
+	w.succeed(w.Program("cp", Binary(w.T), w.Bin))
+	w.succeed(w.Program("chown", "-hR", "65534:65534", w.Root))
+	OK(w.T, os.Chmod(filepath.Dir(w.Root), 0o755))
+	w.user = &syscall.Credential{Uid: nobody, Gid: nobody}
+}
 
 // Result is how a command ended.
 type Result struct {

@@ -47,6 +47,7 @@ func suite() []benchmark {
 		{"run", "PlanAgainstPlainGit", 1, []row{
 			{"24 tasks in turn among 10,000 files, against a loop of `git worktree add`, commit, merge and remove", []string{"x-plain-git"}, "x", 0.5},
 		}},
+		{"run", "Sandbox", 5, []row{{"what the sandbox adds to a step; needs bubblewrap", []string{"ms-added"}, " ms", 50}}},
 		{"run", "ThousandTasks", 1, []row{{"the time for each of 1,000 trivial tasks, against 100", []string{"x-100-tasks"}, "x", 1.5}}},
 	}
 }

@@ -39,6 +39,7 @@ type Facts struct {
 	Finished       bool             // that agent's stream came to its closing event
 	LastLines      []string
 	FullDisk       string // a folder of the job's that has no room left
+	Spoiled        string // why what it left cannot be used, however it exited
 }
 
 // Stopped reports that someone asked for the end.
@@ -49,7 +50,7 @@ func (f Facts) Lost() bool { return f.ownEnd() && f.Exit.Code == nil }
 
 // Succeeded takes an agent's result, or a command's exit code.
 func (f Facts) Succeeded() bool {
-	if !f.ownEnd() || f.Lost() {
+	if !f.ownEnd() || f.Lost() || f.Spoiled != "" {
 		return false
 	}
 	if f.Outcome != nil {
@@ -85,6 +86,8 @@ func explain(f Facts) Ending {
 		return Ending{Reason: Rebooted, Evidence: "the machine has restarted since it began"}
 	case f.Exit.OOMKilled != "" && f.Cut == "":
 		return Ending{Reason: OutOfMemory, Detail: "oom-killed", Evidence: f.Exit.OOMKilled}
+	case f.Spoiled != "":
+		return Ending{Evidence: f.Spoiled}
 	case !f.Lost() && f.Outcome != nil && f.Outcome.Success:
 		return Ending{Reason: Unfinished, Evidence: "its agent ended without the result of: " + text.Some(f.Outcome.Unfinished, 3)}
 	}

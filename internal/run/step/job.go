@@ -107,6 +107,12 @@ func (w *workspace) startJob(step board.Step, prepare func() (launch, error)) (*
 	} else {
 		spec.Stall = agentStall
 	}
+	if w.rules.Sandbox != nil {
+		spec.Sandbox, spec.Checkout = w.rules.Sandbox, w.site.Checkout.Root
+		if step == board.StepSetup || step == board.StepSetupAgain {
+			spec.Sandbox = spec.Sandbox.ForSetup()
+		}
+	}
 	if w.task != nil {
 		spec.Owner.Task = w.task.ID
 	}

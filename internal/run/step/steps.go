@@ -18,6 +18,7 @@ import (
 	"oarlock/internal/limit"
 	"oarlock/internal/plan"
 	"oarlock/internal/problem"
+	"oarlock/internal/sandbox"
 	"oarlock/internal/store"
 	"oarlock/internal/worktree"
 )
@@ -135,6 +136,14 @@ func inheritedEnv() []string {
 		name, _, _ := strings.Cut(variable, "=")
 		return slices.Contains([]string{"OARLOCK_TASK", "OARLOCK_ATTEMPT", "OARLOCK_ITEM", "OARLOCK_FEEDBACK"}, name)
 	})
+}
+
+// CheckSandbox refuses, before any work, a plan whose sandbox this machine cannot enforce.
+func CheckSandbox(ctx context.Context, p *plan.Plan) error {
+	if p.Sandbox == nil {
+		return nil
+	}
+	return sandbox.Check(ctx)
 }
 
 // CheckAgents refuses, before any work, a plan whose coding CLIs cannot be launched as it asks.

@@ -1,0 +1,5 @@
+package sandbox
+
+import "syscall"
+
+func withoutLoopback() *syscall.SysProcAttr { return nil }
