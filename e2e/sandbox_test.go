@@ -266,6 +266,7 @@ tasks:
 	}
 	testkit.Equal(t, "daemon", taskOf(r, "daemon").Get("status").Str, "done")
 	testkit.Contains(t, w.stepLog("shop:slow"), "tidied")
+	testkit.Eventually(t, "the temporary folders to go", func() bool { return len(testkit.Must(filepath.Glob(w.State+"/jobs/*/sandbox-*"))(t)) == 0 })
 	testkit.Equal(t, "left", w.Sh("pgrep -fx 'sleep 98761' || true"), "")
 }
 

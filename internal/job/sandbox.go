@@ -26,7 +26,9 @@ func (j *Job) sandboxOf(setup bool) *sandbox.Policy {
 	return j.Spec.Sandbox
 }
 
-func (js *Jobs) sandboxFolder(j *Job) string { return js.path(j.UUID, "sandbox") }
+func (js *Jobs) sandboxFolder(j *Job, launch string) string {
+	return js.path(j.UUID, "sandbox-"+launch)
+}
 
 // proofScript is the program by which a task's agent runs its proof in the sandbox, or "".
 func (js *Jobs) proofScript(j *Job) string {
@@ -68,7 +70,7 @@ func (js *Jobs) confine(ctx context.Context, j *Job, l *backend.Launch) error {
 	box, err := sandbox.NewBox(r)
 	if err == nil {
 		l.Program = ""
-		l.Args, l.Env, err = box.Command(ctx, js.sandboxFolder(j), l.Env)
+		l.Args, l.Env, err = box.Command(ctx, js.sandboxFolder(j, l.ID), l.Env)
 	}
 	return err
 }
@@ -98,11 +100,22 @@ func (js *Jobs) leaveSandbox(ctx context.Context, j *Job, seen *watch.Result) {
 	if j.sandboxOf(j.Last().Setup) == nil || seen.Unreleased != nil {
 		return
 	}
+	dir := js.sandboxFolder(j, j.Last().ID)
 	if code := seen.Exit.Code; code != nil && seen.Exit.Signal == 0 {
-		seen.Exit.Signal = sandbox.Signal(js.sandboxFolder(j), *code)
+		seen.Exit.Signal = sandbox.Signal(dir, *code)
 	}
-	if err := sandbox.Finish(ctx, js.sandboxFolder(j)); err != nil {
+	if err := sandbox.Finish(ctx, dir); err != nil {
 		seen.Spoiled = "what it did with git in the sandbox cannot be kept: " + err.Error()
+	}
+	if !js.inShim || j.Last().Setup {
+		sandbox.Remove(dir)
+	}
+}
+
+// removeSandbox comes after the shim has let go of the job, so that the next step does not wait for the disk.
+func (s *shim) removeSandbox() {
+	if s.Jobs != nil && s.job.Status.Ended() && s.job.sandboxOf(false) != nil {
+		sandbox.Remove(s.sandboxFolder(s.job, s.job.Last().ID))
 	}
 }
 

@@ -73,6 +73,7 @@ func runShim(args []string) error {
 	if err != nil {
 		return err
 	}
+	defer s.removeSandbox()
 	defer lock.Unlock()
 	s.takeEnvironment(h.Env)
 

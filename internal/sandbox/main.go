@@ -99,7 +99,7 @@ func runStored(file string) (int, error) {
 			return 0, err
 		}
 	}
-	defer func() { _ = removeAll(dir) }()
+	defer Remove(dir)
 	var offline *syscall.SysProcAttr
 	if !b.Network {
 		offline = withoutLoopback()

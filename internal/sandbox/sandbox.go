@@ -152,7 +152,7 @@ func (s scratch) signal() string { return filepath.Join(string(s), "signal") }
 func (s scratch) record() string { return filepath.Join(string(s), "loan.json") }
 
 // Command prepares a start, with dir for its files, and gives what to run in the command's place.
-// Finish must follow once its processes are gone.
+// Finish and Remove must follow once its processes are gone.
 func (b *Box) Command(ctx context.Context, dir string, env []string) (args, confined []string, err error) {
 	return b.command(ctx, scratch(dir), env, isolation{network: !b.Network})
 }
@@ -186,19 +186,22 @@ func (b Box) command(ctx context.Context, s scratch, env []string, apart isolati
 	return args, append(b.environment(env), "HOME="+b.Home, "TMPDIR=/tmp"), nil
 }
 
-// Finish takes over what the command has done with git, and removes dir. It may be repeated.
+// Finish takes over what the command has done with git. It may be repeated.
 func Finish(ctx context.Context, dir string) error {
 	s := scratch(dir)
 	var l loan
 	err := readJSON(s.record(), &l)
 	if errors.Is(err, fs.ErrNotExist) {
-		return removeAll(dir)
+		return nil
 	}
 	if err == nil {
 		err = l.takeBack(ctx, s)
 	}
-	return errors.Join(err, os.Remove(s.record()), removeAll(dir))
+	return errors.Join(err, os.Remove(s.record()))
 }
+
+// Remove takes the folder of a start that is finished. What it cannot remove goes with the job.
+func Remove(dir string) { _ = removeAll(dir) }
 
 func writeJSON(file string, value any) error {
 	encoded, err := json.Marshal(value)
