@@ -41,6 +41,7 @@ func TestCluster(t *testing.T) {
 		"AWorkerDrainsAndThenHandsBack":                workerDrainsAndHandsBack,
 		"AnotherCloneStopsFixesAndResumes":             anotherCloneStopsAndResumes,
 		"OrdersForTasksReachALiveRun":                  ordersReachALiveRun,
+		"SeveralVerifiesBlameOnlyTheGuilty":            verifiesBlameTheGuilty,
 		"ALimitMovesTheTaskOrBecomesATimer":            limitMovesTheTask,
 		"TheBudgetHoldsAcrossWorkers":                  budgetHoldsAcrossWorkers,
 		"AgentsOnSeveralWorkersShareTheBudget":         agentsShareTheBudget,
@@ -278,6 +279,23 @@ tasks:
 	third := c.Machine(t)
 	third.Write("plan.yaml", "name: fix\ntasks: [{id: a, run: touch a}]\n")
 	testkit.Equal(t, "name", third.Get("run", "plan.yaml", "--cluster", server.Address, "--remote", c.Remote).Get("name").Str, "fix-2")
+}
+
+func verifiesBlameTheGuilty(t *testing.T, server *Temporal) {
+	c := NewCluster(t, server)
+	c.Workers(2, 3)
+	c.Start(`name: wide
+concurrency: 6
+verifyConcurrency: 3
+verify: 'git rev-parse HEAD^{tree} >> $SHARED/trees; ! mkdir $SHARED/flaked && if test -e f2; then echo f2 is $((6*7)); exit 1; fi'
+tasks:
+` + numbered(6, "  - {id: t#, run: 'echo # > f#'}\n"))
+	run := c.Get("wait", "wide", "--timeout", "3m")
+	mergedOnce(c, run)
+	record(c, run, "several-verifies")
+	testkit.Equal(t, "failed", run.Get(`tasks.#(status!="done")#.id|@ugly`).Raw, `["t2"]`)
+	testkit.Contains(t, c.OK("show", "wide/t2"), "f2 is 42")
+	testkit.Equal(t, "the most that any files were verified", c.Sh("sort $SHARED/trees | uniq -c | sort -n | awk 'END { print $1 }'"), "2")
 }
 
 func ordersReachALiveRun(t *testing.T, server *Temporal) {

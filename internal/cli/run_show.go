@@ -91,9 +91,14 @@ func describeRun(w io.Writer, r *run.Run) {
 	if r.ControllerPID != nil {
 		controller = "pid " + strconv.Itoa(*r.ControllerPID)
 	}
+	var verifying []string
+	for _, v := range r.Queue.Verifying {
+		verifying = append(verifying, v.Subject())
+	}
 	fields(w, "run", r.Name, "uuid", r.UUID, "status", runStatus(r), "tasks", taskCounts(r), "branch", r.Branch, "base", r.Base,
 		"controller", controller, "cluster", string(r.ClusterAddress), "out of date", string(r.ClusterTrouble),
-		"cost", runCost(r), "started", clock(r.StartTime), "time", runTime(r))
+		"cost", runCost(r), "started", clock(r.StartTime), "time", runTime(r), "of that", r.TimeDivided(),
+		"verifying", strings.Join(verifying, "\n"), "to be merged", text.Some(r.Queue.Waiting, 20))
 	var rows [][]string
 	for _, t := range r.Tasks {
 		rows = append(rows, taskRow(t, taskNote(t)))

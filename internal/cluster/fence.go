@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"math"
 	"time"
 
 	"oarlock/internal/problem"
@@ -110,6 +111,27 @@ func (f *fence) claim(ctx context.Context, fetch func() (string, error), amend f
 		}
 	}
 	return r, errFenced
+}
+
+// annex adds the files to a fence that is another's, and leaves its record and its owner as they are.
+func (f *fence) annex(ctx context.Context, fetch func(context.Context) (string, error)) (err error) {
+	const tries = 30 // each is lost only to a push that has won
+	for range tries {
+		var fetched string
+		var r record
+		f.token = token{Generation: math.MaxInt}
+		if fetched, err = fetch(ctx); err == nil {
+			r, err = f.read(ctx, fetched)
+		}
+		if err != nil {
+			return err
+		}
+		f.token = r.Token
+		if err = f.advance(ctx, r); !errors.Is(err, errFenced) {
+			break
+		}
+	}
+	return err
 }
 
 // pushPatience is how long finished work waits for a remote that does not answer.

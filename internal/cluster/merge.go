@@ -20,86 +20,155 @@ import (
 	"oarlock/internal/text"
 )
 
-// merger is one try of a merge's activity. It is the merge's step.MergeJournal.
+// merger is one try of an activity of the merge queue. It is a step.AdvanceJournal.
 type merger struct {
 	w *worker
 	*runVersion
-	lease *lease
-	fence *fence
-	batch board.Batch // as the step last saved it
-	logs  logTails
+	hosted *hostedRun
+	call   queueCall
+	lease  *lease
+	fence  *fence
+	merged board.Merged // as the step last saved it
 }
 
-// merge is the activity that does step.Steps.Merge.
-func (w *worker) merge(ctx context.Context, call mergeCall) (board.Merged, error) {
-	l, end := w.lease(ctx, call.Token)
-	defer end()
-	g, e, leave, err := w.host(l, call.Run)
-	defer leave()
-	var merged board.Merged
-	if err == nil {
-		m := &merger{w: w, runVersion: e, lease: l}
-		if merged, err = m.run(g, call); err == nil {
-			w.log.Printf("%s: merged %s", e.Site.Name, text.Count(len(merged.Passed), "task"))
-			return merged, nil
+// queueActivity makes an activity of one of a merger's steps.
+func queueActivity[T any](w *worker, what string, do func(*merger) (T, error)) func(context.Context, queueCall) (T, error) {
+	return func(ctx context.Context, call queueCall) (outcome T, err error) {
+		l, end := w.lease(ctx, call.Token)
+		defer end()
+		g, e, leave, err := w.host(l, call.Run)
+		defer leave()
+		if err == nil {
+			outcome, err = do(&merger{w: w, runVersion: e, hosted: g, call: call, lease: l, fence: newMergeFence(w.clone.Remote, call.Run, l.token)})
 		}
+		if err == nil {
+			return outcome, nil
+		}
+		why, moved := w.logEarlyEnd(what, err)
+		if _, refused := errors.AsType[refusedError](err); refused {
+			return outcome, temporal.NewNonRetryableApplicationError(why, "", nil)
+		} else if moved {
+			return outcome, passOn(why, time.Millisecond)
+		}
+		return outcome, passOn(why, 0)
 	}
-	why, moved := w.logEarlyEnd("a merge", err)
-	if _, refused := errors.AsType[refusedError](err); refused {
-		return merged, temporal.NewNonRetryableApplicationError(why, "", nil)
-	} else if moved {
-		return merged, passOn(why, time.Millisecond)
-	}
-	return merged, passOn(why, 0)
 }
 
-func (m *merger) run(g *hostedRun, call mergeCall) (board.Merged, error) {
-	endTurn, err := g.takeTurn(m.lease, mergeTurn)
+func (m *merger) input() step.BuildInput {
+	in := step.BuildInput{Site: m.Site, Candidate: m.call.Candidate}
+	for _, e := range m.call.Entries {
+		t := &m.Plan.Tasks[e.Task]
+		in.Entries = append(in.Entries, board.Entry{Task: t.ID, Base: e.Base, Seal: e.Seal, Date: e.Date, Message: board.CommitMessage(t, e.Agent)})
+	}
+	return in
+}
+
+// fetch takes the fence and the candidate's commits, unless all of known are here already. It gives the fence's local name.
+func (m *merger) fetch(known ...string) (string, error) {
+	patterns := []string{tipRef, "merge/*"}
+	for _, task := range m.call.Candidate.Tasks {
+		patterns = append(patterns, mirror.TaskFolder(task)+"/*")
+	}
+	return m.ref.tracking() + mirror.MergeFence, m.w.clone.fetch(m.lease, m.ref, known, patterns...)
+}
+
+func (m *merger) fetchCandidate() error {
+	commits := []string{m.call.Candidate.Tip}
+	for _, e := range m.call.Entries {
+		commits = append(commits, e.Seal)
+	}
+	_, err := m.fetch(commits...)
+	return err
+}
+
+func (m *merger) texts() texts { return toBlobs(m.fence.files, m.call.Candidate.Tip, m.w.masking()) }
+
+// leaveFiles adds the logs and texts of a step that does not own the fence.
+func (m *merger) leaveFiles() error {
+	if len(m.fence.files) == 0 {
+		return nil
+	}
+	return m.fence.annex(context.WithoutCancel(m.lease), func(ctx context.Context) (string, error) {
+		return m.ref.tracking() + mirror.MergeFence, m.w.clone.fetch(ctx, m.ref, nil, "merge/*")
+	})
+}
+
+func (m *merger) build() (board.Built, error) {
+	if err := m.fetchCandidate(); err != nil {
+		return board.Built{}, err
+	}
+	built, err := m.steps.Build(context.WithoutCancel(m.lease), m.input())
+	if err != nil {
+		return built, err
+	}
+	built.Conflicts = m.texts().conflicts(built.Conflicts)
+	return built, m.leaveFiles()
+}
+
+// check keeps no state: another worker would verify afresh.
+func (m *merger) check() (board.Checked, error) {
+	endTurn, err := m.hosted.takeTurn(m.lease, "/"+m.call.Place.Worktree) // no task's id has a slash
+	if err != nil {
+		return board.Checked{}, err
+	}
+	defer endTurn()
+	if err := m.fetchCandidate(); err != nil {
+		return board.Checked{}, err
+	}
+	in := step.CheckInput{BuildInput: m.input(), Rules: m.rules, State: board.CheckState{Place: m.call.Place}}
+	checked, state, err := m.steps.Check(m.lease, in, func(state board.CheckState) error {
+		if last := board.LastJob(state.Jobs); last != nil && last.Step == board.StepTeardown {
+			return nil
+		}
+		return m.lease.check()
+	})
+	if err == nil && checked.Ending.Result == board.Cancelled {
+		err = m.lease.check() // only the workflow's word cancels it
+	}
+	ctx := context.WithoutCancel(m.lease)
+	if err != nil {
+		for _, j := range state.Jobs {
+			_, _ = m.w.jobs.Stop(ctx, j.UUID)
+		}
+		return checked, err
+	}
+	x := m.texts()
+	new(logTails).add(ctx, m.w.jobs, state.Jobs, m.fence.files, x.mask)
+	checked.Ending.Failure, checked.TeardownFailure = x.failure(checked.Ending.Failure), x.failure(checked.TeardownFailure)
+	return checked, m.leaveFiles()
+}
+
+func (m *merger) advance() (board.Merged, error) {
+	endTurn, err := m.hosted.takeTurn(m.lease, mergeTurn)
 	if err != nil {
 		return board.Merged{}, err
 	}
 	defer endTurn()
-	last, err := m.takeFence(call)
+	last, err := m.takeFence()
 	if err != nil {
 		return board.Merged{}, err
 	}
 	// An earlier try has moved the branch from this tip, and died before it could tell Temporal.
-	if last.Moved != nil && last.From == call.Batch.Tip {
-		last.Moved.Cancelled = false
+	from := m.call.Candidate.Tip
+	if last.Moved != nil && last.From == from {
 		return *last.Moved, nil
 	}
-	for i, a := range call.Authors {
-		call.Batch.Entries[i].Message = board.CommitMessage(&m.Plan.Tasks[a.Task], a.Agent)
-	}
 	ctx := context.WithoutCancel(m.lease)
-	merged, batch, err := m.steps.Merge(m.lease, step.MergeInput{Site: m.Site, Rules: m.rules, Batch: call.Batch}, m)
-	if err == nil && merged.Cancelled {
-		err = m.lease.check() // only the person's stop stops the run
-	}
+	merged, err := m.steps.Advance(ctx, m.input(), nil, m)
 	if err != nil {
-		for _, j := range batch.Jobs {
-			_, _ = m.w.jobs.Stop(ctx, j.UUID)
-		}
-		return board.Merged{}, err
+		return merged, err
 	}
-	m.batch = batch
-	payload := m.toPayload(ctx, merged)
-	if merged.Tip == call.Batch.Tip {
-		err = m.fence.advance(ctx, record{})
+	merged.SentBack, merged.Halt = m.texts().conflicts(merged.SentBack), m.texts().halt(merged.Halt)
+	if merged.Tip == from {
+		return merged, m.fence.advance(ctx, record{})
 	}
-	return payload, err
+	m.w.log.Printf("%s: merged %s", m.Site.Name, text.Count(len(merged.Passed), "task"))
+	return merged, nil
 }
 
-// takeFence also fetches the refs of the batch's tasks. A first try has nobody to lock out, so it skips that push.
-func (m *merger) takeFence(call mergeCall) (record, error) {
-	m.fence = newMergeFence(m.w.clone.Remote, m.ref, m.lease.token)
-	patterns := []string{tipRef, "merge/*"}
-	for _, e := range call.Batch.Entries {
-		patterns = append(patterns, mirror.TaskFolder(e.Task)+"/*")
-	}
-	fetch := func() (string, error) {
-		return m.ref.tracking() + mirror.MergeFence, m.w.clone.fetch(m.lease, m.ref, nil, patterns...)
-	}
+// takeFence also fetches the refs of the candidate's tasks. A first try has nobody to lock out, so it skips that push.
+func (m *merger) takeFence() (record, error) {
+	fetch := func() (string, error) { return m.fetch() }
 	if m.lease.token.Try > 1 {
 		return m.fence.claim(m.lease, fetch, nil)
 	}
@@ -110,18 +179,10 @@ func (m *merger) takeFence(call mergeCall) (record, error) {
 	return m.fence.read(m.lease, fetched)
 }
 
-func (m *merger) toPayload(ctx context.Context, merged board.Merged) board.Merged {
-	mask := m.w.masking()
-	m.logs.add(ctx, m.w.jobs, m.batch.Jobs, m.fence.files, mask)
-	return toBlobs(m.fence.files, m.batch.Tip, mask).merged(merged)
-}
-
-// Save keeps nothing: another worker would verify afresh.
-func (m *merger) Save(b board.Batch) error {
-	m.batch = b
-	if b.Verdict == nil && len(b.Jobs) > 0 && b.Jobs[len(b.Jobs)-1].Step == board.StepTeardown {
-		return nil
-	}
+// Save keeps the outcome for the push that moves the branch.
+func (m *merger) Save(merged board.Merged) error {
+	m.merged = merged
+	m.merged.SentBack = m.texts().conflicts(merged.SentBack)
 	return m.lease.check()
 }
 
@@ -133,7 +194,7 @@ func (m *merger) MoveBranch(ctx context.Context, from, to string) error {
 		return err
 	}
 	updates = append(updates, remote.Update{Ref: branchRef(m.Site.Name), To: to, Lease: &from}, remote.Update{Ref: m.ref.refs() + tipRef, To: to})
-	err = m.fence.advance(ctx, record{From: from, Moved: new(m.toPayload(ctx, *m.batch.Verdict))}, updates...)
+	err = m.fence.advance(ctx, record{From: from, Moved: &m.merged}, updates...)
 	if _, refused := errors.AsType[refusedError](err); refused {
 		return cmp.Or(checkBranch(ctx, m.w.clone.Remote, m.Site.Name, from), err)
 	} else if err != nil {
@@ -201,11 +262,11 @@ func (f finisher) finish(ctx context.Context, call finishCall) (halt *board.Halt
 // Git reads every ref of both ends for each push. So that a push costs no more at a run's end than at its
 // start, a merged task keeps no ref: the merges' fence takes over its commits and its files.
 
-// retire adds the tasks that the batch has passed to the fence's next commit. It returns the updates that
+// retire adds the tasks that are being merged to the fence's next commit. It returns the updates that
 // delete their refs on the remote, and the names of their copies here.
 func (m *merger) retire(ctx context.Context) (deletions []remote.Update, copies []string, err error) {
 	args := []string{"for-each-ref", "--format=%(objectname) %(tree) %(refname)"}
-	for _, c := range m.batch.Verdict.Passed {
+	for _, c := range m.merged.Passed {
 		args = append(args, m.ref.tracking()+mirror.TaskFolder(c.Task))
 	}
 	listed, err := m.w.clone.Repo.Run(ctx, args...)

@@ -12,7 +12,7 @@ const maxConcurrency = 500
 
 // outline is what the scheduler reads of a plan. It has no prompt, command or variable.
 func outline(p *plan.Plan) plan.Plan {
-	o := plan.Plan{Name: p.Name, Concurrency: min(p.Concurrency, maxConcurrency), Budget: p.Budget, Settings: plan.Settings{Locks: p.Locks}}
+	o := plan.Plan{Name: p.Name, Concurrency: min(p.Concurrency, maxConcurrency), VerifyConcurrency: p.VerifyConcurrency, Budget: p.Budget, Settings: plan.Settings{Locks: p.Locks}}
 	if p.Verify != "" {
 		o.Verify = "yes"
 	}
@@ -30,14 +30,14 @@ func outline(p *plan.Plan) plan.Plan {
 // summary is a board for the start of an execution, whose input has a limit. A task that is done keeps
 // only what its record shows and what later tasks are told.
 func summary(b *board.Board) board.Board {
-	short := board.Board{Tasks: slices.Clone(b.Tasks), Tip: b.Tip, TipVerified: b.TipVerified, Batch: b.Batch}
+	short := board.Board{Tasks: slices.Clone(b.Tasks), Tip: b.Tip, TipVerified: b.TipVerified, Queue: b.Queue, Times: b.Times}
 	for i, s := range short.Tasks {
 		if s.Status != plan.Done {
 			continue
 		}
 		a, record := s.Attempt, s.Record("")
 		short.Tasks[i] = board.TaskState{
-			Status: s.Status, Merged: s.Merged, Job: string(record.Job), PastCost: record.CostUSD, StartTime: s.StartTime, EndTime: s.EndTime,
+			Status: s.Status, Warnings: s.Warnings, Merged: s.Merged, Job: string(record.Job), PastCost: record.CostUSD, StartTime: s.StartTime, EndTime: s.EndTime,
 			Attempt: board.Attempt{
 				Number: a.Number, EndTime: a.EndTime, Worker: a.Worker, Jobs: []board.StepJob{},
 				Work: board.Work{Base: a.Base, Seal: a.Seal, Agent: a.Agent, Report: a.Report},

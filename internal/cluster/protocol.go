@@ -22,7 +22,9 @@ const (
 	workflowName = "oarlock.run"
 
 	attemptActivity = "oarlock.attempt"
-	mergeActivity   = "oarlock.merge"
+	buildActivity   = "oarlock.build"
+	checkActivity   = "oarlock.check"
+	advanceActivity = "oarlock.advance"
 	finishActivity  = "oarlock.finish"
 
 	stopSignal     = "stop"     // a task's id, or "" for the run
@@ -31,6 +33,10 @@ const (
 	joinedSignal   = "joined"   // a worker's name
 	fundsQuery     = "purse"    // a task's index
 )
+
+// workflowVersion changes whenever the workflow would decide otherwise on a recorded history.
+// An execution of another version fails, and a resume begins one of this version from where that has got to.
+const workflowVersion = 2
 
 // heartbeatTimeout is how long a worker may be silent before its tasks move.
 const heartbeatTimeout = 15 * time.Second
@@ -42,6 +48,8 @@ type pool string
 
 func (p pool) workflowQueue() string { return "oarlock/" + string(p) + "/runs" }
 func (p pool) mergeQueue() string    { return "oarlock/" + string(p) + "/merges" }
+
+func (p pool) checkQueue() string { return "oarlock/" + string(p) + "/checks" }
 
 // taskQueue is for the tasks that need just these coding CLIs, which are in order.
 func (p pool) taskQueue(kinds []adapter.Kind) string {
@@ -69,6 +77,7 @@ const memoKey = "oarlock"
 
 // runInput begins an execution of the workflow: the first, one after a resume, or a continuation.
 type runInput struct {
+	Version    int         `json:"version"`
 	Run        runRef      `json:"run"`
 	Name       string      `json:"name"`
 	Pool       pool        `json:"pool"`
@@ -132,17 +141,22 @@ type progress struct {
 	LostUSD float64        `json:"lostUsd,omitzero"` // spent on work that never reached the remote
 }
 
-type mergeCall struct {
-	Run     runRef      `json:"run"`
-	Token   token       `json:"token"`
-	Batch   board.Batch `json:"batch"`
-	Authors []author    `json:"authors"` // of the batch's entries
+// queueCall is the input of each step of the merge queue.
+type queueCall struct {
+	Run       runRef          `json:"run"`
+	Token     token           `json:"token"`
+	Candidate board.Candidate `json:"candidate"`
+	Entries   []entry         `json:"entries"`
+	Place     board.Place     `json:"place,omitzero"` // of a check
 }
 
-type author struct {
-	Task    int        `json:"task"`
-	Attempt int        `json:"attempt"`
-	Agent   store.Text `json:"agent,omitzero"`
+// entry is a board.Entry without its message, which the worker writes from the whole plan.
+type entry struct {
+	Task  int        `json:"task"`
+	Base  string     `json:"base"`
+	Seal  string     `json:"seal"`
+	Date  time.Time  `json:"date"`
+	Agent store.Text `json:"agent,omitzero"`
 }
 
 type finishCall struct {

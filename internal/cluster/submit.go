@@ -71,7 +71,7 @@ func submit(ctx context.Context, st *store.Store, uuid string) error {
 		return err
 	}
 	// By the clock too, in case the server has lost executions that this mirror never saw, whose fences remain.
-	in := &runInput{Run: runRef{UUID: uuid}, Name: r.Name, Generation: max(r.Cluster.Cursor.Generation+1, int(time.Now().Unix()))}
+	in := &runInput{Version: workflowVersion, Run: runRef{UUID: uuid}, Name: r.Name, Generation: max(r.Cluster.Cursor.Generation+1, int(time.Now().Unix()))}
 	if in.Pool, err = ensurePool(ctx, m.remote); err != nil {
 		return err
 	}
@@ -128,6 +128,7 @@ func (m *follower) pushDefinition(ctx context.Context, r *run.Run, in *runInput)
 		return err
 	}
 	in.Outline, in.Board = outline(definition.Plan), summary(b)
+	in.Board.Queue = in.Board.Queue.ForNewMachines()
 	for i, s := range in.Board.Tasks {
 		in.Board.Tasks[i] = toBlobs(data.Files, r.Tip, unchanged).state(s)
 		if s.Attempt.Cause.OnlyChecks() && s.Attempt.Seal != "" {

@@ -147,12 +147,12 @@ func (x texts) halt(h *board.Halt) *board.Halt {
 	return &board.Halt{Code: h.Code, Message: x.mask(h.Message), Hint: h.Hint, Output: store.Text(x.text(string(h.Output)))}
 }
 
-func (x texts) merged(m board.Merged) board.Merged {
-	m.Halt, m.TeardownFailure, m.SentBack = x.halt(m.Halt), x.failure(m.TeardownFailure), slices.Clone(m.SentBack)
-	for i := range m.SentBack {
-		m.SentBack[i].Failure = x.failure(m.SentBack[i].Failure)
+func (x texts) conflicts(all []board.Conflict) []board.Conflict {
+	all = slices.Clone(all)
+	for i := range all {
+		all[i].Failure = x.failure(all[i].Failure)
 	}
-	return m
+	return all
 }
 
 func (x texts) change(c board.Change) board.Change {

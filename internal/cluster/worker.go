@@ -191,8 +191,9 @@ func subsets(kinds []adapter.Kind) [][]adapter.Kind {
 func newDecider(s *server, p pool, f finisher, onFatal func(error)) sdkworker.Worker {
 	decider := sdkworker.New(s.Client, p.workflowQueue(), sdkworker.Options{
 		LocalActivityWorkerOnly: true, OnFatalError: onFatal, WorkerStopTimeout: dialPatience,
-		StickyScheduleToStartTimeout: 2 * time.Second, // a dead worker holds a run up for this long
-		DeadlockDetectionTimeout:     time.Minute,     // builds beside it may starve it
+		WorkflowPanicPolicy:          sdkworker.FailWorkflow, // a history of another release ends its run, which a resume continues
+		StickyScheduleToStartTimeout: 2 * time.Second,        // a dead worker holds a run up for this long
+		DeadlockDetectionTimeout:     time.Minute,            // builds beside it may starve it
 	})
 	decider.RegisterWorkflowWithOptions(runWorkflow, workflow.RegisterOptions{Name: workflowName})
 	decider.RegisterActivityWithOptions(f.finish, activity.RegisterOptions{Name: finishActivity})
@@ -207,13 +208,20 @@ func (w *worker) start(fatal chan<- error) (decider sdkworker.Worker, executors 
 		default:
 		}
 	}
-	add := func(queue, name string, do any, options sdkworker.Options) {
+	add := func(queue string, activities map[string]any, options sdkworker.Options) {
 		options.DisableWorkflowWorker, options.OnFatalError, options.WorkerStopTimeout = true, onFatal, 365*24*time.Hour
 		executor := sdkworker.New(w.server.Client, queue, options)
-		executor.RegisterActivityWithOptions(do, activity.RegisterOptions{Name: name})
+		for name, do := range activities {
+			executor.RegisterActivityWithOptions(do, activity.RegisterOptions{Name: name})
+		}
 		executors = append(executors, executor)
 	}
-	add(w.pool.mergeQueue(), mergeActivity, w.merge, sdkworker.Options{MaxConcurrentActivityExecutionSize: w.spec.Slots})
+	// Checks have a queue of their own, so that the branch moves while they take every place.
+	asManyAsSlots := sdkworker.Options{MaxConcurrentActivityExecutionSize: w.spec.Slots}
+	add(w.pool.checkQueue(), map[string]any{checkActivity: queueActivity(w, "a verify", (*merger).check)}, asManyAsSlots)
+	add(w.pool.mergeQueue(), map[string]any{
+		buildActivity: queueActivity(w, "a candidate", (*merger).build), advanceActivity: queueActivity(w, "a merge", (*merger).advance),
+	}, asManyAsSlots)
 	for _, kinds := range subsets(w.kinds) {
 		p := capacity.NewPermits(w.slots, w.spec.Slots)
 		tuner, err := p.Tuner()
@@ -221,7 +229,7 @@ func (w *worker) start(fatal chan<- error) (decider sdkworker.Worker, executors 
 			return nil, nil, err
 		}
 		attempt := func(ctx context.Context, call attemptCall) (attemptResult, error) { return w.attempt(ctx, call, p) }
-		add(w.pool.taskQueue(kinds), attemptActivity, attempt, sdkworker.Options{Tuner: tuner})
+		add(w.pool.taskQueue(kinds), map[string]any{attemptActivity: attempt}, sdkworker.Options{Tuner: tuner})
 	}
 	decider = newDecider(w.server, w.pool, finisher{w.clone.Remote, func(ctx context.Context, r runRef, patterns ...string) (string, error) {
 		return r.tracking(), w.clone.fetch(ctx, r, nil, patterns...)

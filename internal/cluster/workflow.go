@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"maps"
-	"slices"
 	"time"
 
 	"go.temporal.io/sdk/temporal"
@@ -35,8 +34,9 @@ type driver struct {
 	selector workflow.Selector
 
 	calls    int
-	attempts []*flight // by task
-	merge    *flight
+	attempts []*flight       // by task
+	checks   map[int]*flight // by id
+	advance  *flight
 	busy     int
 	wakeAt   time.Time // of the first timer
 }
@@ -51,7 +51,10 @@ type flight struct {
 
 // runWorkflow drives a run as the local controller does, and returns how it ended.
 func runWorkflow(ctx workflow.Context, in *runInput) (board.Status, error) {
-	d := &driver{in: in, board: &in.Board, attempts: make([]*flight, len(in.Outline.Tasks))}
+	if in.Version != workflowVersion {
+		return "", errors.New("another release of oarlock has started this run")
+	}
+	d := &driver{in: in, board: &in.Board, checks: map[int]*flight{}, attempts: make([]*flight, len(in.Outline.Tasks))}
 	d.board.Use(in.Name, &in.Outline, board.Running)
 	if err := d.listen(ctx); err != nil {
 		return "", err
@@ -135,6 +138,7 @@ func (d *driver) limitedUntil(a *plan.Agent) time.Time {
 
 // publish puts what has changed into the history, where a mirror can read it even if no worker is up.
 func (d *driver) publish(status board.Status) {
+	d.board.Clock(status, workflow.Now(d.ctx))
 	if c := d.board.Change(status, workflow.Now(d.ctx)); !c.Empty() {
 		workflow.SideEffect(d.ctx, func(workflow.Context) any { return c })
 		d.board.Stored(c)
@@ -163,9 +167,7 @@ func (d *driver) call(moves board.Moves) {
 	for _, task := range moves.Attempts {
 		d.callAttempt(task)
 	}
-	if moves.Merge {
-		d.callMerge()
-	}
+	d.callQueue(moves)
 }
 
 func (d *driver) callAttempt(task int) {
@@ -206,31 +208,6 @@ func (d *driver) attempted(task int, f *flight, result workflow.Future) {
 	if r.Ending.Failure != nil {
 		d.publish(d.board.Status()) // before the next attempt takes its place on the board
 	}
-}
-
-func (d *driver) callMerge() {
-	batch := *d.board.Batch
-	batch.Entries = slices.Clone(batch.Entries)
-	var authors []author
-	for i, e := range batch.Entries {
-		task, _ := d.board.Find(e.Task)
-		a := &d.board.Tasks[task].Attempt
-		authors = append(authors, author{Task: task, Attempt: a.Number, Agent: a.Agent})
-		batch.Entries[i].Message = "" // the worker writes it from the whole plan
-	}
-	call := func(t token) any { return mergeCall{Run: d.in.Run, Token: t, Batch: batch, Authors: authors} }
-	d.merge = d.start(d.in.Pool.mergeQueue(), mergeActivity, "", call, func(f *flight, result workflow.Future) {
-		d.merge = nil
-		var merged board.Merged
-		if err := result.Get(d.ctx, &merged); err == nil {
-			d.board.Merged(merged, workflow.Now(d.ctx))
-			if len(merged.SentBack) > 0 {
-				d.publish(d.board.Status())
-			}
-		} else if !f.stopped {
-			d.halt("the merge", err)
-		}
-	})
 }
 
 // halt shuts the run down for an activity that no worker could do.
@@ -275,7 +252,10 @@ func (d *driver) stopAll() {
 	for _, f := range d.attempts {
 		f.stop()
 	}
-	d.merge.stop()
+	for _, c := range d.board.Queue.Checks {
+		d.checks[c.ID].stop()
+	}
+	d.advance.stop()
 }
 
 func (f *flight) stop() {
@@ -301,6 +281,7 @@ func (d *driver) finish(status board.Status) board.Status {
 	if d.board.ShuttingDown() {
 		status = d.board.ShutDown(now)
 	}
+	d.board.Clock(status, now)
 	short := summary(d.board)
 	call := finishCall{Run: d.in.Run, Name: d.in.Name, Token: token{Generation: d.in.Generation, Call: d.calls + 1}, Result: short.Whole(status, now)}
 	call.Result.Halt = d.board.Halt

@@ -97,6 +97,14 @@ tasks:
 			if decisions = append(decisions, inJSON(t, moves)); !moves.Status.Live() {
 				return decisions
 			}
+			for _, id := range moves.Builds {
+				built := board.Built{Candidate: b.Check(id).Candidate}
+				built.Tree = fmt.Sprint(id)
+				b.Built(id, built, now)
+			}
+			for _, id := range moves.Checks {
+				b.Checked(id, board.Checked{Ending: board.Ending{Result: board.Passed}})
+			}
 			for _, i := range moves.Attempts {
 				ending := board.Ending{Result: board.Passed}
 				if p.Tasks[i].ID == "c" && b.Tasks[i].Attempt.Number == 1 {
@@ -104,8 +112,8 @@ tasks:
 				}
 				b.Attempted(i, board.Outcome{Attempt: b.Tasks[i].Attempt, Ending: ending}, now)
 			}
-			if moves.Merge {
-				b.Merged(passAll(*b.Batch), now)
+			if moves.Advance {
+				b.Merged(passAll(b.Queue.Advance.Candidate), now)
 			}
 		}
 	}
@@ -114,9 +122,9 @@ tasks:
 	Equal(t, "decisions", strings.Join(trace(&short), "\n"), strings.Join(want, "\n"))
 }
 
-func passAll(b board.Batch) (m board.Merged) {
-	for _, e := range b.Entries {
-		m.Passed = append(m.Passed, board.Candidate{Task: e.Task, Commit: e.Task})
+func passAll(c board.Candidate) (m board.Merged) {
+	for _, task := range c.Tasks {
+		m.Passed = append(m.Passed, board.Commit{Task: task, Commit: task})
 	}
 	return m
 }
@@ -167,13 +175,14 @@ func newBench(attempt func(context.Context, attemptCall) error) *bench {
 		call.Attempt.CostUSD = new(0.25)
 		return attemptResult{Outcome: board.Outcome{Attempt: call.Attempt, Ending: board.Ending{Result: board.Passed}}}, attempt(ctx, call)
 	}, activity.RegisterOptions{Name: attemptActivity})
-	b.RegisterActivityWithOptions(func(_ context.Context, call mergeCall) (board.Merged, error) { return passAll(call.Batch), nil },
-		activity.RegisterOptions{Name: mergeActivity})
+	b.RegisterActivityWithOptions(func(_ context.Context, call queueCall) (board.Merged, error) { return passAll(call.Candidate), nil },
+		activity.RegisterOptions{Name: advanceActivity})
 	b.RegisterActivityWithOptions(func(context.Context, finishCall) (*board.Halt, error) { return nil, nil }, activity.RegisterOptions{Name: finishActivity})
 	return b
 }
 
 func (b *bench) run(t *testing.T, in *runInput) (status board.Status, next *runInput) {
+	in.Version = workflowVersion
 	b.ExecuteWorkflow(workflowName, in)
 	if again, ok := errors.AsType[*workflow.ContinueAsNewError](b.GetWorkflowError()); ok {
 		OK(t, dataConverter().FromPayloads(again.Input, &next))

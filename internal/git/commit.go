@@ -14,12 +14,12 @@ type Identity struct {
 
 // Commit is a commit that has been read, or one to write.
 type Commit struct {
-	ID                string
-	Tree              string // to write, any name for one
-	Parents           []string
-	Author, Committer Identity
-	AuthorDate        string // as seconds and a zone; "" for now
-	Message           string
+	ID                     string
+	Tree                   string // to write, any name for one
+	Parents                []string
+	Author, Committer      Identity
+	AuthorDate, CommitDate string // as seconds and a zone; "" for now
+	Message                string
 }
 
 // Log lists the commits that head has and none of the others do, parents first. It leaves out their committers.
@@ -77,8 +77,10 @@ func (c Commit) write(cmd *Cmd) (string, error) {
 			cmd.Env = append(cmd.Env, "GIT_"+role+"_NAME="+who.Name, "GIT_"+role+"_EMAIL="+who.Email)
 		}
 	}
-	if c.AuthorDate != "" {
-		cmd.Env = append(cmd.Env, "GIT_AUTHOR_DATE=@"+c.AuthorDate)
+	for role, date := range map[string]string{"AUTHOR": c.AuthorDate, "COMMITTER": c.CommitDate} {
+		if date != "" {
+			cmd.Env = append(cmd.Env, "GIT_"+role+"_DATE=@"+date)
+		}
 	}
 	return cmd.Text()
 }

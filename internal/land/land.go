@@ -16,7 +16,6 @@ import (
 	"oarlock/internal/plan"
 	"oarlock/internal/problem"
 	"oarlock/internal/run"
-	"oarlock/internal/run/board"
 	"oarlock/internal/run/step"
 	"oarlock/internal/store"
 	"oarlock/internal/work"
@@ -210,8 +209,8 @@ func (l *landing) recordChain(tx *store.Tx, commits []string, landed work.Landin
 
 // journal is what a landing remembers for the next one.
 type journal struct {
-	Candidate *candidate   `json:"candidate,omitzero"`
-	Verify    *board.Batch `json:"verify,omitzero"` // while the candidate's is under way
+	Candidate *candidate    `json:"candidate,omitzero"`
+	Verify    *verification `json:"verify,omitzero"` // while the candidate's is under way
 	// The choices of the last push, and every commit that a push was begun with.
 	Onto   string   `json:"onto,omitzero"`
 	Branch string   `json:"branch,omitzero"`

@@ -38,6 +38,7 @@ func commonKeys() []key {
 		{"base", aText, "The branch to start from and land on. Default: the current branch."},
 		{"after", aText, "A run whose verified tip and handoff this run starts from."},
 		{"concurrency", aCount, "How many tasks run at once. Default: 4."},
+		{"verifyConcurrency", aCount, "How many candidates for the branch are verified at once, each in one of those slots. Default: 1."},
 		{"budget", anAmount, "US dollars for the whole run."},
 		{"copy", aList, "Ignored files to copy into each worktree. Default: the patterns in .worktreeinclude."},
 		{"setup", aText, "A command that prepares a worktree."},

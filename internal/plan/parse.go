@@ -136,13 +136,14 @@ func (r *reader) plan(root *node, opts Options) (*Plan, []Diagnostic, error) {
 	l := r.layer(root, "a plan", planKeys()).over(opts.Config)
 	file := path.Base(opts.File)
 	p := &Plan{
-		Name:        cmp.Or(Slug(strings.TrimSuffix(file, path.Ext(file))), "plan"),
-		Path:        opts.Path,
-		Base:        r.word(l.top["base"], "a base"),
-		After:       r.word(l.top["after"], "a run's name"),
-		Concurrency: cmp.Or(l.top["concurrency"].count(), DefaultConcurrency),
-		Budget:      l.top["budget"].amount(),
-		Settings:    r.settings(l),
+		Name:              cmp.Or(Slug(strings.TrimSuffix(file, path.Ext(file))), "plan"),
+		Path:              opts.Path,
+		Base:              r.word(l.top["base"], "a base"),
+		After:             r.word(l.top["after"], "a run's name"),
+		Concurrency:       cmp.Or(l.top["concurrency"].count(), DefaultConcurrency),
+		VerifyConcurrency: l.top["verifyConcurrency"].count(),
+		Budget:            l.top["budget"].amount(),
+		Settings:          r.settings(l),
 	}
 	if n := l.top["name"]; n != nil {
 		p.Name = r.name(n, "a plan's name")

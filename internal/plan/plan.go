@@ -28,12 +28,14 @@ const (
 // Plan is a plan with nothing left to look up: defaults are applied, each is expanded and agents are resolved.
 // It survives a trip through JSON. Tasks share slices, maps and agents, so treat all of it as read-only.
 type Plan struct {
-	Name        string  `json:"name"`
-	Path        string  `json:"path,omitzero"`  // of the plan file in the repository, if it is there
-	Base        string  `json:"base,omitzero"`  // "" is the current branch
-	After       string  `json:"after,omitzero"` // the run whose verified tip this one starts from
-	Concurrency int     `json:"concurrency"`
-	Budget      float64 `json:"budget,omitzero"` // in USD; 0 is no limit
+	Name        string `json:"name"`
+	Path        string `json:"path,omitzero"`  // of the plan file in the repository, if it is there
+	Base        string `json:"base,omitzero"`  // "" is the current branch
+	After       string `json:"after,omitzero"` // the run whose verified tip this one starts from
+	Concurrency int    `json:"concurrency"`
+	// VerifyConcurrency is how many verifies may run at once. 0 stands for 1.
+	VerifyConcurrency int     `json:"verifyConcurrency,omitzero"`
+	Budget            float64 `json:"budget,omitzero"` // in USD; 0 is no limit
 	// FileBudget is what the plan's file said, once a resume has given the run another.
 	FileBudget *float64 `json:"fileBudget,omitzero"`
 	Settings

@@ -17,7 +17,7 @@ const (
 	Stopped  Status = "stopped"
 )
 
-// Active reports whether the task takes up one of the run's slots.
+// Active reports whether the task is at work or in the merge queue.
 func (s Status) Active() bool { return s == Running || s == Checking }
 
 // DoneOrSkipped reports whether tasks that need this one may start.
@@ -34,7 +34,7 @@ type State struct {
 	// Begun says that it has work from an earlier launch. It goes before tasks that have none, and keeps
 	// them away from its writes while it is delayed, so that it does not come back to a conflict.
 	Begun bool
-	// Merging says that it is in the merge queue. It keeps its slot and its writes, but leaves its locks to verify.
+	// Merging says that it is in the merge queue. It keeps its writes, and gives up its slot and its locks.
 	Merging bool
 }
 
@@ -42,7 +42,7 @@ type State struct {
 type Facts struct {
 	Tasks       []State // in the order of Plan.Tasks
 	BudgetSpent bool    // no task with an agent or a reviewer starts; commands cost nothing and still do
-	Verifying   bool    // verify runs or is due, so no task takes its locks
+	Verifies    int     // how many run or are due. Each has a slot before any task that has yet to start, and no task takes their locks.
 }
 
 // Step is what to do now. Its lists hold indexes into Plan.Tasks.
@@ -104,7 +104,7 @@ func (g *Graph) Next(f Facts) Step {
 	taken.reserved = begun
 	taken.fill(fresh, f, &step)
 	step.VerifyMayStart = !taken.anyLocked(g.verifyLocks)
-	step.Over = len(taken.active) == 0 && !delayed && !f.Verifying
+	step.Over = len(taken.active) == 0 && !delayed && f.Verifies == 0
 	return step
 }
 
@@ -151,13 +151,15 @@ func (g *Graph) obstacles(states []State) []int {
 type occupancy struct {
 	graph    *Graph
 	active   []int
+	slots    int   // that tasks have
 	reserved []int // keep their writes without being at work
 	locked   []bool
 }
 
-func (o *occupancy) admit(task int, withLocks bool) {
+func (o *occupancy) admit(task int, atWork bool) {
 	o.active = append(o.active, task)
-	if withLocks {
+	if atWork {
+		o.slots++
 		for _, lock := range o.graph.locks[task] {
 			o.locked[lock] = true
 		}
@@ -173,12 +175,13 @@ func (o *occupancy) fill(candidates []int, facts Facts, step *Step) {
 	g := o.graph
 	forVerify := make([]bool, g.lockCount)
 	for _, lock := range g.verifyLocks {
-		forVerify[lock] = facts.Verifying
+		forVerify[lock] = facts.Verifies > 0
 	}
 	locked := func(lock int) bool { return o.locked[lock] || forVerify[lock] }
 
 	for _, i := range candidates {
-		if len(o.active) >= g.plan.Concurrency {
+		// In a serial plan each task starts from the work of all before it.
+		if o.slots+facts.Verifies >= g.plan.Concurrency || g.plan.Concurrency == 1 && len(o.active) > 0 {
 			return
 		}
 		clashes := func(other int) bool { return anyOverlap(g.writes[i], g.writes[other]) }

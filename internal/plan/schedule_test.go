@@ -19,6 +19,7 @@ func TestNext(t *testing.T) {
 	)
 	const (
 		line    = "tasks: [{id: a}, {id: b, needs: a}, {id: c, needs: b}]"
+		three   = "tasks: [{id: a}, {id: b}, {id: c}]"
 		writers = "tasks: [{id: a, writes: src}, {id: b, writes: src/b.go}, {id: c}]"
 		lockers = "verify: x\ntasks: [{id: a, locks: db}, {id: b, locks: db}]"
 		agents  = "concurrency: 1\ntasks: [{id: a, agent: claude, prompt: x}, {id: b, agent: claude, prompt: x}, {id: c}]"
@@ -54,10 +55,13 @@ func TestNext(t *testing.T) {
 			Step{VerifyMayStart: true, Over: true, Succeeded: true},
 		},
 		{"writes last until the merge", writers, Facts{Tasks: []State{merging, pending, pending}}, Step{Start: []int{2}, VerifyMayStart: true}},
+		{"the merge queue takes no slot", "concurrency: 2\n" + three, Facts{Tasks: []State{merging, pending, pending}}, Step{Start: []int{1, 2}, VerifyMayStart: true}},
+		{"verify takes one", "concurrency: 2\n" + three, Facts{Tasks: []State{merging, pending, pending}, Verifies: 1}, Step{Start: []int{1}, VerifyMayStart: true}},
+		{"a serial plan stays serial", "concurrency: 1\n" + three, Facts{Tasks: []State{merging, pending, pending}}, Step{VerifyMayStart: true}},
 		{"begun work keeps its writes", writers, Facts{Tasks: []State{paused, pending, running}}, Step{VerifyMayStart: true}},
 		{"one lock", lockers, Facts{Tasks: []State{pending, pending}}, Step{Start: []int{0}}},
-		{"verify takes the locks", lockers, Facts{Tasks: []State{merging, pending}, Verifying: true}, Step{VerifyMayStart: true}},
-		{"verify waits for the locks", lockers, Facts{Tasks: []State{merging, running}, Verifying: true}, Step{}},
+		{"verify takes the locks", lockers, Facts{Tasks: []State{merging, pending}, Verifies: 1}, Step{VerifyMayStart: true}},
+		{"verify waits for the locks", lockers, Facts{Tasks: []State{merging, running}, Verifies: 1}, Step{}},
 		{
 			"a limit holds no slot", agents,
 			Facts{Tasks: []State{paused, delayed, pending}},
@@ -172,7 +176,7 @@ func (s *simulation) obey(step Step) {
 		s.checkStart(i)
 		states[i] = State{Status: Running, Begun: true}
 	}
-	s.verifying = s.verifying || s.facts.Verifying && step.VerifyMayStart
+	s.verifying = s.verifying || s.facts.Verifies > 0 && step.VerifyMayStart
 	for i, state := range states {
 		if s.verifying && state.Status == Running && shareAny(s.plan.Tasks[i].Locks, s.plan.Locks) {
 			s.Fatalf("verify runs beside %s", s.plan.Tasks[i].ID)
@@ -219,7 +223,10 @@ func (s *simulation) advance() {
 			states[i].Status = Skipped
 		}
 	}
-	s.facts.Verifying = slices.ContainsFunc(states, func(s State) bool { return s.Merging })
+	s.facts.Verifies = 0
+	if slices.ContainsFunc(states, func(s State) bool { return s.Merging }) {
+		s.facts.Verifies = 1
+	}
 }
 
 func (s *simulation) checkEnd() {
@@ -255,21 +262,6 @@ func TestRandomRunsKeepTheRulesAndEnd(t *testing.T) {
 		}
 		t.Fatal("the run does not end")
 	})
-}
-
-func TestBisectionFindsTheTaskAtFault(t *testing.T) {
-	for size := 1; size <= 16; size++ {
-		for bad := 0; bad <= size; bad++ { // bad == size: none is
-			b, runs := Bisection{Size: size}, 0
-			for ; b.Next() > 0; runs++ {
-				b = b.Record(b.Next() <= bad)
-			}
-			culprit, found := b.Culprit()
-			if b.Passed != bad || found != (bad < size) || found && culprit != bad || runs > 5 || !found && runs > 1 {
-				t.Errorf("task %d of %d: %+v after %d runs", bad, size, b, runs)
-			}
-		}
-	}
 }
 
 func BenchmarkNext10000Tasks(b *testing.B) {

@@ -47,9 +47,9 @@ func (b localBranch) move(ctx context.Context, from, to string) error {
 }
 
 // ensure makes the branch if it is missing. It may be at tip, or at a commit that a move was recorded to.
-func (b localBranch) ensure(ctx context.Context, tip string, batch *board.Batch) error {
+func (b localBranch) ensure(ctx context.Context, tip string, advance *board.Advance) error {
 	switch at, err := b.site.Repo().Commit(ctx, b.ref()); {
-	case err != nil || at == tip || batch != nil && batch.Verdict != nil && at == batch.Verdict.Tip:
+	case err != nil || at == tip || advance != nil && advance.Merged != nil && at == advance.Merged.Tip:
 		return err
 	case at != "":
 		return b.moved(at, tip)

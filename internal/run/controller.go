@@ -34,10 +34,10 @@ type controller struct {
 	mu    sync.Mutex
 	board *board.Board
 
-	stepCtx    context.Context
-	cancel     context.CancelFunc
-	cancelTask map[int]context.CancelFunc
-	busy       int
+	stepCtx                 context.Context
+	cancel                  context.CancelFunc
+	cancelTask, cancelCheck map[int]context.CancelFunc
+	busy                    int
 	// returned carries what each step that has returned does to the board.
 	returned chan func() error
 	wake     chan os.Signal
@@ -72,7 +72,10 @@ func Control(ctx context.Context, st *store.Store, uuid string, epoch int64) err
 }
 
 func takeControl(ctx context.Context, lock *Lock) (*controller, error) {
-	c := &controller{lock: lock, steps: step.NewSteps(lock.store), cancelTask: map[int]context.CancelFunc{}, returned: make(chan func() error), wake: make(chan os.Signal, 1)}
+	c := &controller{
+		lock: lock, steps: step.NewSteps(lock.store), cancelTask: map[int]context.CancelFunc{}, cancelCheck: map[int]context.CancelFunc{},
+		returned: make(chan func() error), wake: make(chan os.Signal, 1),
+	}
 	c.stepCtx, c.cancel = context.WithCancel(ctx)
 	signal.Notify(c.wake, wakeSignal, syscall.SIGHUP)
 	self, err := proc.Self()
@@ -152,7 +155,7 @@ func (c *controller) haltOn(err error) error {
 
 func (c *controller) checkBranch(ctx context.Context) error {
 	return withRoom(c.lock.store, c.site, func() error {
-		return localBranch{c.lock.store, c.site}.ensure(ctx, c.board.Tip, c.board.Batch)
+		return localBranch{c.lock.store, c.site}.ensure(ctx, c.board.Tip, c.board.Queue.Advance)
 	})
 }
 
@@ -181,10 +184,7 @@ func (c *controller) call(moves board.Moves) {
 			cancel()
 		}
 	}
-	if moves.Merge {
-		c.busy++
-		go c.merge(step.MergeInput{Site: c.site, Rules: c.board.Rules(), Batch: *c.board.Batch})
-	}
+	c.callQueue(moves)
 }
 
 func (c *controller) attempt(ctx context.Context, task int, in board.AttemptInput) {
@@ -203,22 +203,6 @@ func (c *controller) attempt(ctx context.Context, task int, in board.AttemptInpu
 			return err
 		}
 		c.board.Attempted(task, outcome, time.Now())
-		return nil
-	}
-}
-
-func (c *controller) merge(in step.MergeInput) {
-	var merged board.Merged
-	err := withRoom(c.lock.store, c.site, func() (err error) {
-		merged, in.Batch, err = c.steps.Merge(c.stepCtx, in, mergeJournal{c})
-		return err
-	})
-	c.returned <- func() error {
-		if err != nil {
-			c.board.Batch = &in.Batch
-			return err
-		}
-		c.board.Merged(merged, time.Now())
 		return nil
 	}
 }
@@ -263,4 +247,23 @@ func (c *controller) takeOrders() error {
 		}
 		return err
 	})
+}
+
+// attemptJournal records one task's attempt on the controller's board.
+type attemptJournal struct {
+	*controller
+	task int
+}
+
+func (j attemptJournal) Save(a board.Attempt) error {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	j.board.Progress(j.task, a)
+	return j.lock.save(j.board, j.board.Status(), nil)
+}
+
+func (j attemptJournal) Funds() (board.Funds, error) {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	return j.board.Funds(j.task), nil
 }

@@ -173,10 +173,13 @@ func HaltMirror(st *store.Store, r *Run, cause error) error {
 		return err
 	}
 	b.HaltFor(board.HaltOf(cause))
-	c := b.Change(b.ShutDown(time.Now()), time.Now())
+	now := time.Now()
+	status := b.ShutDown(now)
+	b.Clock(status, now)
+	c := b.Change(status, now)
 	return st.Write(func(tx *store.Tx) error {
-		now, err := selectRun(tx, r.UUID)
-		if err != nil || now.Cluster.Cursor != r.Cluster.Cursor || !now.Status.Live() {
+		stored, err := selectRun(tx, r.UUID)
+		if err != nil || stored.Cluster.Cursor != r.Cluster.Cursor || !stored.Status.Live() {
 			return err
 		}
 		return r.putChange(tx, st, b.Plan(), c)

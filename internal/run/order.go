@@ -174,7 +174,8 @@ func followBase(ctx context.Context, st *store.Store, r *Run, b *board.Board) er
 			return err
 		}
 	}
-	r.BaseCommit, b.Tip = now, now
+	r.BaseCommit, b.Tip, b.TipVerified = now, now, false
+	b.Queue.StartAnew()
 	return nil
 }
 

@@ -16,13 +16,14 @@ func selectRuns(tx *store.Tx, where string, args ...any) ([]Run, error) {
 	runs, err := store.All(tx, func(r *Run) []any {
 		return []any{
 			&r.UUID, &r.Name, &r.Status, store.JSON(&r.Site), &r.Base, &r.BaseCommit, &r.Tip, &r.TipVerified, &r.BudgetUSD,
-			store.JSON(&r.Cluster), store.JSON(&r.Halt), &r.Controller, &r.stopping, &r.StartTime, &r.EndTime, &r.CleanupIncomplete,
+			store.JSON(&r.Cluster), store.JSON(&r.Halt), &r.Controller, &r.stopping, store.JSON(&r.times), &r.StartTime, &r.EndTime, &r.CleanupIncomplete,
 		}
-	}, `SELECT uuid, name, status, site, base, base_commit, tip, tip_verified, budget, cluster, halt, controller, stopping,
+	}, `SELECT uuid, name, status, site, base, base_commit, tip, tip_verified, budget, cluster, halt, controller, stopping, times,
 		start_time, end_time, `+store.CleanupIncomplete("runs.uuid")+" FROM runs WHERE "+where, args...)
 	for i := range runs {
 		r := &runs[i]
 		r.Type, r.Branch, r.Checkout, r.Tasks, r.Warnings = store.Run, r.Site.Branch(), r.Site.Checkout.Root, []board.Task{}, []string{}
+		r.Queue, r.Time = QueueRecord{[]Verify{}, []string{}}, timeRecord(r.times)
 		if r.Cluster != nil {
 			r.ClusterAddress, r.ClusterTrouble = store.Text(r.Cluster.Address), store.Text(r.Cluster.Trouble)
 		}
@@ -74,7 +75,7 @@ func (r *Run) readTasks(tx *store.Tx) (err error) {
 			r.Warnings = append(r.Warnings, "task "+r.Tasks[i].ID+": "+warning)
 		}
 	}
-	return err
+	return cmp.Or(err, r.readQueue(tx))
 }
 
 // driven reports whether a run that is on record as live may have a controller, or be about to get one.

@@ -54,6 +54,8 @@ type Run struct {
 	StartTime         store.Time   `json:"startTime"`
 	EndTime           store.Time   `json:"endTime"`
 	Tasks             []board.Task `json:"tasks"`
+	Queue             QueueRecord  `json:"mergeQueue"`
+	Time              TimeRecord   `json:"time"`
 	Warnings          []string     `json:"warnings"` // its tasks'
 	// Delivery is filled in by package work, since only git knows it.
 	Delivery *delivery.Record `json:"delivery"`
@@ -67,6 +69,7 @@ type Run struct {
 	TipVerified bool      `json:"-"`
 	Controller  proc.ID   `json:"-"`
 	stopping    bool
+	times       board.Times
 }
 
 // Subject is the run as events and names know it.

@@ -18,18 +18,42 @@ func LoadBoard(st *store.Store, r *Run) (b *board.Board, handoff string, err err
 	b = &board.Board{Tip: r.Tip, TipVerified: r.TipVerified}
 	var p *plan.Plan
 	var status board.Status
+	var batch *formerBatch
 	err = st.Read(func(tx *store.Tx) (err error) {
-		err = tx.QueryRow("SELECT plan, handoff, batch, status FROM plans JOIN runs ON uuid = run WHERE run = ?", r.UUID).
-			Scan(store.JSON(&p), &handoff, store.JSON(&b.Batch), &status)
+		err = tx.QueryRow("SELECT plan, handoff, queue, times, batch, status FROM plans JOIN runs ON uuid = run WHERE run = ?", r.UUID).
+			Scan(store.JSON(&p), &handoff, store.JSON(&b.Queue), store.JSON(&b.Times), store.JSON(&batch), &status)
 		if err == nil {
 			b.Tasks, err = selectStates(tx, r.UUID)
 		}
 		return err
 	})
+	if batch != nil {
+		b.Queue = batch.queue()
+	}
 	if err == nil {
 		b.Use(r.Name, p, status)
 	}
 	return b, handoff, err
+}
+
+// formerBatch is a merge that was under way, as store format 11 has it.
+type formerBatch struct {
+	board.CheckState
+	Tip     string `json:"tip"`
+	Verdict *struct {
+		board.Merged
+		SentBack any `json:"sentBack"` // they stay in the queue, to be judged anew
+	} `json:"verdict"`
+}
+
+// queue finishes a move of the branch, and stops a verify.
+func (f *formerBatch) queue() (q board.Queue) {
+	if f.Verdict != nil && f.Verdict.Tip != f.Tip {
+		q.Advance = &board.Advance{Candidate: board.Candidate{Tip: f.Tip}, Merged: &f.Verdict.Merged}
+	} else if f.Visit != nil {
+		q.Checks = []board.Check{{Phase: board.Verifying, Cancelled: true, CheckState: f.CheckState}}
+	}
+	return q
 }
 
 func selectStates(tx *store.Tx, uuid string) ([]board.TaskState, error) {
@@ -40,7 +64,9 @@ func selectStates(tx *store.Tx, uuid string) ([]board.TaskState, error) {
 
 // save stores what has changed on a board, and whatever else belongs to that change. also may be nil.
 func (l *Lock) save(b *board.Board, status board.Status, also func(*store.Tx) error) error {
-	c := b.Change(status, store.Now().Time)
+	now := store.Now().Time
+	b.Clock(status, now)
+	c := b.Change(status, now)
 	if c.Empty() && also == nil {
 		return nil
 	}
@@ -81,8 +107,8 @@ func (r *Run) putChange(tx *store.Tx, st *store.Store, p *plan.Plan, c board.Cha
 	if err := r.emitChange(tx, c); err != nil {
 		return err
 	}
-	err := tx.Do("UPDATE runs SET status = ?, tip = ?, tip_verified = ?, batch = ?, halt = ?, end_time = ?, stopping = stopping AND ? WHERE uuid = ?",
-		c.Status, c.Tip, c.TipVerified, store.JSON(c.Batch), store.JSON(c.Halt), c.EndTime, c.Status.Live(), r.UUID)
+	err := tx.Do("UPDATE runs SET status = ?, tip = ?, tip_verified = ?, queue = ?, times = ?, batch = NULL, halt = ?, end_time = ?, stopping = stopping AND ? WHERE uuid = ?",
+		c.Status, c.Tip, c.TipVerified, store.JSON(c.Queue), store.JSON(c.Times), store.JSON(c.Halt), c.EndTime, c.Status.Live(), r.UUID)
 	if err != nil || c.Status.Live() {
 		return err
 	}

@@ -48,6 +48,10 @@ func suite() []benchmark {
 			{"24 tasks in turn among 10,000 files, against a loop of `git worktree add`, commit, merge and remove", []string{"x-plain-git"}, "x", 0.5},
 		}},
 		{"run", "Sandbox", 5, []row{{"what the sandbox adds to a step; needs bubblewrap", []string{"ms-added"}, " ms", 50}}},
+		{"run", "NightAllGood", 1, []row{{"32 tasks of 3 s on 8 slots with a `verify` of 6 s, against the lower bound of 18 s", []string{"x-bound"}, "x", 1.6}}},
+		{"run", "NightFourBadWide", 1, []row{{"the same with four bad tasks and `verifyConcurrency: 8`", []string{"x-bound"}, "x", 3.5}}},
+		{"run", "NightFourBadNarrow", 1, []row{{"the verifies for that with `verifyConcurrency: 1`, the confirming ones too", []string{"verifies"}, "", 24}}},
+		{"run", "NightFlaky", 1, []row{{"good tasks that fail when every tenth `verify` fails by chance", []string{"failed"}, "", 0}}},
 		{"run", "ThousandTasks", 1, []row{{"the time for each of 1,000 trivial tasks, against 100", []string{"x-100-tasks"}, "x", 1.5}}},
 	}
 }

@@ -17,7 +17,8 @@ type Board struct {
 	Tasks       []TaskState `json:"tasks"` // in the order of the plan's
 	Tip         string      `json:"tip"`
 	TipVerified bool        `json:"tipVerified"`
-	Batch       *Batch      `json:"batch,omitzero"` // the merge that is under way
+	Queue       Queue       `json:"queue,omitzero"`
+	Times       Times       `json:"times,omitzero"`
 	Halt        *Halt       `json:"halt,omitzero"`
 	Stopping    bool        `json:"stopping,omitzero"`
 
@@ -27,17 +28,17 @@ type Board struct {
 	loggedOut map[string]*Failure // by coding CLI
 
 	// What the next Change is made from.
-	status      Status
-	storedBatch *Batch
-	changed     []int
-	replies     []Reply
-	replanned   bool
+	status       Status
+	queueChanged bool // or the tip, or the times
+	changed      []int
+	replies      []Reply
+	replanned    bool
 }
 
 // Use completes a new or a stored board with its run's name, plan and status.
 func (b *Board) Use(name string, p *plan.Plan, status Status) {
 	b.name, b.plan, b.graph, b.loggedOut = name, p, plan.NewGraph(p), make(map[string]*Failure)
-	b.status, b.storedBatch = status, b.Batch
+	b.status = status
 	for len(b.Tasks) < len(p.Tasks) {
 		b.Tasks = append(b.Tasks, TaskState{Status: plan.Pending})
 	}
@@ -56,14 +57,24 @@ func (b *Board) ShuttingDown() bool { return b.Stopping || b.Halt != nil }
 // Moves is what the driver must do.
 type Moves struct {
 	Attempts []int     // call Steps.Attempt for these tasks
-	Merge    bool      // call Steps.Merge for the board's batch
+	Builds   []int     // call Steps.Build for the checks with these ids
+	Checks   []int     // call Steps.Check for these, and cancel it once the check says Cancelled
+	Advance  bool      // call Steps.Advance for the queue's
 	WakeAt   time.Time // ask again by then, even if no step has ended
 	Status   Status    // no longer live when the run is over
 }
 
 // UnderWay is the steps that a new driver must call again.
 func (b *Board) UnderWay() Moves {
-	m := Moves{Merge: b.Batch != nil}
+	m := Moves{Advance: b.Queue.Advance != nil}
+	for _, c := range b.Queue.Checks {
+		switch c.Phase {
+		case Building:
+			m.Builds = append(m.Builds, c.ID)
+		case Verifying:
+			m.Checks = append(m.Checks, c.ID)
+		}
+	}
 	for i := range b.Tasks {
 		if b.Tasks[i].atWork() {
 			m.Attempts = append(m.Attempts, i)
@@ -75,16 +86,21 @@ func (b *Board) UnderWay() Moves {
 // Next decides. limitedUntil gives the end of the usage limit on an agent, or the zero time.
 // It is not for a board that is ShuttingDown.
 func (b *Board) Next(now time.Time, limitedUntil func(*plan.Agent) time.Time) Moves {
-	for {
-		// A task that fails without a launch blocks others and frees its slot.
-		if moves, failed := b.next(now, limitedUntil); !failed {
-			return moves
-		}
+	checks, advance := b.conclude(now)
+	moves := Moves{Status: Running}
+	// A task that fails without a launch blocks others and frees its slot.
+	for failed := !b.ShuttingDown(); failed; {
+		moves, failed = b.next(now, limitedUntil)
 	}
+	moves.Checks, moves.Advance = checks, advance
+	return moves
 }
 
 func (b *Board) next(now time.Time, limitedUntil func(*plan.Agent) time.Time) (moves Moves, failed bool) {
 	facts, waits := b.facts(now, limitedUntil)
+	width, slots := b.room()
+	choices, due := b.choose(min(width, max(slots, 1)), now)
+	facts.Verifies = len(b.Queue.Checks) + len(choices)
 	step := b.graph.Next(facts)
 	for _, i := range step.Unblock {
 		b.mark(i, plan.Pending, "")
@@ -109,10 +125,12 @@ func (b *Board) next(now time.Time, limitedUntil func(*plan.Agent) time.Time) (m
 		b.set(i, b.Tasks[i].Begin(b.placeFor(&b.Tasks[i]), now))
 	}
 	moves.Attempts = step.Start
-	if b.Batch == nil && (b.plan.Verify == "" || step.VerifyMayStart) {
-		due := b.gather(now)
-		moves.Merge, moves.WakeAt = b.Batch != nil, earlier(moves.WakeAt, due)
+	for _, c := range choices {
+		if step.VerifyMayStart && slots > 0 {
+			moves.Builds = append(moves.Builds, b.begin(c).ID)
+		}
 	}
+	moves.WakeAt = earlier(moves.WakeAt, due)
 	moves.Status = b.statusAfter(step)
 	return moves, false
 }
@@ -147,8 +165,7 @@ func (b *Board) facts(now time.Time, limitedUntil func(*plan.Agent) time.Time) (
 				waits[i] = s.NotBefore
 			}
 		}
-		f.Tasks[i] = plan.State{Status: s.Status, Delayed: !waits[i].IsZero(), Begun: s.Attempt.Number > 0, Merging: s.queued() && s.Status.Active()}
-		f.Verifying = f.Verifying || f.Tasks[i].Merging && b.plan.Verify != ""
+		f.Tasks[i] = plan.State{Status: s.Status, Delayed: !waits[i].IsZero(), Begun: s.Attempt.Number > 0, Merging: s.waitsToMerge()}
 	}
 	return f, waits
 }
@@ -256,6 +273,9 @@ func (b *Board) HaltFor(h *Halt) {
 
 // ShutDown ends a run that is ShuttingDown, once its steps have returned.
 func (b *Board) ShutDown(now time.Time) Status {
+	// The person may fix what has made verify fail before the run continues.
+	b.Queue.Tried = slices.DeleteFunc(b.Queue.Tried, func(c Candidate) bool { return !b.Queue.Verdicts[c.Tree].Passed })
+	b.Queue.Checks, b.queueChanged = slices.DeleteFunc(b.Queue.Checks, func(c Check) bool { return c.Phase != Verifying }), true
 	if !b.has(plan.Pending, plan.Running, plan.Checking, plan.Waiting, plan.Failed, plan.Blocked, plan.Stopped) && b.Halt == nil {
 		return Succeeded
 	}

@@ -15,10 +15,12 @@ import (
 )
 
 func randomPlan(t *rapid.T) *plan.Plan {
-	p := &plan.Plan{Concurrency: rapid.IntRange(1, 4).Draw(t, "concurrency")}
-	p.Verify = rapid.SampledFrom([]string{"", "verify"}).Draw(t, "verify")
+	p := &plan.Plan{Concurrency: rapid.IntRange(1, 6).Draw(t, "concurrency")}
+	p.Verify = rapid.SampledFrom([]string{"", "verify", "verify", "verify"}).Draw(t, "verify")
+	p.VerifyConcurrency = rapid.IntRange(0, 4).Draw(t, "verifyConcurrency")
+	p.Locks = rapid.SampledFrom([][]string{nil, nil, {"db"}}).Draw(t, "locks")
 	p.Budget = rapid.SampledFrom([]float64{0, 3}).Draw(t, "budget")
-	for i := range rapid.IntRange(1, 10).Draw(t, "tasks") {
+	for i := range rapid.IntRange(1, 14).Draw(t, "tasks") {
 		task := plan.Task{ID: fmt.Sprint("t", i), Attempts: rapid.IntRange(1, 3).Draw(t, "attempts")}
 		for need := range i {
 			if rapid.IntRange(0, 4).Draw(t, "needs") == 0 {
@@ -26,6 +28,7 @@ func randomPlan(t *rapid.T) *plan.Plan {
 			}
 		}
 		task.Writes = rapid.SampledFrom([][]string{nil, {"a/**"}, {"b/**"}}).Draw(t, "writes")
+		task.Locks = rapid.SampledFrom([][]string{nil, nil, {"db"}}).Draw(t, "locks")
 		task.Agent = rapid.SampledFrom([]*plan.Agent{nil, {Name: "claude", Kind: "claude"}}).Draw(t, "agent")
 		p.Tasks = append(p.Tasks, task)
 	}
@@ -34,37 +37,52 @@ func randomPlan(t *rapid.T) *plan.Plan {
 
 // simulation drives a board with steps that end in any order and any way.
 type simulation struct {
+	*fakeRepo
 	t         *rapid.T
-	board     *Board
 	now, hold time.Time
 	busy      map[int]bool
-	merged    map[string]bool
 }
 
 func TestEveryRunEndsAndKeepsItsRules(t *testing.T) {
 	t.Parallel()
-	rapid.Check(t, func(t *rapid.T) {
-		s := &simulation{t: t, board: &Board{}, now: time.Unix(1e9, 0), busy: map[int]bool{}, merged: map[string]bool{}}
-		s.board.Use("p", randomPlan(t), Running)
-		for range 10_000 {
-			moves := s.board.Next(s.now, func(*plan.Agent) time.Time {
+	for range 5 {
+		rapid.Check(t, simulate)
+	}
+}
+
+func simulate(t *rapid.T) {
+	p := randomPlan(t)
+	s := &simulation{fakeRepo: newFakeRepo(t, p), t: t, now: time.Unix(1e9, 0), busy: map[int]bool{}}
+	task := rapid.Map(rapid.IntRange(0, len(p.Tasks)-1), func(i int) string { return p.Tasks[i].ID })
+	s.bad = rapid.SliceOfN(rapid.SliceOfNDistinct(task, 1, min(2, len(p.Tasks)), rapid.ID), 0, 3).Draw(t, "what fails, alone or together")
+	s.conflicts = rapid.SliceOfN(rapid.SliceOfN(task, 2, 2), 0, 2).Draw(t, "conflicts")
+	s.idle = rapid.SliceOfN(task, 0, 1).Draw(t, "tasks that add nothing")
+	if rapid.IntRange(0, 19).Draw(t, "broken base") == 7 {
+		s.bad = append(s.bad, nil)
+	}
+	s.flakes = func() bool { return rapid.IntRange(0, 5).Draw(t, "flake") == 3 }
+	for range 2_000 {
+		moves := Moves{Status: Running}
+		if !s.board.ShuttingDown() {
+			moves = s.board.Next(s.now, func(*plan.Agent) time.Time {
 				if s.hold.After(s.now) {
 					return s.hold
 				}
 				return time.Time{}
 			})
-			for _, i := range moves.Attempts {
-				s.checkStart(i)
-				s.busy[i] = true
-			}
-			if !moves.Status.Live() {
-				s.checkEnd(moves.Status)
-				return
-			}
-			s.step(moves)
 		}
-		t.Fatal("the run does not end")
-	})
+		s.take(moves)
+		for _, i := range moves.Attempts {
+			s.checkStart(i)
+			s.busy[i] = true
+		}
+		if len(s.busy)+len(s.steps) == 0 && (!moves.Status.Live() || s.board.ShuttingDown()) {
+			s.checkEnd(moves.Status)
+			return
+		}
+		s.step(moves)
+	}
+	t.Fatalf("the run does not end: %+v", s.board.Queue)
 }
 
 func (s *simulation) checkStart(task int) {
@@ -75,55 +93,47 @@ func (s *simulation) checkStart(task int) {
 			s.t.Fatalf("%s starts before %s", t.ID, need)
 		}
 	}
-	if state.Attempt.Number > t.Attempts || state.Place.Slot >= b.plan.Concurrency || s.busy[task] || s.merged[t.ID] {
+	if state.Attempt.Number > t.Attempts || state.Place.Slot >= b.plan.Concurrency || s.busy[task] || slices.Contains(s.tasksIn(b.Tip), t.ID) && !slices.Contains(s.idle, t.ID) {
 		s.t.Fatalf("%s starts as %+v", t.ID, state)
 	}
-	active := 0
 	for i := range b.Tasks {
 		other := &b.Tasks[i]
-		if !other.Status.Active() {
-			continue
-		}
-		active++
 		sameWrites := t.Writes != nil && slices.Equal(t.Writes, b.plan.Tasks[i].Writes)
-		if i != task && (sameWrites || other.Place.Worktree == state.Place.Worktree || !other.queued() && other.Place.Slot == state.Place.Slot) {
+		if i != task && other.Status.Active() && (sameWrites || b.plan.Concurrency == 1 || other.atWork() && other.Place.Worktree == state.Place.Worktree) {
 			s.t.Fatalf("%s starts beside %s", t.ID, b.plan.Tasks[i].ID)
 		}
-	}
-	if active > b.plan.Concurrency {
-		s.t.Fatalf("%d tasks are at work", active)
 	}
 }
 
 func (s *simulation) checkEnd(status Status) {
 	b := s.board
-	if len(s.busy) > 0 || b.Batch != nil || b.has(plan.Pending, plan.Waiting, plan.Running, plan.Checking) ||
-		(status == Succeeded) == b.has(plan.Failed, plan.Blocked) {
+	if b.Halt != nil {
+		if b.Halt.Code != VerifyBroken || s.failures[b.Tip] != 2 {
+			s.t.Fatalf("the run halts: %+v", b.Halt)
+		}
+		return
+	}
+	if len(b.Queue.Checks) > 0 || b.has(plan.Pending, plan.Waiting, plan.Running, plan.Checking) || (status == Succeeded) == b.has(plan.Failed, plan.Blocked) {
 		s.t.Fatalf("the run is %s with %+v", status, b.Tasks)
 	}
 }
 
 func (s *simulation) step(moves Moves) {
-	choices := slices.Sorted(maps.Keys(s.busy))
-	const merge, wake = -1, -2
-	if s.board.Batch != nil {
-		choices = append(choices, merge)
+	var choices []func()
+	for _, task := range slices.Sorted(maps.Keys(s.busy)) {
+		choices = append(choices, func() { s.attempt(task) })
+	}
+	for _, id := range slices.Sorted(maps.Keys(s.steps)) {
+		choices = append(choices, func() { s.end(id, s.now) })
 	}
 	if !moves.WakeAt.IsZero() {
-		choices = append(choices, wake)
+		choices = append(choices, func() { s.now = moves.WakeAt })
 	}
 	if len(choices) == 0 {
-		s.t.Fatalf("the run is stuck: %+v", s.board.Tasks)
+		s.t.Fatalf("the run is stuck: %v wait, %+v", s.board.waiting(), s.board.Queue)
 	}
-	switch next := rapid.SampledFrom(choices).Draw(s.t, "next"); next {
-	case wake:
-		s.now = moves.WakeAt
-	case merge:
-		s.merge()
-	default:
-		s.attempt(next)
-	}
-	if rapid.IntRange(0, 9).Draw(s.t, "new driver") == 0 {
+	choices[rapid.IntRange(0, len(choices)-1).Draw(s.t, "next")]()
+	if rapid.IntRange(0, 19).Draw(s.t, "new driver") == 7 {
 		stored, _ := json.Marshal(s.board)
 		p := s.board.plan
 		s.board = &Board{}
@@ -131,15 +141,18 @@ func (s *simulation) step(moves Moves) {
 			s.t.Fatal(err)
 		}
 		s.board.Use("p", p, Running)
-		if !slices.Equal(s.board.UnderWay().Attempts, slices.Sorted(maps.Keys(s.busy))) {
-			s.t.Fatalf("a new driver would adopt %v, not %v", s.board.UnderWay().Attempts, s.busy)
+		again, steps := s.board.UnderWay(), len(s.steps)
+		clear(s.steps)
+		s.call(again)
+		if !slices.Equal(again.Attempts, slices.Sorted(maps.Keys(s.busy))) || len(s.steps) != steps {
+			s.t.Fatalf("a new driver would adopt %+v, not %v and %d more", again, s.busy, steps)
 		}
 	}
 }
 
 func (s *simulation) attempt(task int) {
 	result := rapid.SampledFrom([]Result{
-		Passed, Passed, Passed, Rejected, NoProgress, Unable, LoggedOut, Crashed, Overloaded, Limited, Forgot, NoVerdict,
+		Passed, Passed, Passed, Passed, Passed, Passed, Passed, Passed, Passed, Passed, Passed, Passed, Passed, Passed, Passed, Passed, Rejected, NoProgress, Unable, LoggedOut, Crashed, Overloaded, Limited, Forgot, NoVerdict,
 	}).Draw(s.t, "result")
 	a := s.board.Tasks[task].Attempt
 	a.Seal, a.CostUSD = "seal", cost.Sum(a.CostUSD, new(0.5))
@@ -151,29 +164,6 @@ func (s *simulation) attempt(task int) {
 	}
 	delete(s.busy, task)
 	s.board.Attempted(task, Outcome{Attempt: a, Ending: Ending{Result: result, Kind: "claude", Failure: NewFailure(StepProof, "no", "")}}, s.now)
-}
-
-func (s *simulation) merge() {
-	b := *s.board.Batch
-	b.TipVerified, b.Failure, b.PassedBy = true, NewFailure(StepVerify, "no", ""), &StepJob{}
-	for _, e := range b.Entries {
-		if rapid.IntRange(0, 5).Draw(s.t, "conflict") == 0 {
-			b.Conflicts = append(b.Conflicts, Conflict{Task: e.Task, After: len(b.Candidates), Failure: NewFailure(StepMerge, "no", "")})
-		} else {
-			b.Candidates = append(b.Candidates, Candidate{Task: e.Task, Commit: e.Task})
-		}
-	}
-	for b.Search = (plan.Bisection{Size: len(b.Candidates)}); b.Search.Next() > 0; {
-		b.Search = b.Search.Record(rapid.Bool().Draw(s.t, "passes"))
-	}
-	verdict := b.Conclude()
-	for _, c := range verdict.Passed {
-		if s.merged[c.Task] {
-			s.t.Fatalf("%s is merged twice", c.Task)
-		}
-		s.merged[c.Task] = true
-	}
-	s.board.Merged(*verdict, s.now)
 }
 
 func TestSetbacksAreBoundedAndUseNoAttempt(t *testing.T) {

@@ -13,7 +13,8 @@ type Change struct {
 	Status      Status            `json:"status"`
 	Tip         string            `json:"tip"`
 	TipVerified bool              `json:"tipVerified,omitzero"`
-	Batch       *Batch            `json:"batch,omitzero"`
+	Queue       Queue             `json:"queue,omitzero"`
+	Times       Times             `json:"times,omitzero"`
 	Halt        *Halt             `json:"halt,omitzero"`
 	EndTime     value.Time        `json:"endTime,omitzero"`
 	Tasks       map[int]TaskState `json:"tasks,omitzero"`
@@ -38,8 +39,8 @@ func (b *Board) Status() Status { return b.status }
 
 // Change is what has happened since the last one that was Stored, if the run now has that status.
 func (b *Board) Change(status Status, now time.Time) Change {
-	c := Change{Status: status, Tip: b.Tip, TipVerified: b.TipVerified, Batch: b.Batch, Tasks: map[int]TaskState{}, Replies: b.replies}
-	c.OnlyTasks = status == b.status && b.Batch == b.storedBatch && !b.replanned
+	c := Change{Status: status, Tip: b.Tip, TipVerified: b.TipVerified, Queue: b.Queue, Times: b.Times, Tasks: map[int]TaskState{}, Replies: b.replies}
+	c.OnlyTasks = status == b.status && !b.queueChanged && !b.replanned
 	for _, i := range b.changed {
 		c.Tasks[i] = b.Tasks[i]
 	}
@@ -54,7 +55,7 @@ func (b *Board) Change(status Status, now time.Time) Change {
 
 // Stored tells the board that the driver has stored c, so that the next Change starts from there.
 func (b *Board) Stored(c Change) {
-	b.status, b.storedBatch, b.changed, b.replies, b.replanned = c.Status, c.Batch, nil, nil, false
+	b.status, b.queueChanged, b.changed, b.replies, b.replanned = c.Status, false, nil, nil, false
 }
 
 // Whole is a Change that has every task.

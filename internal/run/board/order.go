@@ -67,6 +67,7 @@ func (b *Board) apply(o Order, now time.Time) error {
 	case o.Verb == Replan:
 		return b.replan(o.Plan, now)
 	default:
+		b.Times.Since = now // no driver has run meanwhile
 		for i, s := range b.Tasks {
 			if s.Status == plan.Stopped && !s.StoppedAlone || o.Verb == Retry && (s.Status == plan.Stopped || s.Status == plan.Failed) {
 				b.set(i, s.Resume())
@@ -146,9 +147,10 @@ func (b *Board) directTask(o Order, now time.Time) error {
 		return err
 	}
 	if s.queued() {
-		if err := b.dropBatch(); err != nil {
+		if err := b.dropAdvance(); err != nil {
 			return err
 		}
+		b.Queue.forget(t.ID)
 	}
 	switch {
 	case o.Verb == Skip:
@@ -203,11 +205,11 @@ func (s TaskState) recheck(o Order, now time.Time) TaskState {
 	return s
 }
 
-// dropBatch gives up a merge that a halt left behind, unless its branch may have moved.
-func (b *Board) dropBatch() error {
-	if b.Batch != nil && (b.Batch.Verdict != nil || b.status.Live()) {
+// dropAdvance gives up a merge that a halt left behind, unless its branch may have moved.
+func (b *Board) dropAdvance() error {
+	if a := b.Queue.Advance; a != nil && (a.Merged != nil || b.status.Live()) {
 		return problem.New(problem.Usage, "run %s is in the middle of a merge", b.name).WithHint("first let it finish with: oarlock resume %s", b.name)
 	}
-	b.Batch = nil
+	b.Queue.Advance, b.queueChanged = nil, true
 	return nil
 }

@@ -1,6 +1,10 @@
 package board
 
-import "strconv"
+import (
+	"slices"
+	"strconv"
+	"strings"
+)
 
 // Place is where a task or verify works.
 type Place struct {
@@ -11,7 +15,7 @@ type Place struct {
 // OnBoard reports whether it is a place that a board gives out.
 func (p Place) OnBoard() bool {
 	_, err := strconv.Atoi(p.Worktree)
-	return err == nil || p.Worktree == verifyWorktree
+	return err == nil || strings.HasPrefix(p.Worktree, verifyWorktree)
 }
 
 // placeFor gives a task the worktree that it had, or else the first that is free, and the first free slot.
@@ -33,11 +37,11 @@ func (b *Board) placeFor(task *TaskState) Place {
 	return Place{Worktree: name, Slot: b.freeSlot(task)}
 }
 
-// freeSlot is below the run's concurrency, since a task in the merge queue leaves its number to verify.
+// freeSlot is below the run's concurrency, since no more tasks and checks than that are at work.
 func (b *Board) freeSlot(except *TaskState) int {
 	taken := make(map[int]bool)
-	if b.Batch != nil && b.plan.Verify != "" {
-		taken[b.Batch.Place.Slot] = true
+	for _, c := range b.Queue.Checks {
+		taken[c.Place.Slot] = true
 	}
 	for i := range b.Tasks {
 		if s := &b.Tasks[i]; s != except && s.atWork() {
@@ -49,6 +53,23 @@ func (b *Board) freeSlot(except *TaskState) int {
 		slot++
 	}
 	return slot
+}
+
+// placeForCheck gives the first of verify's worktrees that is free, and so the one most likely to be set up.
+func (b *Board) placeForCheck() Place {
+	name := verifyWorktree
+	for n := 2; slices.ContainsFunc(b.Queue.Checks, func(c Check) bool { return c.Place.Worktree == name }); n++ {
+		name = verifyWorktree + "-" + strconv.Itoa(n)
+	}
+	return Place{Worktree: name, Slot: b.freeSlot(nil)}
+}
+
+// Suffix tells the jobs of checks apart that run at once.
+func (p Place) Suffix() string {
+	if suffix, ok := strings.CutPrefix(p.Worktree, verifyWorktree); ok {
+		return suffix
+	}
+	return ""
 }
 
 // verifyWorktree is never a task's, whose names are numbers.

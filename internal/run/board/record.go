@@ -86,7 +86,7 @@ func (s *TaskState) Record(id string) Task {
 	t := Task{
 		ID: id, Status: s.Status, Attempts: a.Number, Reason: value.Text(s.Reason), Commit: a.Seal, Job: value.Text(s.Job),
 		Agent: a.Agent, Worker: a.Worker, Merged: value.Text(s.Merged), CostUSD: cost.Sum(s.PastCost, a.CostUSD), StartTime: s.StartTime, EndTime: s.EndTime,
-		Unsealed: a.Unsealed && !s.Status.Active(), Warnings: slices.Concat([]string{}, a.Doubts, a.Omitted.Warnings()),
+		Unsealed: a.Unsealed && !s.Status.Active(), Warnings: slices.Concat([]string{}, s.Warnings, a.Doubts, a.Omitted.Warnings()),
 	}
 	if t.Unsealed && s.Status != plan.Failed {
 		t.Warnings = append(t.Warnings, "some of its work is in no seal, but only in its worktree")

@@ -16,9 +16,10 @@ func (b *Board) replan(corrected *plan.Plan, now time.Time) error {
 	if err != nil {
 		return fmt.Errorf("run %s was started with --only: %w", b.name, err)
 	}
-	if err := b.dropBatch(); err != nil {
+	if err := b.dropAdvance(); err != nil {
 		return err
 	}
+	b.Queue.StartAnew()
 	old, oldStates, oldGraph := b.plan, b.Tasks, b.graph
 	p := *corrected
 	p.Name, p.Base, p.After, p.Path, p.Tasks = old.Name, old.Base, old.After, cmp.Or(p.Path, old.Path), nil

@@ -42,7 +42,8 @@ type TaskState struct {
 	ResumeAt  time.Time  `json:"resumeAt,omitzero"`  // the end of whatever it waits for
 	QueuedAt  time.Time  `json:"queuedAt,omitzero"`  // while it is in the merge queue
 	Merged    string     `json:"merged,omitzero"`
-	Job       string     `json:"job,omitzero"` // of the work, in earlier attempts
+	Warnings  []string   `json:"warnings,omitzero"` // that outlast an attempt
+	Job       string     `json:"job,omitzero"`      // of the work, in earlier attempts
 	PastCost  *float64   `json:"pastCost,omitzero"`
 	StartTime value.Time `json:"startTime,omitzero"`
 	EndTime   value.Time `json:"endTime,omitzero"`
@@ -75,7 +76,8 @@ func (s *TaskState) NeedsItsWorktree() bool { return s.Attempt.Unsealed || s.Att
 
 // keepsWorktree reports whether no other task may have its worktree. An agent finds its conversation by the path.
 func (s *TaskState) keepsWorktree() bool {
-	return s.Place.Worktree != "" && (s.willWork() || s.NeedsItsWorktree())
+	mayReturn := s.willWork() && (!s.queued() || s.Attempt.Conversation != "")
+	return s.Place.Worktree != "" && (mayReturn || s.NeedsItsWorktree())
 }
 
 // nextAgent is the agent that the task launches next, if any.
@@ -272,4 +274,9 @@ func (s TaskState) withJob(j *StepJob) TaskState {
 func (a Attempt) NextAgent(t *plan.Task) *plan.Agent {
 	a.Visit = nil
 	return (&TaskState{Attempt: a}).nextAgent(t)
+}
+
+func (s TaskState) warn(warning string) TaskState {
+	s.Warnings = append(slices.Clip(s.Warnings), warning)
+	return s
 }

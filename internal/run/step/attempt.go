@@ -200,8 +200,7 @@ func (a *attempt) produce() error {
 	if a.in.Task.Proof == "" {
 		return nil
 	}
-	a.at = board.StepProof
-	return a.ws.command(board.StepProof, a.in.Task.Proof, a.in.Rules.CheckTimeout(&a.in.Task))
+	return a.prove()
 }
 
 // notePrepared tells what the setup has left from the work that follows, unless the worktree has work already.

@@ -141,7 +141,7 @@ func (w *workspace) jobName(step board.Step) string {
 	if step == board.StepAgent || step == board.StepRun {
 		parts = parts[:2]
 	}
-	return strings.Join(parts, ":")
+	return strings.Join(parts, ":") + w.place.Suffix()
 }
 
 func (w *workspace) noteEnd(step board.Step, j *job.Job) error {

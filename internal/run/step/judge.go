@@ -1,7 +1,10 @@
 package step
 
 import (
+	"cmp"
+	"errors"
 	"fmt"
+	"slices"
 
 	"oarlock/internal/project"
 	"oarlock/internal/run/board"
@@ -54,13 +57,9 @@ func judgeChange(in *board.AttemptInput, a *board.Attempt, facts changeFacts) *b
 	if facts.question != "" && facts.sameAsBefore && (!in.Task.MayBeEmpty || len(facts.Changed) > 0) {
 		return &board.Ending{Result: board.Asked, Failure: board.NewFailure(board.StepQuestion, facts.question, string(a.Report))}
 	}
-	if last := in.Feedback; a.Cause == board.AfterFailure && facts.sameAsBefore && last != nil && last.Step.JudgesTree() {
-		same := *last
-		same.Reason = text.Line(fmt.Sprintf("no progress: attempt %d changed nothing, so this stands: %s", a.Number, last.Reason), board.MaxReason)
-		if last.Step == board.StepEmpty {
-			same.Reason = fmt.Sprintf("no progress: the agent changed nothing again in attempt %d; if that is right, give the task mayBeEmpty", a.Number)
-		}
-		return &board.Ending{Result: board.NoProgress, Failure: &same}
+	// A proof may have failed by chance, so it gets one more run.
+	if last := in.Feedback; a.Cause == board.AfterFailure && facts.sameAsBefore && last != nil && last.Step.JudgesTree() && last.Step != board.StepProof {
+		return noProgress(a, last)
 	}
 	rejected := func(step board.Step, cause, output string) *board.Ending {
 		return &board.Ending{Result: board.Rejected, Failure: board.NewFailure(step, cause, output)}
@@ -79,4 +78,33 @@ func judgeChange(in *board.AttemptInput, a *board.Attempt, facts changeFacts) *b
 	return &board.Ending{Result: board.Rejected, Failure: &board.Failure{
 		Step: board.Step(first.Rule), Reason: text.Line(first.String(), board.MaxReason), Output: violations.String(),
 	}}
+}
+
+func noProgress(a *board.Attempt, last *board.Failure) *board.Ending {
+	same := *last
+	same.Reason = text.Line(fmt.Sprintf("no progress: attempt %d changed nothing, so this stands: %s", a.Number, last.Reason), board.MaxReason)
+	if last.Step == board.StepEmpty {
+		same.Reason = fmt.Sprintf("no progress: the agent changed nothing again in attempt %d; if that is right, give the task mayBeEmpty", a.Number)
+	}
+	return &board.Ending{Result: board.NoProgress, Failure: &same}
+}
+
+// prove runs the proof. On the files that it has just failed on, a failure is final and a pass shows it to be flaky.
+func (a *attempt) prove() error {
+	a.at = board.StepProof
+	outcome := a.ws.command(board.StepProof, a.in.Task.Proof, a.in.Rules.CheckTimeout(&a.in.Task))
+	last := a.in.Feedback
+	ending, _ := errors.AsType[*board.Ending](outcome)
+	judged := outcome == nil || ending != nil && ending.Result == board.Rejected
+	if !judged || a.Cause != board.AfterFailure || last == nil || last.Step != board.StepProof {
+		return outcome
+	}
+	switch changed, err := a.site.Repo().Changed(a.ws.ctx, a.Start, a.Head()); {
+	case err != nil || len(changed) > 0:
+		return cmp.Or(err, outcome)
+	case outcome != nil:
+		return noProgress(&a.Attempt, ending.Failure)
+	}
+	a.Doubts = append(slices.Clip(a.Doubts), board.Flaky(last, board.LastJob(a.Jobs)))
+	return nil
 }

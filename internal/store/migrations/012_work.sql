@@ -74,3 +74,7 @@ CREATE TABLE dismissals (
 INSERT INTO dismissals SELECT uuid, '', repo, dismissed, dismissed FROM (SELECT uuid, repo, dismissed, end_time FROM agents
   UNION ALL SELECT uuid, repo, dismissed, end_time FROM jobs UNION ALL SELECT uuid, repo, dismissed, end_time FROM runs)
   WHERE dismissed AND dismissed IS NOT end_time;
+
+-- The merge queue, and how the run's time has divided. A run's next change empties batch, which the queue replaces.
+ALTER TABLE runs ADD queue TEXT NOT NULL DEFAULT '{}';
+ALTER TABLE runs ADD times TEXT NOT NULL DEFAULT '{}';

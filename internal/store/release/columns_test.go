@@ -24,7 +24,6 @@ func (p *pinned) checkColumns() {
 	readsWhole[job.State](p, s, "SELECT state FROM jobs")
 	readsWhole[step.Site](p, s, "SELECT site FROM runs")
 	readsWhole[board.Halt](p, s, "SELECT halt FROM runs WHERE halt NOT NULL")
-	readsWhole[board.Batch](p, s, "SELECT batch FROM runs WHERE batch NOT NULL")
 	readsWhole[board.TaskState](p, s, "SELECT state FROM tasks")
 	readsWhole[plan.Plan](p, s, "SELECT plan FROM plans")
 	readsWhole[worktree.Tree](p, s, "SELECT detail FROM resources WHERE kind = 'worktree'")
