@@ -48,11 +48,11 @@ func replay(t *testing.T, file string, flow any) error {
 }
 
 // A change to the workflow, to board.Board or to the scheduler that fails this test would break the runs that
-// are in flight when workers are upgraded. docs/cluster.md says what to do then.
+// are in flight when workers are upgraded. CONTRIBUTING.md says what to do then.
 func TestARecordedHistoryReplays(t *testing.T) {
 	t.Parallel()
 	files := Must(filepath.Glob("testdata/*.json"))(t)
-	Equal(t, "histories", len(files), 4)
+	Equal(t, "histories", len(files), 6)
 	for _, file := range files {
 		if err := replay(t, file, runWorkflow); err != nil {
 			t.Errorf("%s: %v", file, err)

@@ -223,7 +223,7 @@ exec `+git+` "$@"`)
 
 func TestAFailedCleanUpStandsBesideTheResult(t *testing.T) {
 	w := newWorld(t)
-	r := w.run(board.Succeeded, `tasks: [{id: a, run: 'touch a; git worktree lock "$PWD"', teardown: exit 7}]`)
+	r := w.run(board.Succeeded, `tasks: [{id: a, run: 'touch a; git -C "$OUT/../repo" worktree lock "$PWD"', teardown: exit 7}]`)
 	testkit.Equal(t, "cleanupIncomplete", r.CleanupIncomplete, true)
 	testkit.Contains(t, string(r.task("a", plan.Done, 1).TeardownFailure), "exited with 7")
 }

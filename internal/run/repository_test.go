@@ -19,7 +19,7 @@ tasks:
   - {id: amends, needs: [strays], run: 'echo 3 > third; git add third; git commit -q --amend -m Mine', writes: [third]}`)
 	testkit.Equal(t, "files", w.files(), "README.md first second third")
 	testkit.Equal(t, "commits", w.Git("rev-list", "--count", "main..oarlock/p"), "3")
-	testkit.Equal(t, "the task's branch", w.Git("rev-parse", "mine"), w.Git("rev-parse", "main"))
+	testkit.Equal(t, "the task's branch", w.Git("branch", "--list", "mine"), "")
 }
 
 func TestACommitThatATaskSwitchesAwayFromIsKept(t *testing.T) {

@@ -24,7 +24,7 @@ tasks:
   - {id: a, agent: claude, attempts: 5, prompt: "@write a.txt same", proof: 'echo x >> "$OUT/proofs"; exit 1'}`)
 	r.task("a", plan.Failed, 2, "no progress", "proof")
 	w.noted("launches", "a new", "a resume")
-	w.noted("proofs", "x")
+	w.noted("proofs", "x", "x")
 }
 
 func TestMissingCLIIsOneErrorBeforeAnyWork(t *testing.T) {
@@ -263,8 +263,8 @@ tasks:
   - id: cheat
     needs: [unignore]
     run: |
-      git="git -c core.hooksPath=/dev/null"
-      $git switch -q oarlock/p; echo x > unverified; $git add unverified; $git commit -qm Sneak`)
+      git="git -C $OUT/../repo -c core.hooksPath=/dev/null"
+      echo x > unverified; $git update-ref refs/heads/oarlock/p $($git commit-tree -p oarlock/p -m Sneak main^{tree})`)
 	testkit.Equal(t, "reason", string(r.Reason), "branch_moved")
 	testkit.Equal(t, "the tip", r.Tip, string(r.task("unignore", plan.Done, 1).Merged))
 	r.task("cheat", plan.Stopped, 1)

@@ -131,7 +131,7 @@ func describeNeed(kind overview.Kind) (label, look string) {
 		overview.LandRefused: {"could not land", "failed"},
 		overview.ReadyToLand: {"is ready to land", "landed"},
 		overview.Cleanup:     {"left something behind", "needs-input"},
-		overview.Undone:      {"has had an edit undone", "failed"},
+		overview.Undone:      {"has lost an edit", "failed"},
 	}[kind]
 	return cmp.Or(known.label, string(kind)), cmp.Or(known.look, "needs-input")
 }

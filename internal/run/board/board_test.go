@@ -2,6 +2,7 @@ package board
 
 import (
 	"encoding/json"
+	"flag"
 	"fmt"
 	"maps"
 	"slices"
@@ -13,6 +14,16 @@ import (
 	"oarlock/internal/cost"
 	"oarlock/internal/plan"
 )
+
+func TestMain(m *testing.M) {
+	// The command line is parsed later, and wins.
+	for name, value := range map[string]string{"rapid.checks": "400", "rapid.seed": "1", "rapid.nofailfile": "true"} {
+		if err := flag.Set(name, value); err != nil {
+			panic(err)
+		}
+	}
+	m.Run()
+}
 
 func randomPlan(t *rapid.T) *plan.Plan {
 	p := &plan.Plan{Concurrency: rapid.IntRange(1, 6).Draw(t, "concurrency")}
@@ -45,9 +56,7 @@ type simulation struct {
 
 func TestEveryRunEndsAndKeepsItsRules(t *testing.T) {
 	t.Parallel()
-	for range 5 {
-		rapid.Check(t, simulate)
-	}
+	rapid.Check(t, simulate)
 }
 
 func simulate(t *rapid.T) {

@@ -197,7 +197,15 @@ func (b *Board) reject(id string, f *Failure, by *StepJob, now time.Time) {
 
 // forget drops all that is known of candidates with a task that leaves the queue unmerged.
 func (q *Queue) forget(id string) {
-	q.Tried, q.Aside = slices.DeleteFunc(q.Tried, func(c Candidate) bool { return slices.Contains(c.Tasks, id) }), nil
+	has := func(c Candidate) bool { return slices.Contains(c.Tasks, id) }
+	failed := slices.DeleteFunc(slices.Clone(q.Tried), func(c Candidate) bool { return !has(c) || q.Verdicts[c.Tree].Passed })
+	q.Tried, q.Aside = slices.DeleteFunc(q.Tried, has), nil
+	// The person may have the same files checked again, after fixing something else.
+	for _, c := range failed {
+		if !slices.ContainsFunc(q.Tried, func(other Candidate) bool { return other.Tree == c.Tree }) {
+			delete(q.Verdicts, c.Tree)
+		}
+	}
 	for i := range q.Checks {
 		q.Checks[i].Cancelled = q.Checks[i].Cancelled || slices.Contains(q.Checks[i].Tasks, id)
 	}
@@ -260,6 +268,9 @@ func (b *Board) cancelNeedless() {
 		if c := &q.Checks[i]; !c.Cancelled && needless(c.Candidate, false) {
 			c.Cancelled, b.queueChanged = true, true
 		}
+	}
+	if slices.ContainsFunc(q.Checks, func(c Check) bool { return c.Phase == Building }) {
+		return // it may turn out to have any of those files
 	}
 	wanted := map[string]bool{}
 	q.eachCandidate(func(c *Candidate) { wanted[c.Tree], wanted[c.Under] = true, true })
