@@ -135,7 +135,11 @@ func StartTemporal(t testing.TB, args ...string) *Temporal {
 	w.Link("temporal")
 	s := &Temporal{Daemon: &Daemon{World: w}, Address: FreeAddress(t)}
 	_, port, _ := net.SplitHostPort(s.Address)
-	s.args = append([]string{"server", "start-dev", "--headless", "--ip", "127.0.0.1", "--port", port, "--log-level", "error"}, args...)
+	s.args = append([]string{
+		"server", "start-dev", "--headless", "--ip", "127.0.0.1", "--port", port, "--log-level", "error",
+		// Partitions are for a server of many machines. Here each only adds to the writes of one SQLite file.
+		"--dynamic-config-value", "matching.numTaskqueueReadPartitions=1", "--dynamic-config-value", "matching.numTaskqueueWritePartitions=1",
+	}, args...)
 	s.Start()
 	return s
 }

@@ -112,7 +112,7 @@ tasks: [{id: a, run: echo a >> a.txt}]
 	testkit.Eventually(t, "the first verify to pass", job.Dead)
 	c.AwaitNote("second")
 	workers[first].Signal(syscall.SIGCONT)
-	workers[first].Await("a merge: given back")
+	workers[first].Await("a verify: given back")
 	testkit.Equal(t, "the branch", c.OnRemote("rev-parse", "oarlock/late"), c.Git("rev-parse", "main"))
 	c.Note("pass-second")
 	mergedOnce(c, c.Finish("late"))

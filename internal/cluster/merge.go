@@ -122,8 +122,8 @@ func (m *merger) check() (board.Checked, error) {
 		}
 		return m.lease.check()
 	})
-	if err == nil && checked.Ending.Result == board.Cancelled {
-		err = m.lease.check() // only the workflow's word cancels it
+	if err == nil {
+		err = m.lease.check() // only the workflow's word cancels it, and a worker that was replaced has no say
 	}
 	ctx := context.WithoutCancel(m.lease)
 	if err != nil {

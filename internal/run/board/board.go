@@ -5,6 +5,7 @@ package board
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
@@ -275,6 +276,7 @@ func (b *Board) HaltFor(h *Halt) {
 func (b *Board) ShutDown(now time.Time) Status {
 	// The person may fix what has made verify fail before the run continues.
 	b.Queue.Tried = slices.DeleteFunc(b.Queue.Tried, func(c Candidate) bool { return !b.Queue.Verdicts[c.Tree].Passed })
+	maps.DeleteFunc(b.Queue.Verdicts, func(_ string, v Verdicts) bool { return !v.Passed })
 	b.Queue.Checks, b.queueChanged = slices.DeleteFunc(b.Queue.Checks, func(c Check) bool { return c.Phase != Verifying }), true
 	if !b.has(plan.Pending, plan.Running, plan.Checking, plan.Waiting, plan.Failed, plan.Blocked, plan.Stopped) && b.Halt == nil {
 		return Succeeded

@@ -269,8 +269,10 @@ func (b *Board) cancelNeedless() {
 			c.Cancelled, b.queueChanged = true, true
 		}
 	}
-	if slices.ContainsFunc(q.Checks, func(c Check) bool { return c.Phase == Building }) {
-		return // it may turn out to have any of those files
+	// Other tasks may turn out to give the same files, so a few verdicts outlast their candidates.
+	const few = 32
+	if slices.ContainsFunc(q.Checks, func(c Check) bool { return c.Phase == Building }) || len(q.Verdicts) <= few && len(b.waiting()) > 0 {
+		return
 	}
 	wanted := map[string]bool{}
 	q.eachCandidate(func(c *Candidate) { wanted[c.Tree], wanted[c.Under] = true, true })
