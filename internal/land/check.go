@@ -1,6 +1,7 @@
 package land
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 
@@ -22,7 +23,7 @@ func (l *landing) loadWork(held *work.Held) error {
 	l.work, l.site = now, now.Site()
 	l.repo = l.site.Checkout
 	l.result.Warnings = append(l.result.Warnings, slices.Concat(moved, held.Stranded, now.Warnings())...)
-	if err := l.checkFinished(); err != nil {
+	if err := cmp.Or(l.checkShown(), l.checkFinished()); err != nil {
 		return err
 	}
 	if l.rules, err = now.Rules(l.store); err != nil {
@@ -37,6 +38,18 @@ func (l *landing) loadWork(held *work.Held) error {
 		l.rules.Env = env
 	}
 	return nil
+}
+
+// checkShown compares files, since a seal gives what was shown as a tree a commit of its own.
+func (l *landing) checkShown() error {
+	if l.Shown == "" || l.Shown == l.work.To {
+		return nil
+	}
+	now, err := l.repo.TreeOf(l.ctx, l.work.To)
+	if shown, _ := l.repo.TreeOf(l.ctx, l.Shown); err != nil || shown == now { // what git does not know is not the work
+		return err
+	}
+	return problem.New(Changed, "%s has changed since you saw it", l.work.Name).WithHint("nothing has landed; read it again with: oarlock diff %s", l.work.Name)
 }
 
 func (l *landing) checkFinished() error {

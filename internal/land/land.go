@@ -31,6 +31,7 @@ const (
 	SignFailed   problem.Code = "sign_failed"
 	PushFailed   problem.Code = "push_failed"
 	RemoteMoved  problem.Code = "remote_branch_moved"
+	Changed      problem.Code = "work_changed"
 )
 
 // Options say how to land. The zero value fast-forwards the base, for the person.
@@ -39,6 +40,8 @@ type Options struct {
 	Onto    string // the branch to land on, in place of the base
 	// AllowProtected lands a change to protected files on purpose.
 	AllowProtected bool
+	// Shown, if set, is the commit or the tree that the person has read. Work that has other files by now is refused.
+	Shown string
 
 	Push   bool   // to a branch of the remote, and leave the base alone
 	PR     bool   // push, and open or update a pull request
@@ -115,7 +118,7 @@ func Land(ctx context.Context, st *store.Store, of store.Subject, opts Options) 
 		return &l.result, nil
 	case ctx.Err() != nil:
 		return nil, problem.New(problem.Failed, "the landing of %s was stopped", of.Name).WithHint("nothing is lost; run the same command to continue")
-	case problem.Of(err).Code.ExitStatus() == problem.Usage.ExitStatus():
+	case problem.Of(err).Code.ExitStatus() == problem.Usage.ExitStatus(), problem.Is(err, Changed):
 		return nil, err // that is about the command, and not the work
 	default:
 		_ = l.write(func(tx *store.Tx) error { return l.work.NoteRefusal(tx, problem.Of(err)) }) // the person has the error itself
