@@ -7,11 +7,12 @@ import "oarlock/internal/value"
 type State string
 
 const (
-	None   State = "none"
-	Landed State = "landed" // its base has it now
-	Pushed State = "pushed"
-	Open   State = "open"   // as a pull request
-	Merged State = "merged" // through its pull request
+	None    State = "none"
+	Landed  State = "landed" // its base has it now
+	Pushed  State = "pushed"
+	Open    State = "open"    // as a pull request
+	Merged  State = "merged"  // through its pull request
+	Dropped State = "dropped" // the person has taken it out of what will land
 )
 
 // Arrived reports that the base has the work.
@@ -47,6 +48,8 @@ func (r *Record) Summary() string {
 	switch {
 	case r.State == Landed:
 		return "landed"
+	case r.State == Dropped:
+		return "dropped"
 	case r.State == Pushed:
 		return "pushed to " + where + ", and not landed"
 	case r.State == Open:

@@ -15,13 +15,14 @@ const (
 	Blocked  Status = "blocked" // a task that it needs failed
 	Skipped  Status = "skipped"
 	Stopped  Status = "stopped"
+	Dropped  Status = "dropped" // the person has taken it out of what will land
 )
 
 // Active reports whether the task is at work or in the merge queue.
 func (s Status) Active() bool { return s == Running || s == Checking }
 
-// DoneOrSkipped reports whether tasks that need this one may start.
-func (s Status) DoneOrSkipped() bool { return s == Done || s == Skipped }
+// DoneOrSkipped reports whether the run is finished with the task, so that those which need it may start. A dropped task counts as skipped.
+func (s Status) DoneOrSkipped() bool { return s == Done || s == Skipped || s == Dropped }
 
 // Startable reports whether the scheduler decides what becomes of the task.
 func (s Status) Startable() bool { return s == Pending || s == Waiting || s == Blocked }

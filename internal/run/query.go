@@ -3,6 +3,7 @@ package run
 import (
 	"cmp"
 	"context"
+	"strings"
 
 	"oarlock/internal/cost"
 	"oarlock/internal/plan"
@@ -57,6 +58,9 @@ func selectTasks(tx *store.Tx, where string, args ...any) ([]board.Task, error) 
 	for i, r := range rows {
 		tasks[i] = r.task
 		tasks[i].Warnings = append([]string{}, r.task.Warnings...)
+		if tasks[i].Commits == nil { // a record of store format 11
+			tasks[i].Commits = append([]string{}, strings.Fields(string(r.task.Merged))...)
+		}
 		if r.opened != nil {
 			tasks[i].Opened = true
 			if !r.task.Status.Active() {

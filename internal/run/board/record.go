@@ -43,11 +43,13 @@ type Task struct {
 	Job      value.Text  `json:"job"`      // the latest job of its agent or command
 	Worktree value.Text  `json:"worktree"` // while it has one, or the person has opened one
 
-	Step      value.Text `json:"step"`    // what it is at now
-	StepJob   value.Text `json:"stepJob"` // the latest job of any step
-	Agent     value.Text `json:"agent"`
-	Worker    value.Text `json:"worker"` // on a cluster
-	Merged    value.Text `json:"merged"` // its commit on the run's branch
+	Step    value.Text `json:"step"`    // what it is at now
+	StepJob value.Text `json:"stepJob"` // the latest job of any step
+	Agent   value.Text `json:"agent"`
+	Worker  value.Text `json:"worker"` // on a cluster
+	Merged  value.Text `json:"merged"` // the last of its commits
+	// Commits are its own on the run's branch, oldest first: one for its work, and one for each revision.
+	Commits   []string   `json:"commits"`
 	CostUSD   *float64   `json:"costUsd"`
 	ResumeAt  value.Time `json:"resumeAt"`
 	StartTime value.Time `json:"startTime"`
@@ -88,6 +90,7 @@ func (s *TaskState) Record(id string) Task {
 		Agent: a.Agent, Worker: a.Worker, Merged: value.Text(s.Merged), CostUSD: cost.Sum(s.PastCost, a.CostUSD), StartTime: s.StartTime, EndTime: s.EndTime,
 		Unsealed: a.Unsealed && !s.Status.Active(), Warnings: slices.Concat([]string{}, s.Warnings, a.Doubts, a.Omitted.Warnings()),
 	}
+	t.Commits = append([]string{}, s.commits()...)
 	if t.Unsealed && s.Status != plan.Failed {
 		t.Warnings = append(t.Warnings, "some of its work is in no seal, but only in its worktree")
 	}

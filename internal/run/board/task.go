@@ -42,6 +42,7 @@ type TaskState struct {
 	ResumeAt  time.Time  `json:"resumeAt,omitzero"`  // the end of whatever it waits for
 	QueuedAt  time.Time  `json:"queuedAt,omitzero"`  // while it is in the merge queue
 	Merged    string     `json:"merged,omitzero"`
+	Earlier   []string   `json:"earlier,omitzero"`  // its commits before Merged, oldest first
 	Warnings  []string   `json:"warnings,omitzero"` // that outlast an attempt
 	Job       string     `json:"job,omitzero"`      // of the work, in earlier attempts
 	PastCost  *float64   `json:"pastCost,omitzero"`
@@ -50,6 +51,14 @@ type TaskState struct {
 }
 
 func (s *TaskState) queued() bool { return !s.QueuedAt.IsZero() }
+
+// commits are all that it has had merged, oldest first.
+func (s *TaskState) commits() []string {
+	if s.Merged == "" {
+		return nil
+	}
+	return append(slices.Clip(s.Earlier), s.Merged)
+}
 
 // atWork reports that the task's attempt is under way.
 func (s *TaskState) atWork() bool { return s.Status.Active() && !s.queued() }
