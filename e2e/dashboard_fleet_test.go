@@ -134,3 +134,67 @@ func (b *tab) checkFit(path string) {
 		}
 	}
 }
+
+const reviewPlan = `name: refunds
+concurrency: 1
+verify: while test -e "$HOME/hold"; do sleep 0.1; done
+agents: {builder: {kind: claude, allow: shell}}
+tasks:
+  - id: partial-refunds
+    agent: builder
+    prompt: |
+      Let a refund cover part of an order.
+      @sh cp "$HOME/refund.go" pay/refund.go; rm pay/legacy.go; seq 6000 > deps.lock
+      @cost 0.64
+      @say A refund now takes an amount, and is refused above what is left of the order. I removed the legacy client, which nothing called. I was not sure whether the 90 days should count from the order or from its delivery; please check.
+  - {id: docs, agent: builder, prompt: "Describe refunds.\n@write docs/refunds.md # Refunds\\n\\nAn order can be refunded in parts.\n@cost 0.08\n@say Added one page."}
+`
+
+const refund = `package pay
+
+import "errors"
+
+// Refund gives back the whole of an order.
+func Refund(order *Order) error {
+	if order.Age() > 30*day {
+		return errors.New("too old to refund")
+	}
+	order.Refunded = order.Total
+	return order.Save()
+}
+`
+
+func TestReviewingAndTheMergeQueueFitADesktopAndAPhone(t *testing.T) {
+	t.Parallel()
+	w := testkit.New(t).UseStandIn()
+	w.Write("pay/refund.go", refund)
+	w.Write("pay/legacy.go", "package pay\n\nconst endpoint = \"/v1\"\n")
+	w.Commit("Refunds")
+	w.Git("remote", "add", "origin", w.Path("../origin.git"))
+	w.Write(w.Home+"/refund.go", strings.NewReplacer("the whole", "a part", "*Order)", "*Order, cents int64)", "30", "90",
+		"\torder.Refunded = order.Total", "\tif cents > order.Total-order.Refunded {\n\t\treturn errors.New(\"more than is left\")\n\t}\n\torder.Refunded += cents").Replace(refund))
+	w.Write("../plan.yaml", reviewPlan)
+	w.OK("run", "../plan.yaml")
+	b := browse(t, w.Dashboard())
+	b.open("/runs/refunds/diff")
+	b.comment("pay/refund.go", 7, "Count the 90 days from delivery.")
+	b.eval("scrollTo(0, 0)")
+	b.checkFit("/runs/refunds/diff")
+	b.open("/runs/refunds/tasks/partial-refunds/diff")
+	b.checkFit("/runs/refunds/tasks/partial-refunds/diff")
+
+	w.Write(w.Home+"/hold", "")
+	w.Write("../queue.yaml", `name: translations
+verify: test ! -e de || while test -e "$HOME/hold"; do sleep 0.1; done
+concurrency: 4
+tasks:
+- {id: de, run: 'echo > de'}
+- {id: more, each: [packages-storefront-fr-messages-index, packages-storefront-es-messages-index], run: 'until test -e "$HOME/go"; do sleep 0.1; done; echo > "$OARLOCK_TASK"'}
+`)
+	w.OK("run", "../queue.yaml", "--detach")
+	b.open("/runs/translations")
+	b.see("#queue", "Verifying de")
+	w.Write(w.Home+"/go", "")
+	b.until("document.querySelectorAll('.node.checking').length == 3")
+	b.checkFit("/runs/translations")
+}

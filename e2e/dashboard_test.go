@@ -151,7 +151,7 @@ func TestHostileTextShowsAsText(t *testing.T) {
 	w.Write("go", "")
 	shows("#log", "log ")
 	b.open("/runs/plan/tasks/t")
-	shows(".diff", "+line ")
+	shows(".diff", "line ")
 }
 
 func TestAServerOnAnotherPortGetsNothingFromTheBrowser(t *testing.T) {
@@ -205,7 +205,7 @@ func TestLinksReloadsAndDownloadsNeedNoTokenInTheAddress(t *testing.T) {
 	// A tab with no token says what to do, and continues once another has been given the address that works once.
 	b.eval("localStorage.clear()")
 	b.do(chromedp.Navigate(d.Origin + "/jobs"))
-	b.see("#offline", "Open the whole address")
+	b.see("#blank:not([hidden])", "Open the whole address")
 	testkit.Eventually(t, "the address", func() bool { return w.Exists(w.Home + "/opened") })
 	second := newTab(t, b.ctx, d)
 	second.open(strings.TrimPrefix(strings.TrimSpace(w.Read(w.Home+"/opened")), d.Origin))

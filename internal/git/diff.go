@@ -63,15 +63,22 @@ func parseRaw(entries []string) (changes []Change) {
 	return changes
 }
 
-// Stat is the lines that one file has gained and lost. The counts are nil if it is binary.
+// Stat is a Change with the lines that it has gained and lost. The counts are nil if the file is binary.
 type Stat struct {
-	Path, OldPath  string // the latter if it was renamed
+	Change
+	OldPath        string // if it was renamed
 	Added, Deleted *int
 }
 
 // Stats counts the changed lines between two trees. options are for git diff-tree.
 func (c Checkout) Stats(ctx context.Context, from, to string, options ...string) ([]Stat, error) {
-	entries, err := c.List(ctx, slices.Concat([]string{"diff-tree", "-r", "-z", "--numstat", "--no-ext-diff", "--no-textconv"}, options, []string{from, to})...)
+	return c.StatsOf(ctx, from, to, nil, options...)
+}
+
+// StatsOf is Stats for some paths, or for all if none is given.
+func (c Checkout) StatsOf(ctx context.Context, from, to string, paths []string, options ...string) ([]Stat, error) {
+	entries, err := c.List(ctx, slices.Concat([]string{"diff-tree", "-r", "-z", "--raw", "--numstat", "--no-ext-diff", "--no-textconv"},
+		options, []string{"--end-of-options", from, to, "--"}, paths)...)
 	count := func(field string) *int {
 		if n, err := strconv.Atoi(field); err == nil {
 			return &n
@@ -79,13 +86,22 @@ func (c Checkout) Stats(ctx context.Context, from, to string, options ...string)
 		return nil
 	}
 	var stats []Stat
+	changes := make(map[string]Change)
 	for i := 0; i < len(entries); i++ {
+		if raw := entries[i]; raw[0] == ':' {
+			if i++; strings.ContainsAny(raw, "RC") { // the old path comes first
+				i++
+			}
+			changes[entries[i]] = parseRaw([]string{raw, entries[i]})[0]
+			continue
+		}
 		fields := strings.SplitN(entries[i], "\t", 3)
-		s := Stat{Added: count(fields[0]), Deleted: count(fields[1]), Path: fields[2]}
-		if s.Path == "" { // a rename's two paths follow
-			s.OldPath, s.Path = entries[i+1], entries[i+2]
+		s, path := Stat{Added: count(fields[0]), Deleted: count(fields[1])}, fields[2]
+		if path == "" { // a rename's two paths follow
+			s.OldPath, path = entries[i+1], entries[i+2]
 			i += 2
 		}
+		s.Change = changes[path]
 		stats = append(stats, s)
 	}
 	return stats, err

@@ -49,6 +49,8 @@ type Need struct {
 	Task       store.Text `json:"task"`       // of a run, if just one is at fault
 
 	Wait *agent.Wait `json:"-"` // for an idle holder
+	// WholeText is Text before it was cut to a length that suits a list.
+	WholeText string `json:"-"`
 	// latest is when the need last came up. It is later than Since for one that has come up again.
 	latest store.Time
 }
@@ -58,7 +60,7 @@ const maxText = 2000
 func newNeed(kind Kind, about store.Subject, since store.Time, what string, step *next.Step) Need {
 	return Need{
 		Kind: kind, Type: about.Type, UUID: about.UUID, Name: about.Name, Repo: store.Text(about.Repo),
-		Text: text.Cap(what, maxText), Action: step.String(), Next: step, Since: since, latest: since,
+		Text: text.Cap(what, maxText), WholeText: what, Action: step.String(), Next: step, Since: since, latest: since,
 	}
 }
 

@@ -174,3 +174,8 @@ func (tx *Tx) ForgetRepo(repo string) error {
 	}
 	return err
 }
+
+// Repos lists the repositories that have an agent, a job or a run on record.
+func (tx *Tx) Repos() ([]string, error) {
+	return Column[string](tx, "SELECT DISTINCT repo FROM agents UNION SELECT DISTINCT repo FROM jobs UNION SELECT DISTINCT repo FROM runs")
+}

@@ -16,8 +16,8 @@ import (
 	"oarlock/internal/mail"
 )
 
-// policy lets a page run and load only the files that are embedded here.
-const policy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; " +
+// policy lets a page run and load only the files that are embedded here, and the images that its script has fetched.
+const policy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' blob:; connect-src 'self'; " +
 	"form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
 
 // maxBody holds the longest message, with each of its bytes percent-encoded.

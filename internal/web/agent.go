@@ -145,6 +145,19 @@ func (s *Server) answer(r *http.Request) (outcome, error) {
 	return outcome{"Answered " + strings.Join(receipt.To, ", "), receipt.Warnings}, err
 }
 
+func (s *Server) markRead(r *http.Request) (outcome, error) {
+	id, err := number(r.PathValue("id"))
+	if err != nil {
+		return outcome{}, err
+	}
+	person := agent.ThePerson(s.homeRepo())
+	letters, err := store.Get(s.store, func(tx *store.Tx) ([]mail.Letter, error) { return mail.Find(tx, person, id) })
+	if err != nil {
+		return outcome{}, err
+	}
+	return say("Marked as read"), mail.MarkRead(s.store, person, mail.IDs(letters))
+}
+
 // release frees one claim of an agent, or all of them.
 func (s *Server) release(r *http.Request) (outcome, error) {
 	holder, err := s.agent(r)

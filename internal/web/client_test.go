@@ -86,7 +86,7 @@ func (c client) post(status int, path string, fields ...string) string {
 	c.t.Helper()
 	form := url.Values{}
 	for i := 0; i < len(fields); i += 2 {
-		form.Set(fields[i], fields[i+1])
+		form.Add(fields[i], fields[i+1])
 	}
 	r := c.do(http.MethodPost, path, form.Encode())
 	if r.status != status {

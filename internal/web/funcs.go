@@ -3,18 +3,16 @@ package web
 import (
 	"fmt"
 	"html/template"
-	"path/filepath"
 	"strings"
 	"time"
 
 	"github.com/dustin/go-humanize"
 
-	"oarlock/internal/git"
 	"oarlock/internal/store"
 	"oarlock/internal/text"
 )
 
-func templateFuncs() template.FuncMap {
+func templateFuncs(repos *repoNames) template.FuncMap {
 	return template.FuncMap{
 		"badge":     badge,
 		"icon":      icon,
@@ -33,7 +31,9 @@ func templateFuncs() template.FuncMap {
 		"dollars":   text.KnownDollars,
 		"count":     text.Count,
 		"some":      text.Some,
-		"repoName":  repoName,
+		"repoName":  repos.name,
+		"join":      strings.Join,
+		"visible":   visible,
 		"agentLook": agentLook,
 		"progress":  progress,
 		"pack":      pack,
@@ -53,7 +53,7 @@ func look(status any) string {
 		return "landed"
 	case "lost", "interrupted":
 		return "lost"
-	case "checking", "waiting", "blocked", "skipped", "stopped", "idle", "ended", "landed", "needs-input":
+	case "checking", "waiting", "blocked", "skipped", "stopped", "dropped", "idle", "ended", "landed", "needs-input":
 		return s
 	}
 	return "pending"
@@ -82,13 +82,6 @@ func took(start, end store.Time) template.HTML {
 		return ticking("since", start, text.Span(time.Since(start.Time)))
 	}
 	return template.HTML(text.Span(end.Sub(start.Time)))
-}
-
-func repoName(repo any) string {
-	if path := fmt.Sprint(repo); path != "" {
-		return filepath.Base(git.Folder(path))
-	}
-	return "no repository"
 }
 
 // pack gives a template several values, as names and values in turn.

@@ -60,13 +60,18 @@ func (s *Server) graph(r *run.Run) (*graphView, error) {
 		return n
 	}
 	v := &graphView{Graph: chart.LayOut(p.Tasks)}
-	room := 18
+	room := 17
 	if v.Compact {
 		room = 15
 	}
+	ids := make([]string, len(p.Tasks))
+	for i, t := range p.Tasks {
+		ids[i] = t.ID
+	}
+	labels := shortLabels(ids, room)
 	for i, node := range v.Nodes {
-		id := p.Tasks[i].ID
-		v.Tasks = append(v.Tasks, taskNode{node, id, text.Shorten(id, room), taskNote(tasks[id]), tasks[id].Status})
+		id := ids[i]
+		v.Tasks = append(v.Tasks, taskNode{node, id, labels[id], taskNote(tasks[id]), tasks[id].Status})
 	}
 	for _, box := range v.Boxes {
 		v.Groups = append(v.Groups, taskBox{box, done(box.Tasks)})
@@ -81,6 +86,9 @@ func taskNote(t board.Task) string {
 	note := []string{string(t.Status)}
 	if t.Status == plan.Checking && t.Step != "" {
 		note[0] = "in " + string(t.Step)
+	}
+	if t.Status == plan.Checking && board.Step(t.Step) == board.StepMerge {
+		note[0] = "queued"
 	}
 	if t.Attempts > 1 {
 		note = append(note, fmt.Sprint("try ", t.Attempts))

@@ -3,16 +3,35 @@ package web
 import (
 	"context"
 	"net/http"
+	"strings"
 
+	"oarlock/internal/control"
 	"oarlock/internal/delivery"
+	"oarlock/internal/land"
+	"oarlock/internal/problem"
+	"oarlock/internal/run"
 	"oarlock/internal/store"
+	"oarlock/internal/text"
 	"oarlock/internal/work"
 )
 
-// landing is where the work of a run or a worktree job stands. It is zero for a job without one.
+// landing is where the work of a worktree job, a run or a task stands. It is zero where there is none.
 type landing struct {
 	*work.Work
 	work.Standing
+	Path     string // the address of its page
+	Progress string // the latest step of a landing that this server has under way
+
+	store *store.Store
+	whole *work.Work // the run of a task, or else the work itself
+}
+
+func addressOf(of store.Subject, task string) string {
+	path := "/" + string(of.Type) + "s/" + of.UUID
+	if task != "" {
+		path += "/tasks/" + task
+	}
+	return path
 }
 
 // Changed reports that there is a change to look at.
@@ -20,7 +39,7 @@ func (l landing) Changed() bool { return l.Work != nil && !l.Standing.Empty }
 
 // Ready reports that it has succeeded, and waits to land.
 func (l landing) Ready() bool {
-	return l.Work != nil && l.Stage == work.Succeeded && l.Waits() && !l.Unfinished
+	return l.Work != nil && l.Stage == work.Succeeded && l.whole.Stage != work.AtWork && l.Waits() && !l.Unfinished
 }
 
 // Delivered is the state to show beside its status, or "".
@@ -29,6 +48,31 @@ func (l landing) Delivered() delivery.State {
 		return ""
 	}
 	return l.Delivery.State
+}
+
+// Checks says what a landing would test.
+func (l landing) Checks() string {
+	switch rules, err := l.whole.Rules(l.store); {
+	case err != nil:
+		return "" // the landing is refused, with the cause
+	case rules.Verify != "":
+		return "Unless these very files have passed verify (" + text.Line(rules.Verify, 100) + "), that runs first."
+	case l.whole.Run != nil && l.whole.Run.Site.Origin.Single && rules.Tasks[0].Proof != "":
+		return "Unless these very files have passed its proof, that runs first."
+	}
+	return "There is no verify, so nothing tests the result."
+}
+
+// landingOf leaves out the standing. task is the id of the work, if that is a task.
+func (s *Server) landingOf(w *work.Work, task string) landing {
+	if w == nil {
+		return landing{}
+	}
+	l := landing{Work: w, Path: addressOf(w.Subject, task), store: s.store, whole: w}
+	if step, ok := s.landings.Load(strings.ToLower(l.Path)); ok {
+		l.Progress = step.(string)
+	}
+	return l
 }
 
 func (s *Server) landing(ctx context.Context, w *work.Work) (landing, error) {
@@ -40,31 +84,48 @@ func (s *Server) landing(ctx context.Context, w *work.Work) (landing, error) {
 	if err != nil {
 		return landing{}, err
 	}
-	return landing{w, standings[0]}, nil
+	l := s.landingOf(w, "")
+	l.Standing = standings[0]
+	w.Show(l.Standing)
+	return l, nil
 }
 
-type changesView struct {
-	landing
-	Diff *diffView // nil in a refresh
+// taskLanding is zero for a task that has done no work.
+func (s *Server) taskLanding(ctx context.Context, r *run.Run, id string) (landing, error) {
+	w, err := work.Find(ctx, s.store, r.Subject(), id)
+	if problem.Is(err, problem.Failed) {
+		return landing{}, nil
+	} else if err != nil {
+		return landing{}, err
+	}
+	whole, err := s.landing(ctx, work.OfRun(r))
+	if err != nil {
+		return landing{}, err
+	}
+	l := s.landingOf(w, id)
+	l.whole, l.Standing.Empty = whole.Work, w.Empty()
+	for _, t := range r.Tasks {
+		if t.ID == id {
+			l.Delivery = *t.Delivery
+		}
+	}
+	return l, nil
 }
 
-func (s *Server) runDiffPage(r *http.Request) (page, error) { return s.changesPage(r, store.Run) }
-
-func (s *Server) jobDiffPage(r *http.Request) (page, error) { return s.changesPage(r, store.Job) }
-
-func (s *Server) changesPage(r *http.Request, kind store.SubjectType) (page, error) {
-	subject, err := s.subject(r, kind)
+// land keeps the landing's progress for every page of its work, since the page that asked may be left.
+func (s *Server) land(c *control.Control, r *http.Request, name string) (control.Result, error) {
+	subject, err := s.workSubject(r)
 	if err != nil {
-		return page{}, err
+		return control.Result{}, err
 	}
-	w, err := work.Find(r.Context(), s.store, subject, "")
-	if err != nil {
-		return page{}, err
+	opts := land.Options{Shown: r.Form.Get("shown"), PR: r.Form.Has("pr")}
+	path := strings.ToLower(addressOf(subject, r.PathValue("task")))
+	if _, underWay := s.landings.LoadOrStore(path, "preparing"); !underWay { // a second one is refused
+		defer s.landings.Delete(path)
+		opts.Progress = func(line string) {
+			s.landings.Store(path, text.Line(line, 300))
+			s.changes.announce(s.changes.current().event)
+		}
 	}
-	var v changesView
-	v.landing, err = s.landing(r.Context(), w)
-	if !refreshing(r) {
-		v.Diff = s.diff(r.Context(), subject, "")
-	}
-	return page{"changes", "Changes of " + w.Name, string(kind) + "s", v}, err
+	return c.Land(r.Context(), name, opts)
 }

@@ -23,10 +23,11 @@ const (
 
 type logView struct {
 	log.Page
-	Ended   bool  // the job has
-	AtEnd   bool  // no whole line follows
-	Skipped int64 // bytes that a follower has fallen behind by, and that it leaves out
-	Blocks  []logBlock
+	Ended      bool  // the job has
+	AtEnd      bool  // no whole line follows
+	Skipped    int64 // bytes that a follower has fallen behind by, and that it leaves out
+	Blocks     []logBlock
+	Unfinished string // a command's last line, while that has no newline
 }
 
 // logBlock is an entry of a transcript, or a run of plain lines.
@@ -71,6 +72,9 @@ func readLog(j *job.Job, query url.Values) (v *logView, err error) {
 	v.Page, err = j.Log().Page(from, size)
 	v.AtEnd = v.Next >= v.End || v.From+size >= extent.End
 	v.Blocks = blocks(j, v.Entries)
+	if err == nil && j.Spec.Agent == nil && v.AtEnd && v.Next < v.End {
+		v.Unfinished, err = j.Log().Excerpt(v.Next, entryLimit)
+	}
 	return v, err
 }
 

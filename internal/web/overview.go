@@ -12,6 +12,7 @@ import (
 	"oarlock/internal/job"
 	"oarlock/internal/overview"
 	"oarlock/internal/run"
+	"oarlock/internal/work"
 )
 
 // status answers what `status --json` prints where the dashboard was started, or with ?all what `status --all --json` does.
@@ -44,8 +45,8 @@ type overviewView struct {
 type needView struct {
 	overview.Need
 	Label, Look string
-	Job         *job.Job // if the need is a job's
-	Run         *run.Run // or a run's
+	Landing     landing  // if the need is to land
+	Run         *run.Run // if the need is a run's
 	ShowRepo    bool
 }
 
@@ -100,7 +101,15 @@ func (s *Server) overviewPage(r *http.Request) (page, error) {
 	})
 	for _, n := range o.NeedsYou {
 		label, look := describeNeed(n.Kind)
-		v.Needs = append(v.Needs, needView{n, label, look, jobs[n.UUID], runs[n.UUID], len(v.Repos) > 1})
+		need := needView{Need: n, Label: label, Look: look, Run: runs[n.UUID], ShowRepo: len(v.Repos) > 1}
+		switch {
+		case n.Kind != overview.ReadyToLand && n.Kind != overview.LandRefused:
+		case need.Run != nil:
+			need.Landing = s.landingOf(work.OfRun(need.Run), "")
+		case jobs[n.UUID] != nil:
+			need.Landing = s.landingOf(work.OfJob(jobs[n.UUID]), "")
+		}
+		v.Needs = append(v.Needs, need)
 	}
 	title := "Overview"
 	if len(v.Needs) > 0 {

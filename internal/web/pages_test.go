@@ -19,10 +19,13 @@ func TestEmptyPagesSayWhatToDo(t *testing.T) {
 	for path, hint := range map[string]string{"/": "oarlock init", "/agents": "oarlock init", "/jobs": "oarlock start", "/runs": "oarlock run"} {
 		testkit.Contains(t, c.read(path), hint)
 	}
-	for _, path := range []string{"/agents/none", "/jobs/none", "/jobs/none/log", "/jobs/none/raw", "/jobs/none/diff", "/runs/none", "/runs/none/tasks/a", "/runs/none/diff"} {
+	for _, path := range []string{"/agents/none", "/jobs/none", "/jobs/none/log", "/jobs/none/raw", "/jobs/none/diff", "/runs/none", "/runs/none/tasks/a", "/runs/none/diff", "/none"} {
 		r := c.do("GET", path, "")
 		testkit.Equal(t, path, r.status, 404)
 		testkit.Contains(t, r.body, "none")
+		if !strings.HasSuffix(path, "/raw") {
+			testkit.Contains(t, r.body, "Go to the overview")
+		}
 	}
 }
 
@@ -143,7 +146,7 @@ func TestAJobsPageAndItsActions(t *testing.T) {
 	c.post(200, "/jobs/fix/resume", "budget", "2", "prompt", "Mind the tests")
 	w.OK("wait", "fix")
 	testkit.Contains(t, c.read("/jobs/fix"), "Fixed.", "Launch 2 succeeded", "Launch 1 failed", "Land")
-	testkit.Contains(t, c.read("/jobs/fix/diff"), "told", "+Mind the tests")
+	testkit.Contains(t, changed(c.get("/jobs/fix/diff")), "told", "+Mind the tests")
 	testkit.Contains(t, c.read("/"), "fix is ready to land")
 	testkit.Contains(t, c.post(200, "/jobs/fix/land", "confirmed", "yes"), "landed fix on main")
 	testkit.Contains(t, w.Read("told"), "Mind the tests")
@@ -215,8 +218,8 @@ tasks:
 	testkit.Contains(t, c.read("/runs/shop"), "shop failed", "$0.25 spent", "2 failed 1 blocked", "then: blocked", "Attempt 1, proof: failed", "Attempt 1 failed: review")
 	testkit.Equal(t, "edges", strings.Count(c.get("/runs/shop"), `class="edge`), 1)
 	lacks(t, c.get("/runs/shop?status=blocked"), `id="task-first"`)
-	testkit.Contains(t, c.read("/runs/shop/tasks/first"), "proof says no", "a +1 −0 @@ -0,0 +1 @@ 1 +one", "README.md → read.me")
-	testkit.Contains(t, c.read("/runs/shop/tasks/judged"), "Review reject Not yet. b:1 off by one", "Cost $0.25", "+draft")
+	testkit.Contains(t, changed(c.get("/runs/shop/tasks/first")), "proof says no", "a added +1 −0 @@ -0,0 +1 @@ +one", "README.md → read.me")
+	testkit.Contains(t, changed(c.get("/runs/shop/tasks/judged")), "Review reject Not yet. b:1 off by one", "Cost $0.25", "+draft")
 	testkit.Contains(t, c.read("/runs/shop/tasks/then"), "No attempt yet")
 	proof := c.find(c.get("/runs/shop/tasks/first"), `href="(/jobs/[^"]*)"[^\n]*<b>proof`)
 	testkit.Contains(t, c.read(proof), "runs / shop / first /", "proof says no")
@@ -233,21 +236,35 @@ tasks:
 	c.post(200, "/runs/shop/resume")
 	w.OK("wait", "shop")
 	testkit.Contains(t, c.read("/"), "shop is ready to land")
-	testkit.Contains(t, c.read("/runs/shop/diff"), "3 files", "+one", "+two")
+	testkit.Contains(t, changed(c.get("/runs/shop/diff")), "3 files", "+one", "+two")
 
 	w.Git("merge", "-q", "--ff-only", "oarlock/shop")
 	c.await("/", "Nothing needs you")
 	testkit.Contains(t, c.read("/runs/shop"), "shop succeeded landed")
 }
 
-func TestAHugeDiffIsCut(t *testing.T) {
+func TestMailToThePersonShowsWholeAndCanBeMarkedRead(t *testing.T) {
 	t.Parallel()
 	w := testkit.New(t)
-	w.OK("start", "--name", "big", "--worktree", "--", `printf '\0' > a.bin; rm README.md; ln -s a.bin README.md; echo 'diff --git a b' > b; seq 1 500000 > z`)
-	w.OK("wait", "big")
-	page := serve(w).get("/jobs/big/diff")
-	testkit.Contains(t, words(page), "4 files", "-# shop new file mode 120000", "a.bin binary b +1 −0 @@ -0,0 +1 @@ 1 +diff --git a b z +500000", "oarlock diff big")
-	testkit.Equal(t, "the page is small", len(page) < 1<<20, true)
+	a := w.Agent()
+	a.Run("send", "you", "The build is green")
+	a.Run("ask", "you", strings.Repeat(strings.Repeat("word ", 15)+"\n", 40)+"Which one?")
+	c := serve(w)
+	testkit.Contains(t, c.read("/"), "The build is green", "Which one?")
+	read := c.find(c.get("/"), `action="(/mail/[^"]*)"`)
+	testkit.Contains(t, c.get("/agents/"+a.Name()), read)
+	c.post(200, read)
+	lacks(t, c.read("/")+w.OK("inbox"), "The build is green")
+	c.post(404, "/mail/99/read")
+}
+
+func TestALineWithNoNewlineYetShows(t *testing.T) {
+	t.Parallel()
+	w := testkit.New(t)
+	w.OK("start", "--name", "slow", "--", `printf 'one\nContinue%s' '?'; sleep 600`)
+	c := serve(w)
+	c.await("/jobs/slow", "one Continue?")
+	c.await("/jobs", "Continue?")
 }
 
 func TestOtherPeoplesTextStaysText(t *testing.T) {
@@ -276,7 +293,7 @@ tasks: [{id: t, review: claude, run: 'echo "$HOSTILE" > "$HOSTILE"', proof: 'ech
 	c := serve(w)
 	for _, path := range []string{
 		"/", "/agents", "/agents/" + a.Name(), "/agents/" + b.Name(), "/jobs", "/jobs/loud", "/jobs/loud/log", "/jobs/talk",
-		"/runs", "/runs/plan", "/runs/plan/tasks/t", "/runs/plan?status=%3Ci%20onclick",
+		"/runs", "/runs/plan", "/runs/plan/tasks/t", "/runs/plan/tasks/t/diff", "/runs/plan?status=%3Ci%20onclick",
 	} {
 		page := c.get(path)
 		lacks(t, page, "<i onclick", "\u202e", "ZgotmplZ", " style=", "%!")

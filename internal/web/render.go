@@ -57,6 +57,7 @@ func (s *Server) show(v view) http.Handler {
 func (s *Server) render(v view, r *http.Request) document {
 	var html string
 	p, err := v(r)
+	s.repos.update()
 	if err == nil {
 		html, err = s.execute(p)
 	}

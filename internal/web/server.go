@@ -14,6 +14,7 @@ import (
 	"net"
 	"net/http"
 	"strconv"
+	"strings"
 	"sync"
 	"syscall"
 	"time"
@@ -56,6 +57,8 @@ type Server struct {
 	templates *template.Template
 	changes   *changes
 	renders   *renders
+	repos     *repoNames
+	landings  sync.Map // the latest step of each landing under way, by the address of its work
 
 	life    context.Context // ends when Serve is told to
 	actions sync.RWMutex    // each action under way holds it for reading
@@ -63,7 +66,8 @@ type Server struct {
 
 // Listen takes the port and makes a token. Serve answers requests.
 func Listen(s *store.Store, options Options) (*Server, error) {
-	templates, err := template.New("").Funcs(templateFuncs()).ParseFS(files, "templates/*.html")
+	repos := &repoNames{store: s}
+	templates, err := template.New("").Funcs(templateFuncs(repos)).ParseFS(files, "templates/*.html")
 	if err != nil {
 		return nil, err
 	}
@@ -82,7 +86,7 @@ func Listen(s *store.Store, options Options) (*Server, error) {
 	return &Server{
 		URL:     fmt.Sprintf("http://%s/?token=%s", listener.Addr(), g.token),
 		options: options, store: s, jobs: job.New(s), watcher: overview.NewWatcher(s), listener: listener, gate: g,
-		templates: templates, changes: newChanges(), renders: newRenders(),
+		templates: templates, changes: newChanges(), renders: newRenders(), repos: repos,
 	}, nil
 }
 
@@ -132,39 +136,49 @@ func (s *Server) privateRoutes() http.Handler {
 	mux.HandleFunc("GET /api/status", s.status)
 	mux.HandleFunc("GET /api/changes", s.changes.stream)
 	mux.HandleFunc("GET /jobs/{name}/raw", s.rawLog)
+	mux.HandleFunc("GET /jobs/{name}/image/{blob}", s.image)
+	mux.HandleFunc("GET /runs/{name}/image/{blob}", s.image)
 	for path, view := range map[string]view{
-		"/{$}":                      s.overviewPage,
-		"/agents":                   s.agentsPage,
-		"/agents/{name}":            s.agentPage,
-		"/jobs":                     s.jobsPage,
-		"/jobs/{name}":              s.jobPage,
-		"/jobs/{name}/log":          s.logPart,
-		"/jobs/{name}/diff":         s.jobDiffPage,
-		"/runs":                     s.runsPage,
-		"/runs/{name}":              s.runPage,
-		"/runs/{name}/diff":         s.runDiffPage,
-		"/runs/{name}/tasks/{task}": s.taskPage,
+		"/":                              unknownPage,
+		"/{$}":                           s.overviewPage,
+		"/agents":                        s.agentsPage,
+		"/agents/{name}":                 s.agentPage,
+		"/jobs":                          s.jobsPage,
+		"/jobs/{name}":                   s.jobPage,
+		"/jobs/{name}/log":               s.logPart,
+		"/jobs/{name}/diff":              s.reviewPage,
+		"/jobs/{name}/lines":             s.linesPart,
+		"/runs":                          s.runsPage,
+		"/runs/{name}":                   s.runPage,
+		"/runs/{name}/diff":              s.reviewPage,
+		"/runs/{name}/lines":             s.linesPart,
+		"/runs/{name}/tasks/{task}":      s.taskPage,
+		"/runs/{name}/tasks/{task}/diff": s.reviewPage,
 	} {
 		mux.Handle("GET "+path, s.show(view))
 	}
 	for path, a := range map[string]action{
 		"/dismiss/{name}":                   {do: s.verb(dismiss)},
 		"/questions/{id}/answer":            {do: s.answer},
+		"/mail/{id}/read":                   {do: s.markRead},
 		"/agents/{name}/send":               {do: s.send},
 		"/agents/{name}/release":            {do: s.release, final: true},
 		"/agents/{name}/stop":               {do: s.verb(stop, store.Agent), final: true},
 		"/jobs/{name}/stop":                 {do: s.verb(stop, store.Job), final: true},
 		"/jobs/{name}/resume":               {do: s.verb(resume, store.Job)},
-		"/jobs/{name}/land":                 {do: s.verb(landWork, store.Job), final: true},
+		"/jobs/{name}/revise":               {do: s.verb(revise, store.Job)},
+		"/jobs/{name}/land":                 {do: s.verb(s.land, store.Job), final: true},
 		"/runs/{name}/stop":                 {do: s.verb(stop, store.Run), final: true},
 		"/runs/{name}/resume":               {do: s.verb(resume, store.Run)},
-		"/runs/{name}/land":                 {do: s.verb(landWork, store.Run), final: true},
+		"/runs/{name}/land":                 {do: s.verb(s.land, store.Run), final: true},
 		"/runs/{name}/tasks/{task}/stop":    {do: s.verb(stop, store.Run), final: true},
 		"/runs/{name}/tasks/{task}/resume":  {do: s.verb(resume, store.Run)},
+		"/runs/{name}/tasks/{task}/revise":  {do: s.verb(revise, store.Run)},
 		"/runs/{name}/tasks/{task}/recheck": {do: s.verb(resume, store.Run)},
 		"/runs/{name}/tasks/{task}/skip":    {do: s.verb(resume, store.Run), final: true},
 	} {
 		mux.Handle("POST "+path, s.perform(a))
+		mux.HandleFunc("GET "+path, onlyPost) // or the unknown page would answer
 	}
 	return mux
 }
@@ -174,6 +188,23 @@ func (s *Server) subject(r *http.Request, types ...store.SubjectType) (store.Sub
 	return store.Get(s.store, func(tx *store.Tx) (store.Subject, error) {
 		return tx.Resolve(s.homeRepo(), r.PathValue("name"), types...)
 	})
+}
+
+// workSubject is subject for an address that jobs and runs both have.
+func (s *Server) workSubject(r *http.Request) (store.Subject, error) {
+	if strings.HasPrefix(r.URL.Path, "/runs/") {
+		return s.subject(r, store.Run)
+	}
+	return s.subject(r, store.Job)
+}
+
+func onlyPost(w http.ResponseWriter, _ *http.Request) {
+	w.Header().Set("Allow", http.MethodPost)
+	http.Error(w, "An action takes a POST.", http.StatusMethodNotAllowed)
+}
+
+func unknownPage(r *http.Request) (page, error) {
+	return page{}, problem.New(problem.UnknownName, "the dashboard has no page at %s", text.Line(r.URL.Path, 200))
 }
 
 func (s *Server) homeRepo() string {

@@ -26,7 +26,8 @@ type taskView struct {
 	Timeline *timeline
 	Tries    []attemptView // the latest first
 	Earlier  int           // attempts that are left out
-	Diff     *diffView     // nil in a refresh
+	Landing  landing
+	Diff     *diffView // nil in a refresh
 }
 
 type attemptView struct {
@@ -75,8 +76,12 @@ func (s *Server) taskPage(r *http.Request) (page, error) {
 	}
 	slices.Reverse(v.Tries)
 	v.Timeline = newTimeline(record, lanes)
-	if task.Attempts > 0 && !refreshing(r) {
-		v.Diff = s.diff(r.Context(), record.Subject(), task.ID)
+	if v.Landing, err = s.taskLanding(r.Context(), record, task.ID); err != nil {
+		return page{}, err
+	}
+	if v.Landing.Work != nil && !refreshing(r) {
+		v.Diff = s.diff(r.Context(), v.Landing.Work, "")
+		v.Diff.show(r.Context(), v.Diff.Files[:min(len(v.Diff.Files), filesPerPage)])
 	}
 	return page{"task", record.Name + "/" + task.ID, "runs", v}, nil
 }

@@ -8,7 +8,6 @@ import (
 
 	"oarlock/internal/agent"
 	"oarlock/internal/control"
-	"oarlock/internal/land"
 	"oarlock/internal/problem"
 	"oarlock/internal/store"
 )
@@ -31,10 +30,6 @@ func (s *Server) verb(do func(c *control.Control, r *http.Request, name string) 
 
 func stop(c *control.Control, r *http.Request, name string) (control.Result, error) {
 	return c.Stop(r.Context(), name)
-}
-
-func landWork(c *control.Control, r *http.Request, name string) (control.Result, error) {
-	return c.Land(r.Context(), name, land.Options{})
 }
 
 func resume(c *control.Control, r *http.Request, name string) (control.Result, error) {

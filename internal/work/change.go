@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"slices"
 
 	"oarlock/internal/git"
 	"oarlock/internal/job"
@@ -75,13 +76,34 @@ func (w *Work) startOf(ctx context.Context, tip string) (string, error) {
 		return "", fmt.Errorf("the branch %s no longer shares any history with the work of %s; put it back with: git branch -f %[1]s %.12[3]s", w.Branch, w.Name, w.To)
 	}
 	taken, _ := repo.MergeBase(ctx, git.BranchRef(w.Base), tip) // the base may be no local branch
-	if taken == "" || taken == tip {
+	if taken == tip {
+		return w.rebasedOnto(ctx, from, tip)
+	}
+	if taken == "" {
 		return from, nil
 	}
 	if later, err := repo.Contains(ctx, taken, from); !later {
 		return from, err
 	}
 	return taken, nil
+}
+
+// rebasedOnto is startOf for a tip that the base already has, so that ancestry cannot tell the work's commits from the base's.
+// A rebase keeps each commit's author, date and message, and the work starts at the first commit that has those of a sealed one.
+func (w *Work) rebasedOnto(ctx context.Context, from, tip string) (string, error) {
+	sealed, err := w.Git().Log(ctx, w.To, from)
+	if err != nil {
+		return "", err
+	}
+	now, err := w.Git().Log(ctx, tip, from)
+	for _, c := range now {
+		if len(c.Parents) > 0 && slices.ContainsFunc(sealed, func(own git.Commit) bool {
+			return own.Author == c.Author && own.AuthorDate == c.AuthorDate && own.Message == c.Message
+		}) {
+			return c.Parents[0], err
+		}
+	}
+	return from, err
 }
 
 // Diff is the difference that a piece of work makes.
@@ -110,6 +132,8 @@ type File struct {
 	OldPath store.Text `json:"oldPath"` // if it was renamed
 	Added   *int       `json:"added"`
 	Deleted *int       `json:"deleted"`
+
+	Change git.Change `json:"-"`
 }
 
 // Diff finds what would land. It changes nothing, and a job at work notices nothing.
@@ -118,7 +142,7 @@ func (w *Work) Diff(ctx context.Context, st *store.Store) (*Diff, error) {
 	if err != nil {
 		return nil, err
 	}
-	d := &Diff{Name: w.Name, From: now.From, To: now.To, Files: []File{}, Warnings: append([]string{}, warnings...), repo: w.Git()}
+	d := &Diff{Name: w.Name, From: now.From, To: now.To, Warnings: append([]string{}, warnings...), repo: w.Git()}
 	d.head = now.To
 	if err := d.lookInto(ctx, st, w); err != nil {
 		return nil, err
@@ -126,11 +150,17 @@ func (w *Work) Diff(ctx context.Context, st *store.Store) (*Diff, error) {
 	if err := d.leaveOutLanded(ctx, st, w); err != nil {
 		return nil, err
 	}
-	stats, err := d.repo.Stats(ctx, d.From, d.To, "--find-renames")
-	for _, s := range stats {
-		d.Files = append(d.Files, File{Path: s.Path, OldPath: store.Text(s.OldPath), Added: s.Added, Deleted: s.Deleted})
+	return d, d.list(ctx)
+}
+
+// list finds the files that differ, among the paths if any is given.
+func (d *Diff) list(ctx context.Context, paths ...string) error {
+	stats, err := d.repo.StatsOf(ctx, d.From, d.To, paths, "--find-renames")
+	d.Files = make([]File, len(stats))
+	for i, s := range stats {
+		d.Files[i] = File{Path: s.Path, OldPath: store.Text(s.OldPath), Added: s.Added, Deleted: s.Deleted, Change: s.Change}
 	}
-	return d, err
+	return err
 }
 
 // lookInto takes what the next seal of the work's worktree would have, if that is anything new.

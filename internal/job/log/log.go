@@ -67,6 +67,7 @@ func (l Log) Page(from, size int64) (Page, error) {
 // Activity is the latest thing that the job did or printed, on one line; "" if there is none.
 func (l Log) Activity() string {
 	const window, length = 32 << 10, 200
+	l.Ended = l.Ended || l.NewStream == nil // a command's prompt or progress bar has no newline yet
 	page, _ := l.Page(-window, window)
 	for _, e := range slices.Backward(page.Entries) {
 		line := text.Line(e.Text, length)

@@ -6,27 +6,34 @@ export function handleActions() {
   const main = document.getElementById("main");
   // The first click of a double click may take its row away, and the second would hit the row that has moved up.
   main.addEventListener("click", (event) => event.detail > 1 && event.target.closest("form button") && event.preventDefault());
-  main.addEventListener("submit", async (event) => {
+  main.addEventListener("submit", (event) => {
     event.preventDefault();
-    const form = event.target;
-    if (form.hasAttribute("aria-busy")) return;
-    // Read now: the page may change while the person thinks.
-    const address = form.getAttribute("action");
-    const body = new URLSearchParams(new FormData(form));
-    const button = form.querySelector("button");
-    if (form.dataset.confirm) {
-      if (!(await ask(form.dataset, button))) return;
-      body.set("confirmed", "yes");
-    }
-    const label = button.lastChild.data;
-    form.setAttribute("aria-busy", "true");
-    if (form.dataset.busy) button.lastChild.data = form.dataset.busy;
-    const undo = "undo" in form.dataset && (() => post(address, new URLSearchParams({ undo: "yes" })).then(refresh));
-    if (await post(address, body, undo)) clear(form, body);
-    if (form.dataset.busy) button.lastChild.data = label;
-    form.removeAttribute("aria-busy");
-    refresh();
+    if (event.target.hasAttribute("action")) send(event.target);
   });
+}
+
+// send performs a form's action. The form gets the event "sent", with the fields, if that has succeeded.
+export async function send(form) {
+  if (form.hasAttribute("aria-busy")) return;
+  // Read now: the page may change while the person thinks.
+  const address = form.getAttribute("action");
+  const body = new URLSearchParams(new FormData(form));
+  const button = form.querySelector("button");
+  if (form.dataset.confirm) {
+    if (!(await ask(form.dataset, button))) return;
+    body.set("confirmed", "yes");
+  }
+  const label = button.lastChild.data;
+  form.setAttribute("aria-busy", "true");
+  if (form.dataset.busy) button.lastChild.data = form.dataset.busy;
+  const undo = "undo" in form.dataset && (() => post(address, new URLSearchParams({ undo: "yes" })).then(refresh));
+  if (await post(address, body, undo)) {
+    clear(form, body);
+    form.dispatchEvent(new CustomEvent("sent", { detail: body }));
+  }
+  if (form.dataset.busy) button.lastChild.data = label;
+  form.removeAttribute("aria-busy");
+  refresh();
 }
 
 // clear empties the fields that have been sent, unless the person has typed on.
@@ -49,17 +56,38 @@ function ask({ confirm, detail }, button) {
   return new Promise((resolve) => (dialog.onclose = () => dialog.open || resolve(dialog.returnValue === "yes")));
 }
 
+// refusals has the toast of each action that has failed, by its address.
+const refusals = new Map();
+const subjectOf = (address) => address.replace(/\/[^/]*$/, "");
+
 async function post(address, body, undo) {
+  const refuse = (lines) => {
+    refusals.get(address)?.note.remove();
+    refusals.set(address, { note: toast("failed", lines) });
+    return false;
+  };
   try {
     const response = await request(address, { method: "POST", body });
     if (response.headers.get("Content-Type") !== "application/json") throw new Error(await response.text());
     const { error, message, warnings = [] } = await response.json();
-    if (error) toast("failed", [error.message, error.hint]);
-    else toast(warnings.length ? "needs-input" : "done", [message, ...warnings], undo);
-    return !error;
+    if (error) return refuse([error.message, error.hint]);
+    for (const [refused, { note }] of refusals) {
+      if (subjectOf(refused) === subjectOf(address)) note.remove();
+    }
+    toast(warnings.length ? "needs-input" : "done", [message, ...warnings], undo);
+    return true;
   } catch (error) {
-    toast("failed", ["The server did not confirm this", error.message]);
-    return false;
+    return refuse(["The server did not confirm this", error.message]);
+  }
+}
+
+// dropOutdatedToasts takes away a refusal once its action, still offered after it, has been dealt with elsewhere.
+export function dropOutdatedToasts() {
+  for (const [address, refusal] of refusals) {
+    const offered = [...document.forms].some((form) => form.getAttribute("action") === address);
+    if (refusal.offered && !offered) refusal.note.remove();
+    refusal.offered = offered && (refusal.offered || refusal.seen);
+    refusal.seen = true; // the first page may have been read before the refusal
   }
 }
 
@@ -80,4 +108,5 @@ function toast(look, lines, undo) {
   if (!undo) undoButton.remove();
   document.getElementById("toasts").append(note);
   if (look === "done") setTimeout(() => note.remove(), undo ? 15000 : 5000);
+  return note;
 }

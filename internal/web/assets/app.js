@@ -1,8 +1,10 @@
 import { follow } from "./live.js";
-import { handleActions } from "./actions.js";
+import { dropOutdatedToasts, handleActions } from "./actions.js";
 import { handleKeys } from "./keys.js";
-import { followLog } from "./log.js";
+import { loadFiles } from "./files.js";
+import { followLog, openAtFailure } from "./log.js";
 import { openPage } from "./open.js";
+import { handleReview } from "./review.js";
 
 const root = document.documentElement;
 
@@ -34,8 +36,10 @@ function tick() {
 
 function filter() {
   const words = document.getElementById("filter")?.value.toLowerCase().split(/\s+/) ?? [];
-  for (const row of document.querySelectorAll(".rows tbody tr")) {
-    row.hidden = !words.every((word) => row.textContent.toLowerCase().includes(word));
+  for (const row of document.querySelectorAll(".rows tbody tr, .file, .file-list li")) {
+    const text = (row.dataset.path ?? `${row.textContent} ${row.dataset.also ?? ""}`).toLowerCase();
+    const hidden = !words.every((word) => text.includes(word));
+    if (row.hidden !== hidden) row.hidden = hidden;
   }
 }
 
@@ -63,11 +67,11 @@ if (await openPage()) {
   addEventListener("input", (event) => event.target.id === "filter" && filter());
   for (const type of ["pointerover", "focusin"]) canvas?.addEventListener(type, trace);
   setInterval(tick, 1000);
-  follow(() => {
-    tick();
-    filter();
-    trace();
-  });
+  addEventListener("toggle", openAtFailure, true);
+  const updateReview = handleReview();
+  const update = () => [tick, filter, trace, openAtFailure, loadFiles, updateReview, dropOutdatedToasts].forEach((step) => step());
+  update();
+  follow(update);
   handleActions();
   followLog();
 } else {

@@ -4,7 +4,8 @@ import { morph } from "./morph.js";
 const main = document.getElementById("main");
 const tabs = new BroadcastChannel("changes");
 const gap = 100; // milliseconds between two refreshes
-let afterRefresh, refreshing, behind;
+const silence = 6000; // three of the server's heartbeats
+let afterRefresh, refreshing, behind, watchdog;
 
 const sleep = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
 
@@ -15,7 +16,9 @@ export function follow(after) {
   let stop;
   const adapt = () => {
     stop?.abort();
+    clearTimeout(watchdog);
     if (document.hidden) return;
+    expectNotice();
     stop = new AbortController();
     const { signal } = stop;
     // A browser opens only six connections to one server, so all tabs share one stream.
@@ -49,7 +52,14 @@ async function listen(signal) {
   }
 }
 
+// A suspended server keeps its connections open, so only its silence tells.
+function expectNotice() {
+  clearTimeout(watchdog);
+  if (!document.hidden) watchdog = setTimeout(() => hear(false), silence);
+}
+
 function hear(connected) {
+  expectNotice();
   if (connected) refresh();
   else show("The dashboard's server does not answer, so this page may be out of date. If you have started it again, open the new address that it printed.");
 }
@@ -73,7 +83,7 @@ export async function refresh() {
     try {
       let fresh = await load({ "Oarlock-Refresh": "1" });
       // A refresh leaves out what the page keeps. If some of that is new, it takes the whole page.
-      if ([...fresh.querySelectorAll("[data-keep]")].some((kept) => !document.getElementById(kept.id))) fresh = await load({});
+      if ([...fresh.querySelectorAll("[data-keep]:not([data-keep] *)")].some((kept) => !document.getElementById(kept.id))) fresh = await load({});
       document.title = fresh.title;
       morph(main, fresh.getElementById("main"));
       afterRefresh();

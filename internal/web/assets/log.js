@@ -8,6 +8,7 @@ export function followLog() {
   const log = document.getElementById("log");
   if (!log) return;
   const [parts, earlier, later] = ["parts", "earlier", "later"].map((id) => document.getElementById(id));
+  const unfinished = document.querySelector("#unfinished div");
   const atBottom = () => log.scrollHeight - log.scrollTop - log.clientHeight < 40;
   let next = parts.lastElementChild.dataset.next;
   let ended = "ended" in parts.lastElementChild.dataset;
@@ -32,8 +33,9 @@ export function followLog() {
     const part = await load(query);
     const stick = later.hidden && atBottom();
     next = part.dataset.next;
-    if (part.hasChildNodes()) {
-      parts.append(part);
+    if (part.hasChildNodes() || unfinished.textContent !== part.dataset.unfinished) {
+      if (part.hasChildNodes()) parts.append(part);
+      unfinished.textContent = part.dataset.unfinished;
       document.getElementById("silent").hidden = true;
       while (full()) steadily(() => (parts.firstElementChild.remove(), (earlier.hidden = false)));
       if (stick) log.scrollTop = log.scrollHeight;
@@ -52,6 +54,7 @@ export function followLog() {
       parts.lastElementChild.remove();
       next = parts.lastElementChild.dataset.next;
       later.hidden = false;
+      unfinished.textContent = "";
     }
   };
 
@@ -66,4 +69,24 @@ export function followLog() {
   };
   if (!location.search.includes("from=")) log.scrollTop = log.scrollHeight;
   poll();
+}
+
+const failure = /^.*?(\bFAIL|\bnot ok\b|\b\w*Error\b|\bERROR\b|\berror(\[\w+\])?:|\bpanic(ked)?\b|\bTraceback\b|[✗✘×])/m;
+const opened = new WeakMap();
+
+// openAtFailure scrolls the output of each check to its first line that tells of a failure, or else to its end.
+// It does so once for each text, so that it never takes the place from someone who is reading.
+export function openAtFailure() {
+  for (const output of document.querySelectorAll("details[open] .output")) {
+    const text = output.lastChild;
+    if (!text?.data || opened.get(output) === text.data) continue;
+    opened.set(output, text.data);
+    output.scrollTop = output.scrollHeight;
+    const found = output.closest(".attempt").querySelector("summary .failed") && failure.exec(text.data);
+    if (!found) continue;
+    const line = new Range();
+    line.setStart(text, found.index);
+    line.setEnd(text, found.index + 1);
+    output.scrollTop += line.getBoundingClientRect().top - output.getBoundingClientRect().top - 48;
+  }
 }

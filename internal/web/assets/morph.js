@@ -1,6 +1,6 @@
 // morph makes the children of old like those of fresh, and touches only what differs. It leaves alone what is
 // the person's: typed text, the focus, open folds, scroll positions, a form that is being sent, and a
-// [data-keep] element, which keeps itself up to date or never changes under one id.
+// [data-keep] element, which keeps itself up to date or never changes under one id. Inside that, a [data-live] element is updated again.
 export function morph(old, fresh) {
   const [known, wanted] = [byKey(old), byKey(fresh)];
   for (const [key, node] of known) {
@@ -39,6 +39,9 @@ function update(old, fresh) {
   if (!old.tagName) {
     if (old.data !== fresh.data) old.data = fresh.data;
     return;
+  }
+  if (old.matches("[data-keep]")) {
+    for (const live of fresh.querySelectorAll("[data-live]")) update(document.getElementById(live.id) ?? live, live);
   }
   if (old.matches("[data-keep], form[aria-busy]") || old.isEqualNode(fresh)) return;
   for (const name of old.getAttributeNames()) {

@@ -13,7 +13,11 @@ export async function openPage() {
     await takeToken();
     return !document.getElementById("blank") || (await fill(await request(location.href)));
   } catch (error) {
-    explain(error.message);
+    const blank = document.getElementById("blank");
+    if (blank) {
+      blank.hidden = false;
+      document.getElementById("reason").textContent = error.message.replaceAll("`", "");
+    } else explain(error.message);
     addEventListener("storage", ({ key }) => key === "token" && location.reload());
     return false;
   }
