@@ -136,16 +136,20 @@ func takePrompt(req *control.StartRequest, args []string, file string, in io.Rea
 
 // readPrompt reads a file, or in for "-".
 func readPrompt(file string, in io.Reader) (string, error) {
+	return readText(file, in, "the prompt", maxPrompt)
+}
+
+func readText(file string, in io.Reader, what string, limit text.Size) (string, error) {
 	if file != "-" {
 		f, err := os.Open(file)
 		if err != nil {
-			return "", problem.New(problem.InvalidInput, "cannot read the prompt: %w", err)
+			return "", problem.New(problem.InvalidInput, "cannot read %s: %w", what, err)
 		}
 		defer f.Close()
 		in = f
 	}
-	prompt, err := text.Read(in, "the prompt", maxPrompt)
-	return string(prompt), err
+	content, err := text.Read(in, what, limit)
+	return string(content), err
 }
 
 func writeStarted(w io.Writer, j *job.Job) {

@@ -27,10 +27,10 @@ import (
 	"oarlock/internal/adapter"
 	"oarlock/internal/cluster/capacity"
 	"oarlock/internal/job"
-	"oarlock/internal/pack"
 	"oarlock/internal/problem"
 	"oarlock/internal/run"
 	"oarlock/internal/run/mirror"
+	"oarlock/internal/secret"
 	"oarlock/internal/store"
 	"oarlock/internal/text"
 )
@@ -58,7 +58,7 @@ type worker struct {
 // masking is for one use, since each job that starts may add to the secrets. If they are not known, no text leaves the worker.
 func (w *worker) masking() func(string) string {
 	load := sync.OnceValue(func() func(string) string {
-		secrets, err := pack.LoadSecrets(w.store)
+		secrets, err := secret.Load(w.store)
 		if err != nil {
 			w.warn(err)
 			return func(string) string { return "(left out: its worker could not read what to mask)" }

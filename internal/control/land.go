@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"oarlock/internal/agent"
+	"oarlock/internal/commitmsg"
 	"oarlock/internal/gc"
 	"oarlock/internal/land"
 	"oarlock/internal/problem"
@@ -51,7 +52,7 @@ func (c *Control) Open(ctx context.Context, name string) (*run.Opened, error) {
 	return opened, nil
 }
 
-// Land takes the work of a run or a worktree job to its base, or to a remote. The record is a *land.Result.
+// Land takes the work of a run, one of its tasks or a worktree job to its base, or to a remote. The record is a *land.Result.
 func (c *Control) Land(ctx context.Context, name string, opts land.Options) (Result, error) {
 	t, err := c.resolveWork(ctx, name, store.Run, store.Job)
 	if err == nil {
@@ -60,7 +61,10 @@ func (c *Control) Land(ctx context.Context, name string, opts land.Options) (Res
 	if err != nil {
 		return Result{}, err
 	}
-	opts.By = c.Caller.UUID
+	opts.Task, opts.By = t.Task, c.Caller.UUID
+	if !c.Caller.IsPerson() && c.Caller.Kind != agent.Script {
+		opts.Title, opts.Body, opts.Message = commitmsg.Defuse(opts.Title), commitmsg.Defuse(opts.Body), commitmsg.Tidy(opts.Message)
+	}
 	landed, err := land.Land(ctx, c.Store, t.Subject, opts)
 	if err != nil {
 		return Result{}, err
@@ -75,10 +79,49 @@ func (c *Control) Land(ctx context.Context, name string, opts land.Options) (Res
 	return result, nil
 }
 
-func (c *Control) checkLanding(ctx context.Context, t Target, opts land.Options) error {
-	if t.Task != "" {
-		return problem.New(problem.Usage, "a task lands with its run").WithHint("run: oarlock land %s", t.Name)
+// NotLanded stands in a list of landings for one that was refused.
+type NotLanded struct {
+	Name  string         `json:"name"`
+	Error *problem.Error `json:"error"`
+}
+
+// LandAll lands several pieces of work in turn, and tells done of each. One that is refused keeps no other from landing, but a name
+// that is wrong keeps all. The record of one that has failed is a NotLanded.
+func (c *Control) LandAll(ctx context.Context, names []string, opts land.Options, done func(Result)) error {
+	if opts.Branch != "" || opts.Title != "" || opts.Body != "" || opts.Message != "" || opts.Shown != "" {
+		return problem.New(problem.Usage, "a branch, a title, a body and a message are for one name").WithHint("land each by itself")
 	}
+	if err := opts.Check(); err != nil {
+		return err
+	}
+	for _, name := range names {
+		t, err := c.resolveWork(ctx, name, store.Run, store.Job)
+		if err == nil {
+			err = c.checkLanding(ctx, t, opts)
+		}
+		if err == nil {
+			_, err = work.Find(ctx, c.Store, t.Subject, t.Task)
+		}
+		if err != nil && !problem.Is(err, problem.Failed) { // a task that has done no work is refused in its turn
+			return err
+		}
+	}
+	for _, name := range names {
+		var result Result
+		var err error = problem.New(problem.Failed, "the command was stopped before its turn")
+		if ctx.Err() == nil {
+			result, err = c.Land(ctx, name, opts)
+		}
+		if err != nil {
+			p := problem.Of(err)
+			result = Result{Record: NotLanded{name, p}, Message: name + " has not landed: " + p.Sentence(), Failed: true}
+		}
+		done(result)
+	}
+	return nil
+}
+
+func (c *Control) checkLanding(ctx context.Context, t Target, opts land.Options) error {
 	if opts.AllowProtected {
 		return c.CheckPerson("land protected files")
 	}

@@ -1,7 +1,11 @@
 // Package delivery is how far a piece of work has got, as the records of jobs, runs and tasks show it. Package work finds it out.
 package delivery
 
-import "oarlock/internal/value"
+import (
+	"slices"
+
+	"oarlock/internal/value"
+)
 
 // State is where work is.
 type State string
@@ -17,6 +21,15 @@ const (
 
 // Arrived reports that the base has the work.
 func (s State) Arrived() bool { return s == Landed || s == Merged }
+
+// Least is the state of the two that has got less far.
+func Least(a, b State) State {
+	order := []State{None, Pushed, Open, Landed, Merged}
+	if slices.Index(order, a) < slices.Index(order, b) {
+		return a
+	}
+	return b
+}
 
 // Checks is what a forge's checks say of pushed work.
 type Checks string
@@ -50,6 +63,8 @@ func (r *Record) Summary() string {
 		return "landed"
 	case r.State == Dropped:
 		return "dropped"
+	case r.State == Pushed && where == "", r.State == Open && r.URL == "":
+		return "pushed task by task, and not all landed"
 	case r.State == Pushed:
 		return "pushed to " + where + ", and not landed"
 	case r.State == Open:

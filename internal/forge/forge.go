@@ -146,9 +146,9 @@ func (g GitHub) Create(ctx context.Context, pr PullRequest) (string, error) {
 	return strings.TrimSpace(text.LastLines(string(out), 1)), err
 }
 
-// SetBody replaces the body of the pull request at that address. Unlike gh pr edit, it reads nothing else
+// Edit replaces the body of the pull request at that address, and its title if one is given. Unlike gh pr edit, it reads nothing else
 // of the pull request, so it needs no rights to projects or teams.
-func (g GitHub) SetBody(ctx context.Context, address, body string) error {
+func (g GitHub) Edit(ctx context.Context, address, title, body string) error {
 	u, err := url.Parse(address)
 	if err != nil {
 		return err
@@ -158,7 +158,11 @@ func (g GitHub) SetBody(ctx context.Context, address, body string) error {
 		return fmt.Errorf("%s is not the address of a pull request", address)
 	}
 	g.host = u.Host
-	_, err = g.run(ctx, "update the pull request", body, "api", "--method=PATCH", "repos"+repo+"/pulls/"+number, "--field=body=@-")
+	args := []string{"api", "--method=PATCH", "repos" + repo + "/pulls/" + number, "--field=body=@-"}
+	if title != "" {
+		args = append(args, "--raw-field=title="+title)
+	}
+	_, err = g.run(ctx, "update the pull request", body, args...)
 	return err
 }
 

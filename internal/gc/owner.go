@@ -60,6 +60,11 @@ func (c *collector) whileLocked(item Item, do func(*owner) error) error {
 			return err
 		}
 		defer lock.Unlock()
+		unlock, err := work.LockRun(c.store, lock.Run.Subject())
+		if err != nil {
+			return err
+		}
+		defer unlock()
 	}
 	r, err := run.Get(c.store, item.UUID)
 	if err != nil {

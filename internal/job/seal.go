@@ -112,8 +112,11 @@ func (j *Job) sealMessage() string {
 	} else if j.Spec.Agent != nil { // a command may hold what does not belong in history
 		subject = cmp.Or(text.Line(j.What(), subjectLength), subject)
 	}
-	return subject + "\n\nOarlock-Job: " + j.Name + "\n"
+	return subject + "\n\n" + j.Trailer() + "\n"
 }
+
+// Trailer is the last line of the commits that its seals make.
+func (j *Job) Trailer() string { return "Oarlock-Job: " + j.Name }
 
 // unlessUnfinished takes success away from a job that has left its work half done.
 func (j *Job) unlessUnfinished(status Status, ending reason.Ending) (Status, reason.Ending) {

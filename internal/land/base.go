@@ -56,7 +56,8 @@ func (l *landing) toBase() error {
 }
 
 func (l *landing) nothingToLand(onto string, how work.How) error {
-	l.result.Commit, l.result.How, l.result.Empty, l.result.Already = onto, how, l.work.To == l.work.Start, l.work.To != l.work.Start
+	last, _ := l.source()
+	l.result.Commit, l.result.How, l.result.Empty, l.result.Already = onto, how, last == l.work.Start, last != l.work.Start
 	if l.result.Empty {
 		return nil
 	}

@@ -3,13 +3,17 @@ package land
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 
+	"oarlock/internal/commitmsg"
+	"oarlock/internal/cost"
 	"oarlock/internal/git"
 	"oarlock/internal/job"
 	"oarlock/internal/plan"
 	"oarlock/internal/run"
 	"oarlock/internal/run/board"
+	"oarlock/internal/secret"
 	"oarlock/internal/text"
 )
 
@@ -21,9 +25,12 @@ const (
 
 // GitHub takes a body of 65,536 characters, and people add to it.
 const (
-	maxTable = 40_000
-	maxTitle = 120
-	maxCell  = 200
+	MaxBody     = 50_000 // of the person's own
+	maxMessages = 20_000
+	maxTable    = 40_000 // with what comes before it
+	maxTitle    = 120
+	maxOwnTitle = 256
+	maxCell     = 200
 )
 
 // withSection puts oarlock's section into a body, and keeps what people have written around it.
@@ -42,53 +49,112 @@ func (l *landing) describe(c *candidate) (title, section string, err error) {
 	if err != nil {
 		return "", "", err
 	}
-	title = l.work.Name
-	if len(commits) == 1 {
-		title, _, _ = strings.Cut(commits[0].Message, "\n")
+	secrets, err := secret.Load(l.store)
+	if err != nil {
+		return "", "", err
+	}
+	mask := secrets.Masking()
+	commits = slices.DeleteFunc(commits, func(c git.Commit) bool { return len(c.Parents) > 1 })
+	for i := range commits {
+		commits[i].Message = mask(commits[i].Message) // before anything is cut, which could leave half a secret
 	}
 	var b strings.Builder
 	b.WriteString(sectionStart + "\n")
-	var cost *float64
+	own := strings.NewReplacer(sectionStart, "", sectionEnd, "").Replace(l.Body)
+	b.WriteString(strings.TrimSpace(cmp.Or(own, changesIn(messagesOf(commits)))) + "\n\n")
+	var spent *float64
 	if l.work.Run != nil {
-		cost, err = l.work.Run.CostUSD, l.describeRun(&b)
+		spent, err = l.describeRun(&b)
 	} else {
-		cost, err = l.describeJob(&b, commits)
+		spent, err = l.describeJob(&b, commits)
 	}
 	if c.PassedBy != "" {
 		fmt.Fprintf(&b, "\nVerify: %s passed on the files of %.12s.\n", code(c.PassedBy), c.Commit)
 	} else {
 		b.WriteString("\nVerify: none is set.\n")
 	}
-	if cost != nil {
-		fmt.Fprintf(&b, "\nCost: %s\n", text.Dollars(cost))
+	if spent != nil {
+		fmt.Fprintf(&b, "\nCost: %s\n", text.Dollars(spent))
 	}
-	return text.Line(cmp.Or(title, l.work.Name), maxTitle), b.String() + sectionEnd, err
+	title = cmp.Or(text.Line(mask(l.Title), maxOwnTitle), l.titleOf(commits))
+	return title, mask(b.String()) + sectionEnd, err
 }
 
-func (l *landing) describeRun(b *strings.Builder) error {
+// titleOf is the subject of the first commit, or of the task's own first. A run's tasks may have nothing in common, so it counts the others.
+func (l *landing) titleOf(commits []git.Commit) string {
+	if len(commits) == 0 {
+		return l.work.Name
+	}
+	var more string
+	first := max(0, slices.IndexFunc(commits, func(c git.Commit) bool { return strings.Contains(c.Message, "\nOarlock-Task: "+l.work.Task+"\n") }))
+	if r := l.work.Run; r != nil && l.part == nil && len(r.Tasks) > 1 && len(commits) > 1 {
+		more = ", and " + text.Count(len(commits)-1, "more change")
+	}
+	subject, _ := commitmsg.Split(commits[first].Message)
+	return cmp.Or(commitmsg.Defuse(text.Line(subject, maxTitle-len(more))), l.work.Name) + more
+}
+
+// changesIn says what has changed and why, in the words of commit messages. The title has a lone one's subject.
+func changesIn(messages []string) string {
+	var b strings.Builder
+	for i, message := range messages {
+		if b.Len() > maxMessages {
+			fmt.Fprintf(&b, "And %s.\n", text.Count(len(messages)-i, "more commit"))
+			break
+		}
+		subject, body := commitmsg.Split(message)
+		if len(messages) > 1 {
+			b.WriteString("#### " + prose(text.Line(subject, maxCell)) + "\n\n")
+		}
+		if body != "" {
+			b.WriteString(prose(text.Cap(body, maxMessages/max(2, min(len(messages), 20)))) + "\n\n")
+		}
+	}
+	return b.String()
+}
+
+// prose keeps text readable as Markdown. It mentions nobody, closes no issue, loads no image, is no HTML and leaves no code block open.
+func prose(s string) string {
+	s = strings.NewReplacer("<", "<\u200b", "&#", "&\u200b#", "&commat", "&\u200bcommat", "&num", "&\u200bnum", "![", "!\u200b[").Replace(commitmsg.Defuse(text.Clean(s)))
+	if strings.Contains(s, "```") || strings.Contains(s, "~~~") {
+		return "> " + strings.ReplaceAll(s, "\n", "\n> ")
+	}
+	return s
+}
+
+func (l *landing) describeRun(b *strings.Builder) (spent *float64, err error) {
 	r := l.work.Run
-	fmt.Fprintf(b, "Made by the oarlock run %s: %d of %s done.\n\n", code(r.Name), r.Count(plan.Done), text.Count(len(r.Tasks), "task"))
+	tasks, spent := r.Tasks, r.CostUSD
+	if l.part == nil {
+		fmt.Fprintf(b, "Made by the oarlock run %s: %d of %s done.\n\n", code(r.Name), r.Count(plan.Done), text.Count(len(r.Tasks), "task"))
+	} else {
+		fmt.Fprintf(b, "Made by the task %s of the oarlock run %s.\n\n", code(l.work.Task), code(r.Name))
+		tasks, spent = l.part.tasks, nil
+		for _, t := range tasks {
+			spent = cost.Sum(spent, t.CostUSD)
+		}
+	}
 	if after := r.Site.Origin.After; after != "" {
 		fmt.Fprintf(b, "It follows the run %s.\n\n", code(after))
 	}
-	b.WriteString(issueLine(r.Site.Origin.Issue, r.Count(plan.Done) == len(r.Tasks)))
+	b.WriteString(issueLine(r.Site.Origin.Issue, r.Count(plan.Done) == len(r.Tasks) && len(tasks) == len(r.Tasks)))
 	b.WriteString("| Task | Status | By | Attempts | Proof | Review | Cost |\n| --- | --- | --- | --- | --- | --- | --- |\n")
 	planned := make(map[string]*plan.Task, len(l.rules.Tasks))
 	for i := range l.rules.Tasks {
 		planned[l.rules.Tasks[i].ID] = &l.rules.Tasks[i]
 	}
-	for i, t := range r.Tasks {
+	for i, t := range tasks {
 		if b.Len() > maxTable {
-			fmt.Fprintf(b, "\nAnd %s.\n", text.Count(len(r.Tasks)-i, "more task"))
+			fmt.Fprintf(b, "\nAnd %s.\n", text.Count(len(tasks)-i, "more task"))
 			break
 		}
 		detail, err := run.GetTask(l.store, r, t.ID)
 		if err != nil {
-			return err
+			return nil, err
 		}
 		b.WriteString(taskRow(cmp.Or(planned[t.ID], &plan.Task{}), detail))
 	}
-	return nil
+	return spent, nil
 }
 
 func taskRow(planned *plan.Task, t *run.TaskDetail) string {
@@ -110,7 +176,7 @@ func taskRow(planned *plan.Task, t *run.TaskDetail) string {
 	return "| " + strings.Join(cells, " | ") + " |\n"
 }
 
-func (l *landing) describeJob(b *strings.Builder, commits []git.Commit) (cost *float64, err error) {
+func (l *landing) describeJob(b *strings.Builder, commits []git.Commit) (spent *float64, err error) {
 	j, err := job.New(l.store).Get(l.ctx, l.work.UUID)
 	if err != nil {
 		return nil, err

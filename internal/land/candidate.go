@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"oarlock/internal/commitmsg"
 	"oarlock/internal/failpoint"
 	"oarlock/internal/git"
 	"oarlock/internal/problem"
@@ -17,8 +18,12 @@ import (
 // candidate is the work as it would land on one commit.
 type candidate struct {
 	Source string `json:"source"`
-	Onto   string `json:"onto"`
-	Signed bool   `json:"signed,omitzero"`
+	// Picked lists the commits that it takes, if it leaves out other tasks of the run.
+	Picked  []string `json:"picked,omitzero"`
+	Squash  bool     `json:"squash,omitzero"`
+	Message string   `json:"message,omitzero"`
+	Onto    string   `json:"onto"`
+	Signed  bool     `json:"signed,omitzero"`
 
 	Commit   string `json:"commit"`
 	Commits  int    `json:"commits"`
@@ -33,15 +38,16 @@ func (l *landing) candidateOn(onto string) (*candidate, error) {
 	if err != nil {
 		return nil, err
 	}
-	if c := l.journal.Candidate; c != nil && c.Source == l.work.To && c.Onto == onto && c.Signed == signs {
-		if kept, err := l.repo.Commit(l.ctx, c.Commit); kept != "" || err != nil {
-			return c, err
+	c := &candidate{Onto: onto, Signed: signs, Squash: l.Squash || l.Message != "", Message: l.Message}
+	c.Source, c.Picked = l.source()
+	if last := l.journal.Candidate; l.isOfThisWork(last) && last.Onto == onto && last.Signed == signs && last.Squash == c.Squash && last.Message == c.Message {
+		if kept, err := l.repo.Commit(l.ctx, last.Commit); kept != "" || err != nil {
+			return last, err
 		}
 	}
 	if err := l.abandonVerify(); err != nil {
 		return nil, err
 	}
-	c := &candidate{Source: l.work.To, Onto: onto, Signed: signs}
 	if err := l.build(c); err != nil || c.Commit == onto {
 		return nil, err
 	}
@@ -53,31 +59,29 @@ func (l *landing) candidateOn(onto string) (*candidate, error) {
 	return c, nil
 }
 
-func (l *landing) build(c *candidate) error {
-	c.Commit = c.Onto
-	commits, err := l.repo.Log(l.ctx, l.work.To, c.Onto, l.work.Start)
-	if err != nil || len(commits) == 0 {
+func (l *landing) isOfThisWork(c *candidate) bool {
+	last, picked := l.source()
+	return c != nil && c.Source == last && slices.Equal(c.Picked, picked)
+}
+
+func (l *landing) build(c *candidate) (err error) {
+	if c.Commit, err = l.onTop(c); err != nil {
 		return err
-	}
-	// Without the start, the base has dropped commits that a fast-forward would bring back.
-	behind, err := l.repo.Contains(l.ctx, l.work.To, c.Onto)
-	if behind {
-		behind, err = l.repo.Contains(l.ctx, c.Onto, l.work.Start)
-	}
-	if err != nil {
-		return err
-	}
-	c.Commit, c.Replayed = l.work.To, !behind
-	if c.Replayed {
-		if c.Commit, err = l.replayMissing(commits, c.Onto); err != nil {
-			return err
-		}
 	}
 	if c.Commit, err = l.withoutHidden(c); err != nil {
 		return err
 	}
-	if commits, err = l.repo.Log(l.ctx, c.Commit, c.Onto); err != nil {
+	commits, err := l.repo.Log(l.ctx, c.Commit, c.Onto)
+	if err != nil {
 		return err
+	}
+	if c.Squash && len(commits) > 1 || c.Message != "" && len(commits) > 0 {
+		one := asOne(commits, c.Commit+"^{tree}", c.Onto)
+		one.Message = commitmsg.Join(c.Message, messagesOf(commits))
+		if one.ID, err = l.repo.Write(l.ctx, one); err != nil {
+			return err
+		}
+		c.Commit, commits = one.ID, []git.Commit{one}
 	}
 	c.Commits = len(commits)
 	if c.Signed && len(commits) > 0 {
@@ -86,26 +90,82 @@ func (l *landing) build(c *candidate) error {
 	return err
 }
 
-// replayMissing leaves out what onto has already in other commits: an earlier partial landing, or an earlier
-// run of the chain, perhaps through a squash merge.
-func (l *landing) replayMissing(commits []git.Commit, onto string) (string, error) {
+func messagesOf(commits []git.Commit) (messages []string) {
+	for _, c := range commits {
+		messages = append(messages, c.Message)
+	}
+	return messages
+}
+
+// onTop gives the commit that has the candidate's work on top of its base: the work's own if it can, and else a replay.
+func (l *landing) onTop(c *candidate) (string, error) {
+	commits, err := l.repo.Log(l.ctx, l.work.To, c.Onto, l.work.Start)
+	last := slices.IndexFunc(commits, func(commit git.Commit) bool { return commit.ID == c.Source })
+	if err != nil || last < 0 {
+		return c.Onto, err
+	}
+	reworded, err := l.reword(commits)
+	if err != nil {
+		return "", err
+	}
+	var picked map[string]bool
+	if l.work.Run != nil {
+		ids := make([]string, len(commits))
+		for i, commit := range commits {
+			ids[i] = commit.ID
+		}
+		if picked, err = l.work.Picked(l.ctx, l.store, c.Onto, ids); err != nil {
+			return "", err
+		}
+	}
+	there := func(commit git.Commit) bool { return picked[commit.ID] }
+	wanted := func(commit git.Commit) bool { return c.Picked == nil || slices.Contains(c.Picked, commit.ID) }
+	leftOut := func(commit git.Commit) bool { return there(commit) || !wanted(commit) }
+
+	// Without the start, the base has dropped commits that a fast-forward would bring back.
+	behind, err := l.repo.Contains(l.ctx, c.Source, c.Onto)
+	if behind {
+		behind, err = l.repo.Contains(l.ctx, c.Onto, l.work.Start)
+	}
+	c.Replayed = !behind || slices.ContainsFunc(commits[:last+1], leftOut)
+	switch {
+	case err != nil:
+		return "", err
+	case !c.Replayed && len(reworded) > 0:
+		return l.rewrite(commits, reworded)
+	case !c.Replayed:
+		return c.Source, nil
+	}
+	from, commits, err := l.skipLanded(commits, c.Onto)
+	if err != nil {
+		return "", err
+	}
+	if slices.ContainsFunc(commits, leftOut) {
+		return l.replayPart(from, commits, c.Onto, there, wanted)
+	}
+	return l.replay(from, commits, c.Onto)
+}
+
+// skipLanded leaves out the start of the work, if onto has that already in other commits: an earlier partial landing, or an earlier
+// run of the chain, perhaps through a squash merge. The rest is a change to from.
+func (l *landing) skipLanded(commits []git.Commit, onto string) (from string, rest []git.Commit, err error) {
 	// Each commit is compared from the last that is there. From the start, one that only takes something back would seem to be there too.
-	from, next := l.forkOf(l.work.Start, l.work.To, onto), 0
+	from, rest = l.forkOf(l.work.Start, l.work.To, onto), commits
 	for i, c := range commits {
 		copies, err := store.Get(l.store, func(tx *store.Tx) ([]string, error) { return work.Copies(tx, c.ID) })
 		if err != nil {
-			return "", err
+			return "", nil, err
 		}
 		if len(copies) == 0 && c.ID != l.work.To {
 			continue
 		}
 		if there, err := l.has(onto, from, c.ID, copies); err != nil {
-			return "", err
+			return "", nil, err
 		} else if there {
-			from, next = c.ID, i+1
+			from, rest = c.ID, commits[i+1:]
 		}
 	}
-	return l.replay(from, commits[next:], onto)
+	return from, rest, nil
 }
 
 // has reports whether onto has one of a commit's copies, or all that has changed between from and that commit.

@@ -4,7 +4,9 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+	"strings"
 
+	"oarlock/internal/plan"
 	"oarlock/internal/problem"
 	"oarlock/internal/project"
 	"oarlock/internal/text"
@@ -16,6 +18,9 @@ const maxNamed = 5
 
 // loadWork finds what is to land and what it is held to, and refuses work that is not ready.
 func (l *landing) loadWork(held *work.Held) error {
+	if l.Task != "" {
+		return l.loadTask(held)
+	}
 	now, moved, err := held.Current(l.ctx, l.store)
 	if err != nil {
 		return err
@@ -23,29 +28,39 @@ func (l *landing) loadWork(held *work.Held) error {
 	l.work, l.site = now, now.Site()
 	l.repo = l.site.Checkout
 	l.result.Warnings = append(l.result.Warnings, slices.Concat(moved, held.Stranded, now.Warnings())...)
-	if err := cmp.Or(l.checkShown(), l.checkFinished()); err != nil {
+	if err := cmp.Or(l.checkShown(now.To), l.checkFinished()); err != nil {
 		return err
 	}
 	if l.rules, err = now.Rules(l.store); err != nil {
 		return err
 	}
-	l.byProof = l.site.Origin.Single && l.rules.Verify == ""
-	if l.byProof {
-		l.rules.Verify, now.Verified = l.rules.Tasks[0].Proof, held.To
-		env := make(map[string]string)
-		maps.Copy(env, l.rules.Env)
-		maps.Copy(env, l.rules.Tasks[0].Env)
-		l.rules.Env = env
+	if l.site.Origin.Single && l.rules.Verify == "" {
+		l.verifyByProof(&l.rules.Tasks[0])
+		now.Verified = held.To
 	}
 	return nil
 }
 
+func (l *landing) verifyByProof(t *plan.Task) {
+	env := map[string]string{"OARLOCK_TASK": t.ID}
+	maps.Copy(env, l.rules.Env)
+	maps.Copy(env, t.Env)
+	if t.Group != "" {
+		for name, value := range env {
+			env[name] = strings.NewReplacer("${item}", t.Item, "${OARLOCK_ITEM}", t.Item).Replace(value)
+		}
+		env["OARLOCK_ITEM"] = t.Item
+	}
+	l.byProof = true
+	l.rules.Verify, l.rules.Env, l.rules.Teardown = t.Proof, env, t.Teardown
+}
+
 // checkShown compares files, since a seal gives what was shown as a tree a commit of its own.
-func (l *landing) checkShown() error {
-	if l.Shown == "" || l.Shown == l.work.To {
+func (l *landing) checkShown(work string) error {
+	if l.Shown == "" || l.Shown == work {
 		return nil
 	}
-	now, err := l.repo.TreeOf(l.ctx, l.work.To)
+	now, err := l.repo.TreeOf(l.ctx, work)
 	if shown, _ := l.repo.TreeOf(l.ctx, l.Shown); err != nil || shown == now { // what git does not know is not the work
 		return err
 	}

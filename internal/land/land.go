@@ -36,6 +36,7 @@ const (
 
 // Options say how to land. The zero value fast-forwards the base, for the person.
 type Options struct {
+	Task    string // of a run, to land with what it needs and without the rest
 	Partial bool   // also land a run or a job that did not succeed
 	Onto    string // the branch to land on, in place of the base
 	// AllowProtected lands a change to protected files on purpose.
@@ -43,9 +44,14 @@ type Options struct {
 	// Shown, if set, is the commit or the tree that the person has read. Work that has other files by now is refused.
 	Shown string
 
+	Squash  bool   // as one commit
+	Message string // of that commit, and so it implies Squash
+
 	Push   bool   // to a branch of the remote, and leave the base alone
 	PR     bool   // push, and open or update a pull request
 	Draft  bool   // open it as a draft
+	Title  string // of the pull request, in place of one from the commits
+	Body   string // in place of what its body says of them
 	Branch string // the remote's; default: the one pushed before, or else the work's own
 	Remote string // default: the base's
 
@@ -85,10 +91,12 @@ type landing struct {
 	write func(func(*store.Tx) error) error
 
 	// work is as it is now. The commits after its Start, up to its To, are the ones to land.
-	work  *work.Work
+	work *work.Work
+	// part is set if only some of a run's tasks land.
+	part  *part
 	site  step.Site
 	rules *plan.Plan
-	// byProof says that the proof of a run of one task stands in for the verify that it lacks.
+	// byProof says that the proof of a task that lands alone stands in for the verify that it lacks.
 	byProof bool
 	// repo is the checkout that the work was started in, whose settings and hooks count; bare if that is gone.
 	repo git.Checkout
@@ -97,16 +105,17 @@ type landing struct {
 	leftOut  bool
 
 	github  forge.GitHub
+	key     string // of the journal
 	journal journal
 	result  Result
 }
 
 // Land takes the work of a run or a worktree job to its base, or to a remote. Ending ctx stops its verify.
 func Land(ctx context.Context, st *store.Store, of store.Subject, opts Options) (*Result, error) {
-	if err := opts.check(); err != nil {
+	if err := opts.Check(); err != nil {
 		return nil, err
 	}
-	held, err := work.Hold(ctx, st, of, "land")
+	held, err := hold(ctx, st, of, opts.Task)
 	if err != nil {
 		return nil, err
 	}
@@ -117,7 +126,7 @@ func Land(ctx context.Context, st *store.Store, of store.Subject, opts Options) 
 	case err == nil:
 		return &l.result, nil
 	case ctx.Err() != nil:
-		return nil, problem.New(problem.Failed, "the landing of %s was stopped", of.Name).WithHint("nothing is lost; run the same command to continue")
+		return nil, problem.New(problem.Failed, "the landing of %s was stopped", l.work.Name).WithHint("nothing is lost; run the same command to continue")
 	case problem.Of(err).Code.ExitStatus() == problem.Usage.ExitStatus(), problem.Is(err, Changed):
 		return nil, err // that is about the command, and not the work
 	default:
@@ -126,11 +135,18 @@ func Land(ctx context.Context, st *store.Store, of store.Subject, opts Options) 
 	}
 }
 
+func hold(ctx context.Context, st *store.Store, of store.Subject, task string) (*work.Held, error) {
+	if task != "" {
+		return work.HoldTasks(ctx, st, of)
+	}
+	return work.Hold(ctx, st, of, "land")
+}
+
 func (l *landing) land(held *work.Held) error {
 	if err := l.loadWork(held); err != nil {
 		return err
 	}
-	if err := l.readJournal(); err != nil {
+	if err := l.readJournals(); err != nil {
 		return err
 	}
 	to := l.toBase
@@ -140,10 +156,17 @@ func (l *landing) land(held *work.Held) error {
 	return cmp.Or(to(), l.abandonVerify())
 }
 
-func (o Options) check() error {
+// Check refuses options that do not go together.
+func (o Options) Check() error {
 	switch {
 	case o.Draft && !o.PR:
 		return problem.New(problem.Usage, "--draft is for a pull request").WithHint("add --pr")
+	case (o.Title != "" || o.Body != "") && !o.PR:
+		return problem.New(problem.Usage, "a title and a body are for a pull request").WithHint("add --pr, or give the commit a message with -m")
+	case len(o.Body) > MaxBody:
+		return problem.New(problem.Usage, "the body has more than %d bytes, and would not fit a pull request", MaxBody)
+	case o.Message != "" && strings.TrimSpace(o.Message) == "", o.Title != "" && strings.TrimSpace(o.Title) == "":
+		return problem.New(problem.Usage, "the message or the title is empty").WithHint("give one, or leave the flag out")
 	case (o.Branch != "" || o.Remote != "") && !o.PR && !o.Push:
 		return problem.New(problem.Usage, "--branch and --remote say where to push").
 			WithHint("add --pr or --push, or name a local branch to land on with --onto")
@@ -180,12 +203,20 @@ func (l *landing) record(how work.How) error {
 		if err := l.recordChain(tx, strings.Fields(chained), landed); err != nil {
 			return err
 		}
-		changed, err := work.NoteLanding(tx, w.UUID, landed)
-		if err := errors.Join(err, l.noteCopy(tx, w.To)); err != nil || !changed && r.Already {
+		changed, err := l.noteLanding(tx, landed)
+		if err != nil || !changed && r.Already {
 			return err
 		}
-		return tx.Emit(work.EventLanded, w.Subject, store.Data{"how": r.How, "base": r.Base, "commit": r.Commit, "branch": r.Branch, "url": r.URL})
+		return tx.Emit(work.EventLanded, w.Owner(), w.EventData(store.Data{"how": r.How, "base": r.Base, "commit": r.Commit, "branch": r.Branch, "url": r.URL}))
 	})
+}
+
+func (l *landing) noteLanding(tx *store.Tx, landed work.Landing) (changed bool, err error) {
+	if l.part != nil {
+		return l.noteTasks(tx, landed)
+	}
+	changed, err = work.NoteLanding(tx, l.work.UUID, landed)
+	return changed, errors.Join(err, l.noteCopy(tx, l.work.To))
 }
 
 func (l *landing) noteCopy(tx *store.Tx, source string) error {
@@ -215,11 +246,14 @@ type journal struct {
 	Candidate *candidate    `json:"candidate,omitzero"`
 	Verify    *verification `json:"verify,omitzero"` // while the candidate's is under way
 	// The choices of the last push, and every commit that a push was begun with.
-	Onto   string   `json:"onto,omitzero"`
-	Branch string   `json:"branch,omitzero"`
-	Remote string   `json:"remote,omitzero"`
-	Pushed []string `json:"pushed,omitzero"`
-	Issue  string   `json:"issue,omitzero"` // a job's; a run has it in its origin
+	Onto    string   `json:"onto,omitzero"`
+	Branch  string   `json:"branch,omitzero"`
+	Remote  string   `json:"remote,omitzero"`
+	Squash  bool     `json:"squash,omitzero"`
+	Message string   `json:"message,omitzero"`
+	Body    string   `json:"body,omitzero"`
+	Pushed  []string `json:"pushed,omitzero"`
+	Issue   string   `json:"issue,omitzero"` // a job's; a run has it in its origin
 }
 
 // NoteIssue records the address of the issue that a new job works on, for its pull request to close.
@@ -231,20 +265,43 @@ func NoteIssue(st *store.Store, job, address string) error {
 
 // Forget drops what is kept of the landing of a run or a job that is being removed.
 func Forget(tx *store.Tx, uuid string) error {
-	return errors.Join(work.Forget(tx, uuid), tx.Do("DELETE FROM land_journals WHERE owner = ?", uuid))
+	return errors.Join(work.Forget(tx, uuid), tx.Do("DELETE FROM land_journals WHERE "+work.OwnedBy, uuid))
 }
 
-func (l *landing) readJournal() error {
-	return l.store.Read(func(tx *store.Tx) error {
-		return tx.QueryRow("SELECT (SELECT journal FROM land_journals WHERE owner = ?)", l.work.UUID).Scan(store.JSON(&l.journal))
+// readJournals reads the landing's own. A run's tasks share one worktree for verify, so it ends what a killed landing of another has left.
+func (l *landing) readJournals() error {
+	type row struct {
+		key     string
+		journal journal
+	}
+	l.key = work.Key(l.work.UUID, l.work.Task)
+	rows, err := store.Get(l.store, func(tx *store.Tx) ([]row, error) {
+		return store.All(tx, func(r *row) []any { return []any{&r.key, store.JSON(&r.journal)} },
+			"SELECT owner, journal FROM land_journals WHERE "+work.OwnedBy, l.work.UUID)
 	})
+	for _, r := range rows {
+		if r.key == l.key {
+			l.journal = r.journal
+			continue
+		}
+		other := *l
+		other.key, other.journal = r.key, r.journal
+		err = errors.Join(err, other.abandonVerify())
+		l.result.Warnings = other.result.Warnings
+	}
+	return err
 }
 
 // save also records what the candidate stands for. Whoever later finds it on a branch knows that the work is there.
 func (l *landing) save() error {
 	return l.write(func(tx *store.Tx) error {
 		c := l.journal.Candidate
-		return errors.Join(tx.Do("INSERT OR REPLACE INTO land_journals VALUES (?, ?, ?)", l.work.UUID, l.work.Repo, store.JSON(l.journal)),
-			work.NoteCopy(tx, l.work.Repo, c.Source, c.Commit))
+		if err := tx.Do("INSERT OR REPLACE INTO land_journals VALUES (?, ?, ?)", l.key, l.work.Repo, store.JSON(l.journal)); err != nil {
+			return err
+		}
+		if c.Picked != nil {
+			return work.NotePicked(tx, l.work.Repo, c.Picked, c.Commit)
+		}
+		return work.NoteCopy(tx, l.work.Repo, c.Source, c.Commit)
 	})
 }

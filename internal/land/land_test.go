@@ -12,6 +12,8 @@ import (
 	"testing"
 
 	"oarlock/internal/doctor"
+	"oarlock/internal/land"
+	"oarlock/internal/problem"
 	"oarlock/internal/run"
 	. "oarlock/internal/testkit"
 	"oarlock/internal/work"
@@ -131,4 +133,85 @@ func TestAMergeByHandCountsAsLanded(t *testing.T) {
 		w.Git("merge", "-q", "--no-edit", r.Branch)
 		Equal(t, r.Name+" after its merge", landed(w, r), true)
 	}
+}
+
+func deliveries(w *World, name string) string {
+	w.T.Helper()
+	type delivered struct{ Delivery struct{ State string } }
+	var r struct {
+		delivered
+		Tasks []delivered
+	}
+	w.JSON(&r, "show", name)
+	states := r.Delivery.State + ":"
+	for _, t := range r.Tasks {
+		states += " " + t.Delivery.State
+	}
+	return states
+}
+
+func threeTasks(w *World) {
+	w.Write("../plan.yaml", `{name: night, concurrency: 1, verify: 'ls *.txt | xargs >> "$HOME/verified"',
+  tasks: [{id: a, run: echo a > a.txt}, {id: b, run: echo b > b.txt}, {id: c, run: echo c > c.txt}]}`)
+	w.OK("run", "../plan.yaml")
+}
+
+func TestATasksLandingThatIsKilledAtAnyStepLandsNothingTwice(t *testing.T) {
+	for _, point := range []string{"land.built", "run.job-started", "land.verified", "land.move-recorded", "land.swapped", "land.moved"} {
+		t.Run(point, func(t *testing.T) {
+			t.Parallel()
+			w := New(t)
+			threeTasks(w)
+			Equal(t, "exit of the killed landing", w.With("OARLOCK_FAILPOINT="+point+":1").Run("land", "night/b").Status, -1)
+			if point == "land.moved" {
+				Equal(t, "deliveries after the kill", deliveries(w, "night"), "none: none landed none")
+				Contains(t, w.Read("../home/verified"), "\nb.txt\n")
+			} else {
+				Equal(t, "deliveries after the kill", deliveries(w, "night"), "none: none none none")
+			}
+			w.OK("land", "night/c")
+			w.OK("land", "night")
+			Equal(t, "commits", w.Git("rev-list", "--count", "main"), "4")
+			Equal(t, "deliveries", deliveries(w, "night"), "landed: landed landed landed")
+			nothingIsLeft(w)
+		})
+	}
+}
+
+func TestPushedTasksAreKeptUntilTheirBranchesAreMerged(t *testing.T) {
+	t.Parallel()
+	w := New(t)
+	w.Sh("git clone -q --bare . ../remote.git && git remote add origin ../remote.git && git clone -q ../remote.git ../peer")
+	threeTasks(w)
+	w.OK("land", "night/b", "--push")
+	Equal(t, "pushed files", w.Git("diff", "--name-only", "main", "origin/oarlock/night-b"), "b.txt")
+	Equal(t, "deliveries", deliveries(w, "night"), "none: none pushed none")
+	Contains(t, w.OK("land", "night/b", "--push"), "up to date")
+	w.OK("land", "night/a", "night/c", "--push")
+	w.OK("gc", "--all")
+	Equal(t, "deliveries after gc", deliveries(w, "night"), "pushed: pushed pushed pushed")
+
+	const squash = "(cd ../peer && git fetch -q && git merge -q --squash origin/oarlock/night-%s && git commit -qm Squashed && git push -q) && git fetch -q"
+	w.Sh(fmt.Sprintf(squash, "b"))
+	Equal(t, "deliveries after a squash", deliveries(w, "night"), "pushed: pushed landed pushed")
+	w.Sh("cd ../peer && echo edited > b.txt && git commit -qam Edit && git push -q")
+	w.OK("land", "night", "--push")
+	Equal(t, "files of the rest", w.Git("diff", "--name-only", "origin/main", "origin/oarlock/night"), "a.txt\nc.txt")
+
+	w.Sh(fmt.Sprintf(squash, "a") + " && " + fmt.Sprintf(squash, "c"))
+	Equal(t, "deliveries at the end", deliveries(w, "night"), "landed: landed landed landed")
+	w.OK("gc", "--all")
+	Equal(t, "exit of show after gc", w.Run("show", "night").Status, 2)
+}
+
+func TestWorkThatHasChangedSinceItWasShownDoesNotLand(t *testing.T) {
+	t.Parallel()
+	w := New(t)
+	r := finish(w, "one", "true")
+	for _, task := range []string{"", "a"} {
+		_, err := land.Land(t.Context(), w.Store(), r.Subject(), land.Options{Task: task, Shown: r.BaseCommit})
+		Equal(t, "refused as changed", problem.Is(err, land.Changed), true)
+	}
+	Must(land.Land(t.Context(), w.Store(), r.Subject(), land.Options{Task: "a", Shown: w.Git("rev-parse", r.Tip+"^{tree}")}))(t)
+	Equal(t, "landed", landed(w, r), true)
 }

@@ -47,8 +47,10 @@ func (l *landing) publish(pr *forge.PullRequest, c *candidate) error {
 		pr.Title, pr.Body, pr.Base, pr.Draft = title, body, l.result.Base, l.Draft
 		pr.URL, err = l.github.Create(l.ctx, *pr)
 		l.result.Opened = true
+	case l.Title != "":
+		err = l.github.Edit(l.ctx, pr.URL, title, withSection(pr.Body, body))
 	case withSection(pr.Body, body) != pr.Body:
-		err = l.github.SetBody(l.ctx, pr.URL, withSection(pr.Body, body))
+		err = l.github.Edit(l.ctx, pr.URL, "", withSection(pr.Body, body))
 	}
 	if err != nil {
 		p := problem.Of(err)

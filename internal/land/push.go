@@ -17,6 +17,7 @@ import (
 
 // toRemote pushes the work on top of the remote's base, and sees to its pull request.
 func (l *landing) toRemote() error {
+	l.Squash, l.Message, l.Body = l.Squash || l.journal.Squash, cmp.Or(l.Message, l.journal.Message), cmp.Or(l.Body, l.journal.Body)
 	if err := l.chooseRemote(); err != nil {
 		return err
 	}
@@ -27,7 +28,7 @@ func (l *landing) toRemote() error {
 		if pr, err = l.findPullRequest(); err != nil {
 			return err
 		}
-		if c := l.journal.Candidate; pr.State == forge.Merged && c != nil && c.Source == l.work.To && slices.Contains(l.journal.Pushed, c.Commit) {
+		if c := l.journal.Candidate; pr.State == forge.Merged && l.isOfThisWork(c) && slices.Contains(l.journal.Pushed, c.Commit) {
 			l.result.URL = store.Text(pr.URL)
 			return l.nothingToLand(pr.Commit, work.MergedThere)
 		}
@@ -90,7 +91,11 @@ func (l *landing) chooseRemote() error {
 	if len(remotes) > 1 {
 		l.github.Repo = l.setting("remote." + l.upstream + ".url")
 	}
-	branch := cmp.Or(l.Branch, l.journal.Branch, l.work.Branch)
+	own := l.work.Branch
+	if l.part != nil {
+		own += "-" + l.work.Task // git takes no branch under the name of another
+	}
+	branch := cmp.Or(l.Branch, l.journal.Branch, own)
 	if _, err := l.repo.Run(l.ctx, "check-ref-format", git.BranchRef(branch)); err != nil || strings.HasPrefix(branch, "-") {
 		return problem.New(problem.Usage, "git takes no branch named %q", branch).WithHint("give another --branch")
 	}
@@ -148,7 +153,7 @@ func (l *landing) remoteTip(c *candidate) (string, error) {
 		}
 	}
 	// A cluster leaves the branch at the run's own tip.
-	if at == "" || at == l.work.To || slices.Contains(l.journal.Pushed, at) {
+	if at == "" || at == l.work.To && l.part == nil || slices.Contains(l.journal.Pushed, at) {
 		return at, nil
 	}
 	// The error for a commit that this repository has never seen means no.
@@ -176,6 +181,7 @@ func (l *landing) push(c *candidate) error {
 		l.journal.Pushed = append(l.journal.Pushed, c.Commit)
 	}
 	l.journal.Onto, l.journal.Branch, l.journal.Remote = l.Onto, string(l.result.Branch), cmp.Or(l.Remote, l.journal.Remote)
+	l.journal.Squash, l.journal.Message, l.journal.Body = l.Squash, l.Message, l.Body
 	if err := l.save(); err != nil {
 		return err
 	}

@@ -3,6 +3,7 @@ package land
 import (
 	"os"
 	"slices"
+	"strings"
 
 	"oarlock/internal/git"
 	"oarlock/internal/problem"
@@ -23,7 +24,7 @@ func (l *landing) replay(from string, commits []git.Commit, onto string) (string
 		return "", err
 	}
 	if !hasMerge && len(commits) > 1 {
-		if tip, tree, err := l.replayEach(commits, onto); err != nil || tip != "" && (!whole.Clean || tree == whole.Tree) {
+		if tip, each, err := l.replayEach(commits, onto); err != nil || tip != "" && (!whole.Clean || each.Tree == whole.Tree) {
 			return tip, err
 		}
 	}
@@ -45,15 +46,16 @@ func (l *landing) forkOf(from, tip, onto string) string {
 	return from
 }
 
-// replayEach gives the last copy and its tree, or nothing after a conflict.
-func (l *landing) replayEach(commits []git.Commit, onto string) (tip, tree string, err error) {
-	if tree, err = l.repo.TreeOf(l.ctx, onto); err != nil {
-		return "", "", err
+// replayEach gives the last copy and its files, or no commit and the first conflict.
+func (l *landing) replayEach(commits []git.Commit, onto string) (tip string, files git.Merge, err error) {
+	tree, err := l.repo.TreeOf(l.ctx, onto)
+	if err != nil {
+		return "", files, err
 	}
 	for _, c := range commits {
 		merged, err := l.repo.Apply(l.ctx, c.Parents[0], c.ID, onto)
 		if err != nil || !merged.Clean {
-			return "", "", err
+			return "", merged, err
 		}
 		if merged.Tree == tree {
 			continue
@@ -61,10 +63,10 @@ func (l *landing) replayEach(commits []git.Commit, onto string) (tip, tree strin
 		tree = merged.Tree
 		c.Tree, c.Parents = tree, []string{onto}
 		if onto, err = l.repo.Write(l.ctx, c); err != nil {
-			return "", "", err
+			return "", files, err
 		}
 	}
-	return onto, tree, nil
+	return onto, git.Merge{Tree: tree, Clean: true}, nil
 }
 
 // asOne is a commit with the messages of several, and the author of the last.
@@ -95,6 +97,9 @@ func (l *landing) byHand() string {
 	const safe = "nothing has changed; "
 	_, gone := os.Stat(l.work.Worktree)
 	switch {
+	case l.part != nil:
+		return safe + "if it builds on a task that it does not list under needs, land that first, or all with: oarlock land " + l.work.Run.Name +
+			"; else fix it by hand, starting on " + l.target() + " with: git cherry-pick " + shortened(l.work.Commits(l.work.Task))
 	case gone == nil:
 		return safe + "in " + l.work.Worktree + " run: " + text.Shell("git", "rebase", l.target()) + ", fix and commit it, and land again"
 	case l.result.Remote == "":
@@ -103,4 +108,12 @@ func (l *landing) byHand() string {
 		return safe + "it began on commits that " + l.target() + " lacks, so push those first"
 	}
 	return safe + "fix it by hand, starting with: git switch -c " + l.work.Name + " " + l.work.Branch + " && " + text.Shell("git", "rebase", l.target())
+}
+
+func shortened(commits []string) string {
+	var short []string
+	for _, commit := range commits {
+		short = append(short, commit[:12])
+	}
+	return strings.Join(short, " ")
 }

@@ -26,7 +26,7 @@ type verification struct {
 // verify proves a candidate, unless the run has proven those very files.
 func (l *landing) verify(c *candidate) error {
 	command := l.rules.Verify
-	if l.work.Verified == l.work.To && !c.Replayed || command == "" {
+	if l.work.Verified == c.Source && !c.Replayed || command == "" {
 		c.PassedBy = command
 	}
 	if c.PassedBy == command {
@@ -43,7 +43,7 @@ func (l *landing) verify(c *candidate) error {
 	if refusal == nil {
 		c.PassedBy = command
 	}
-	return cmp.Or(l.abandonVerify(), refusal)
+	return cmp.Or(l.abandonVerify(), refusal, l.checkStillThere())
 }
 
 // judge blames the work as the merge queue does a task: only if it has failed twice on top of files that pass.
@@ -54,7 +54,11 @@ func (l *landing) judge(c *candidate) (refusal, err error) {
 		}
 	}
 	if l.journal.Verify == nil {
-		l.journal.Verify = &verification{CheckState: board.CheckState{Place: board.Place{Worktree: verifyWorktree}}, Verdicts: map[string]board.Verdicts{}}
+		place := board.Place{Worktree: verifyWorktree}
+		if l.part != nil {
+			place.Worktree = board.TaskLandingWorktree
+		}
+		l.journal.Verify = &verification{CheckState: board.CheckState{Place: place}, Verdicts: map[string]board.Verdicts{}}
 	}
 	for v := l.journal.Verify; ; {
 		work, base := v.Verdicts[c.Commit], v.Verdicts[c.Onto]
@@ -121,7 +125,7 @@ func (l *landing) abandonVerify() error {
 	if _, err := l.check(stopped); err != nil {
 		return err
 	}
-	own := step.WorktreePath(l.store, l.site, verifyWorktree)
+	own := step.WorktreePath(l.store, l.site, cmp.Or(l.journal.Verify.Place.Worktree, verifyWorktree))
 	if err := step.NewSteps(l.store).Release(context.WithoutCancel(l.ctx), l.site, func(path string) bool { return path != own }); err != nil {
 		l.warn("the worktree of verify could not be removed: %v; try again with: oarlock gc", err)
 	}

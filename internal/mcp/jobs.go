@@ -25,7 +25,7 @@ func (s *server) addJobTools() {
 	addTool(s, "wait", reads, "Wait for a job, a run or a task to end, and get its record.", wait)
 	addTool(s, "stop", runs, "Stop a job, a run or a task that you started.", stop)
 	addTool(s, "resume", runs, "Let a job, a run or a task that you started continue, perhaps with another prompt.", resume)
-	addTool(s, "land", runs, "Take the work of a worktree job or a run that you started to its base branch, verified.", landWork)
+	addTool(s, "land", runs, "Take the work of a worktree job, a run or a task that you started to its base branch or a pull request, verified.", landWork)
 }
 
 const (
@@ -136,11 +136,23 @@ func resume(ctx context.Context, c *control.Control, in resumeInput) (any, error
 
 type landInput struct {
 	nameInput
-	Partial bool `json:"partial,omitempty" jsonschema:"land what there is of work that did not succeed"`
+	Then    []string `json:"then,omitempty" jsonschema:"more names, to land in turn"`
+	Partial bool     `json:"partial,omitempty" jsonschema:"land what there is of work that did not succeed"`
+	Squash  bool     `json:"squash,omitempty" jsonschema:"as one commit"`
+	Message string   `json:"message,omitempty" jsonschema:"as one commit with this message"`
+	PR      bool     `json:"pr,omitempty" jsonschema:"push and open a pull request instead"`
+	Title   string   `json:"title,omitempty" jsonschema:"of the pull request"`
+	Body    string   `json:"body,omitempty" jsonschema:"of the pull request"`
 }
 
 func landWork(ctx context.Context, c *control.Control, in landInput) (any, error) {
-	return record(c.Land(ctx, in.Name, land.Options{Partial: in.Partial}))
+	opts := land.Options{Partial: in.Partial, Squash: in.Squash, Message: in.Message, PR: in.PR, Title: in.Title, Body: in.Body}
+	if len(in.Then) == 0 {
+		return record(c.Land(ctx, in.Name, opts))
+	}
+	var records []any
+	err := c.LandAll(ctx, append([]string{in.Name}, in.Then...), opts, func(r control.Result) { records = append(records, r.Record) })
+	return map[string]any{"landings": records}, err
 }
 
 type runInput struct {

@@ -34,7 +34,7 @@ type records struct {
 }
 
 // Gather lists the entries of a pack, and what to mask in them. Events and logs are read only as the entries are written.
-func Gather(ctx context.Context, s *store.Store, sel Selection) ([]Entry, *Secrets, error) {
+func Gather(ctx context.Context, s *store.Store, sel Selection) ([]Entry, *secret.Set, error) {
 	jobs := job.New(s)
 	var r records
 	var err error
@@ -74,7 +74,7 @@ func Gather(ctx context.Context, s *store.Store, sel Selection) ([]Entry, *Secre
 }
 
 // secrets adds those that stand in the records. No job here has had the env of a task that has not begun, or that ran on a worker.
-func (r *records) secrets(s *store.Store) (*Secrets, error) {
+func (r *records) secrets(s *store.Store) (*secret.Set, error) {
 	var variables []string
 	for _, j := range r.jobs {
 		variables = append(variables, j.Spec.Vars...)
@@ -94,7 +94,7 @@ func (r *records) secrets(s *store.Store) (*Secrets, error) {
 			}
 		}
 	}
-	return LoadSecrets(s, secret.InVariables(slices.Compact(slices.Sorted(slices.Values(variables))))...)
+	return secret.Load(s, secret.InVariables(slices.Compact(slices.Sorted(slices.Values(variables))))...)
 }
 
 func (r *records) addAll(ctx context.Context, jobs *job.Jobs, repo *string) error {

@@ -19,6 +19,7 @@ import (
 	"github.com/google/renameio/v2"
 
 	"oarlock/internal/problem"
+	"oarlock/internal/secret"
 )
 
 // Entry is a file to be packed. Write is called once.
@@ -31,7 +32,7 @@ type Entry struct {
 //
 // The manifest comes first and needs every digest, and a log may change between two readings.
 // So the masked entries wait in a nameless file beside the pack.
-func Write(ctx context.Context, file string, entries []Entry, secrets *Secrets) (m *Manifest, masked int, err error) {
+func Write(ctx context.Context, file string, entries []Entry, secrets *secret.Set) (m *Manifest, masked int, err error) {
 	if len(entries) >= MaxEntries {
 		return nil, 0, tooMuch(tooManyEntries())
 	}
@@ -76,20 +77,20 @@ func tooMuch(cause error) error {
 	return refuse("cannot make the pack: %w", cause).WithHint("pack one run or job, with: oarlock pack create NAME -o FILE")
 }
 
-func fillSpool(ctx context.Context, spool io.Writer, entries []Entry, secrets *Secrets) (m *Manifest, masked int, err error) {
+func fillSpool(ctx context.Context, spool io.Writer, entries []Entry, secrets *secret.Set) (m *Manifest, masked int, err error) {
 	m = &Manifest{Format: Format, Files: []File{}}
 	meter := &meter{ctx: ctx}
 	digest := sha256.New()
-	masker := secrets.masker(io.MultiWriter(meter, digest, spool))
+	masker := secrets.Masker(io.MultiWriter(meter, digest, spool))
 	for _, e := range entries {
 		start := meter.size
 		digest.Reset()
-		if err := cmp.Or(e.Write(masker), masker.end()); err != nil {
+		if err := cmp.Or(e.Write(masker), masker.End()); err != nil {
 			return nil, 0, fmt.Errorf("%s: %w", e.Path, err)
 		}
 		m.Files = append(m.Files, File{Path: e.Path, Size: meter.size - start, SHA256: hex.EncodeToString(digest.Sum(nil))})
 	}
-	return m, masker.count, nil
+	return m, masker.Count, nil
 }
 
 // meter counts what is written, and stops it at the limit or on an interrupt.

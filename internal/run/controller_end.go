@@ -30,7 +30,7 @@ func (c *controller) finish(ctx context.Context, status board.Status) error {
 	if err := c.lock.store.Read(c.lock.check); err != nil {
 		return err
 	}
-	if err := errors.Join(c.closeOpened(ctx), c.steps.Release(ctx, c.site, c.keeps())); err != nil {
+	if err := errors.Join(c.closeOpened(ctx), c.steps.Release(ctx, c.site, c.keepsWithLanding())); err != nil {
 		fmt.Fprintf(os.Stderr, "%s clean-up: %v\n", store.Now().Format(time.RFC3339), err)
 	}
 	failpoint.Hit("run.cleaned-up")
@@ -93,4 +93,10 @@ func (c *controller) checkSpace() {
 			return tx.Emit(LowOnSpace, c.lock.Run.Subject(), store.Data{"message": low.Error()})
 		})
 	}
+}
+
+// keepsWithLanding also leaves the worktree of a task's landing, which is land's to remove.
+func (c *controller) keepsWithLanding() func(path string) bool {
+	keeps, landing := c.keeps(), step.WorktreePath(c.lock.store, c.site, board.TaskLandingWorktree)
+	return func(path string) bool { return path == landing || keeps(path) }
 }

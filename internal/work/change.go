@@ -186,6 +186,9 @@ func (d *Diff) lookInto(ctx context.Context, st *store.Store, w *Work) error {
 
 // leaveOutLanded is for work that has continued since a landing. Work that has landed whole still shows all that it did.
 func (d *Diff) leaveOutLanded(ctx context.Context, st *store.Store, w *Work) error {
+	if w.Task != "" {
+		return nil
+	}
 	standings, err := Survey(ctx, st, []*Work{w})
 	if err != nil || standings[0].arrivedUpTo == "" {
 		return err

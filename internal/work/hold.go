@@ -64,13 +64,29 @@ func holdRun(ctx context.Context, st *store.Store, of store.Subject, command str
 	if err != nil {
 		return nil, err
 	}
-	r, err := run.Get(st, of.UUID)
+	held, err := HoldTasks(ctx, st, of)
 	if err != nil {
 		lock.Unlock()
 		return nil, err
 	}
-	r.Status = lock.Run.Status // the lock is ours, and no controller's
-	held := &Held{Work: OfRun(r), Write: lock.Write, Release: lock.Unlock}
+	held.Run.Status = lock.Run.Status // the lock is ours, and no controller's
+	unlock := held.Release
+	held.Work, held.Write, held.Release = OfRun(held.Run), lock.Write, func() { unlock(); lock.Unlock() }
+	return held, nil
+}
+
+// HoldTasks is Hold for the landing of some of a run's tasks. It leaves the run to its controller, so the others may be at work.
+func HoldTasks(ctx context.Context, st *store.Store, of store.Subject) (*Held, error) {
+	unlock, err := LockRun(st, of)
+	if err != nil {
+		return nil, err
+	}
+	r, err := run.Peek(st, of.UUID)
+	if err != nil {
+		unlock()
+		return nil, err
+	}
+	held := &Held{Work: OfRun(r), Write: st.Write, Release: unlock}
 	for _, t := range r.Tasks {
 		if t.Opened && hasEdits(ctx, st, string(t.Worktree)) {
 			held.Stranded = append(held.Stranded, fmt.Sprintf("your edits to task %s, in %s, have not been rechecked and do not land", t.ID, t.Worktree))
@@ -90,13 +106,21 @@ func hasEdits(ctx context.Context, st *store.Store, path string) bool {
 
 // LockJob keeps any other command from landing a job.
 func LockJob(st *store.Store, j *job.Job) (unlock func(), err error) {
-	folder := job.New(st).Folder(j.UUID)
+	return lockLanding(job.New(st).Folder(j.UUID), j.Subject())
+}
+
+// LockRun keeps any other command from landing a run or any of its tasks.
+func LockRun(st *store.Store, of store.Subject) (unlock func(), err error) {
+	return lockLanding(run.Dir(st, of.UUID), of)
+}
+
+func lockLanding(folder string, of store.Subject) (unlock func(), err error) {
 	if err := os.MkdirAll(folder, 0o700); err != nil {
 		return nil, err
 	}
 	lock, err := proc.TryLock(filepath.Join(folder, "land.lock"))
 	if errors.Is(err, proc.ErrLocked) {
-		return nil, problem.New(problem.LockBusy, "job %s is being landed by another command", j.Name).WithHint("try again when that has ended")
+		return nil, problem.New(problem.LockBusy, "%s %s is being landed by another command", of.Type, of.Name).WithHint("try again when that has ended")
 	} else if err != nil {
 		return nil, err
 	}

@@ -2,6 +2,7 @@ package work
 
 import (
 	"errors"
+	"strings"
 
 	"oarlock/internal/problem"
 	"oarlock/internal/store"
@@ -31,6 +32,7 @@ type Landing struct {
 	Base   store.Text
 	// Remote, Branch and URL are those of the last push.
 	Remote, Branch, URL store.Text
+	Pick                Pick // of a task
 }
 
 // Refusal is why the last landing did not happen.
@@ -41,7 +43,7 @@ type Refusal struct {
 }
 
 func (l *Landing) fields() []any {
-	return []any{&l.Commit, &l.How, &l.Base, &l.Remote, &l.Branch, &l.URL}
+	return []any{&l.Commit, &l.How, &l.Base, &l.Remote, &l.Branch, &l.URL, store.JSON(&l.Pick)}
 }
 
 // history is what the store has of one piece of work's landings. Either may be nil.
@@ -50,32 +52,53 @@ type history struct {
 	refusal *Refusal
 }
 
-func readHistory(tx *store.Tx, uuid string) (h history, err error) {
-	h.landing, err = store.One(tx, (*Landing).fields, "SELECT commit_id, how, base, remote, branch, url FROM landings WHERE owner = ?", uuid)
-	if err != nil {
-		return h, err
+// Key is the owner of the rows about a run or a job, or about one of the run's tasks.
+func Key(uuid, task string) string { return strings.TrimSuffix(uuid+"/"+task, "/") }
+
+// OwnedBy is the SQL condition for the rows of the run or the job whose uuid is ?1, and for those of its tasks.
+const OwnedBy = "owner >= ?1 AND owner < ?1 || '0'" // which follows the slash
+
+// readHistories gives them by task, and under "" that of the run or the job itself.
+func readHistories(tx *store.Tx, uuid string) (map[string]history, error) {
+	type row struct {
+		task string
+		Landing
+		Refusal
 	}
-	h.refusal, err = store.One(tx, func(r *Refusal) []any { return []any{&r.Commit, &r.Message, &r.Hint, &r.Time} },
-		"SELECT commit_id, message, hint, time FROM refusals WHERE owner = ?", uuid)
-	return h, err
+	const task = "SELECT substr(owner, length(?1) + 2), "
+	landings, err := store.All(tx, func(r *row) []any { return append([]any{&r.task}, r.fields()...) },
+		task+"commit_id, how, base, remote, branch, url, pick FROM landings WHERE "+OwnedBy, uuid)
+	if err != nil {
+		return nil, err
+	}
+	refusals, err := store.All(tx, func(r *row) []any { return []any{&r.task, &r.Refusal.Commit, &r.Message, &r.Hint, &r.Time} },
+		task+"commit_id, message, hint, time FROM refusals WHERE "+OwnedBy, uuid)
+	all := make(map[string]history)
+	for _, r := range landings {
+		all[r.task] = history{landing: &r.Landing}
+	}
+	for _, r := range refusals {
+		all[r.task] = history{all[r.task].landing, &r.Refusal}
+	}
+	return all, err
 }
 
-// NoteLanding records a landing for the run or the job with that uuid, and reports whether that is news.
-func NoteLanding(tx *store.Tx, uuid string, l Landing) (changed bool, err error) {
-	changed, err = tx.Change(`INSERT INTO landings (owner, time, commit_id, how, base, remote, branch, url)
-		VALUES (?, ?, ?, ?, ?, nullif(?, ''), nullif(?, ''), nullif(?, '')) ON CONFLICT DO UPDATE
-		SET commit_id = excluded.commit_id, how = excluded.how, base = excluded.base, time = excluded.time,
+// NoteLanding records a landing under a Key, and reports whether that is news.
+func NoteLanding(tx *store.Tx, key string, l Landing) (changed bool, err error) {
+	changed, err = tx.Change(`INSERT INTO landings (owner, time, commit_id, how, base, remote, branch, url, pick)
+		VALUES (?, ?, ?, ?, ?, nullif(?, ''), nullif(?, ''), nullif(?, ''), ?) ON CONFLICT DO UPDATE
+		SET commit_id = excluded.commit_id, how = excluded.how, base = excluded.base, time = excluded.time, pick = excluded.pick,
 			remote = coalesce(excluded.remote, remote), branch = coalesce(excluded.branch, branch), url = coalesce(excluded.url, url)
-		WHERE (commit_id, how, base) IS NOT (excluded.commit_id, excluded.how, excluded.base)
+		WHERE (commit_id, how, base) IS NOT (excluded.commit_id, excluded.how, excluded.base) OR excluded.pick <> pick
 			OR excluded.branch IS NOT NULL AND (remote, branch) IS NOT (excluded.remote, excluded.branch) OR excluded.url IS NOT NULL AND url IS NOT excluded.url`,
-		uuid, tx.Now, l.Commit, l.How, string(l.Base), string(l.Remote), string(l.Branch), string(l.URL))
-	return changed, errors.Join(err, tx.Do("DELETE FROM refusals WHERE owner = ?", uuid))
+		key, tx.Now, l.Commit, l.How, string(l.Base), string(l.Remote), string(l.Branch), string(l.URL), store.JSON(l.Pick))
+	return changed, errors.Join(err, tx.Do("DELETE FROM refusals WHERE owner = ?", key))
 }
 
 // NoteRefusal records why the work has not landed.
 func (w *Work) NoteRefusal(tx *store.Tx, p *problem.Error) error {
-	return errors.Join(tx.Do("INSERT OR REPLACE INTO refusals VALUES (?, ?, ?, ?, ?, ?)", w.UUID, w.Repo, w.To, p.Message, p.Hint, tx.Now),
-		tx.Emit(EventRefused, w.Subject, store.Data{"code": p.Code}))
+	return errors.Join(tx.Do("INSERT OR REPLACE INTO refusals VALUES (?, ?, ?, ?, ?, ?)", Key(w.UUID, w.Task), w.Repo, w.lastCommit(), p.Message, p.Hint, tx.Now),
+		tx.Emit(EventRefused, w.Owner(), w.EventData(store.Data{"code": p.Code})))
 }
 
 // NoteCopy records that one commit has all the work of another. Whoever finds the copy on a branch knows that the work is there.
@@ -90,7 +113,7 @@ func Copies(tx *store.Tx, source string) ([]string, error) {
 
 // Forget drops what is kept of the landings of a run or a job that is being removed.
 func Forget(tx *store.Tx, uuid string) error {
-	return errors.Join(tx.Do("DELETE FROM landings WHERE owner = ?", uuid), tx.Do("DELETE FROM refusals WHERE owner = ?", uuid))
+	return errors.Join(tx.Do("DELETE FROM landings WHERE "+OwnedBy, uuid), tx.Do("DELETE FROM refusals WHERE "+OwnedBy, uuid))
 }
 
 // LastNews changes with each landing and each refusal.

@@ -5,7 +5,6 @@ import (
 
 	"oarlock/internal/job"
 	"oarlock/internal/run"
-	"oarlock/internal/run/board"
 	"oarlock/internal/store"
 )
 
@@ -13,7 +12,7 @@ import (
 // alone or in lists, and passes over anything else.
 func Complete(ctx context.Context, st *store.Store, records ...any) error {
 	var works []*Work
-	var tasks []func()
+	var tasks []func([]Standing)
 	for len(records) > 0 {
 		record := records[0]
 		records = records[1:]
@@ -45,21 +44,24 @@ func Complete(ctx context.Context, st *store.Store, records ...any) error {
 			if err != nil {
 				return err
 			}
-			r.Tasks = []board.Task{record.Task}
-			works, tasks = append(works, OfRun(r)), append(tasks, func() { record.Delivery = r.Tasks[0].Delivery })
+			at := len(works)
+			works, tasks = append(works, OfRun(r)), append(tasks, func(all []Standing) { record.Delivery = all[at].ofPart(record.ID) })
 		}
 	}
 	if len(works) == 0 {
 		return nil
 	}
 	standings, err := Survey(ctx, st, works)
+	if err != nil {
+		return err
+	}
 	for i, s := range standings {
 		works[i].Show(s)
 	}
 	for _, finish := range tasks {
-		finish()
+		finish(standings)
 	}
-	return err
+	return nil
 }
 
 // Standing is Survey for one piece of work, whose records also get their delivery.

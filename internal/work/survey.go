@@ -3,12 +3,12 @@ package work
 import (
 	"cmp"
 	"context"
-	"maps"
 	"slices"
 	"strings"
 
 	"oarlock/internal/delivery"
 	"oarlock/internal/git"
+	"oarlock/internal/run"
 	"oarlock/internal/store"
 )
 
@@ -22,21 +22,21 @@ type Standing struct {
 	// Unknown is why git could not be asked, as when the repository has moved. The work then counts as not landed.
 	Unknown error
 
-	states      map[string]delivery.State // of its tasks
-	arrivedUpTo string                    // the commit that its last landing took, if the base has that
+	tasks       map[string]Standing // by id
+	arrivedUpTo string              // the commit that its last landing took, if the base has that
 }
 
 // Waits reports that there is something to land, which has been neither landed nor pushed.
 func (s Standing) Waits() bool { return !s.Empty && s.Delivery.State == delivery.None }
 
-func (s Standing) ofPart(id string) *delivery.Record {
-	state, merged := s.states[id]
-	if !merged || state == delivery.None {
-		return &delivery.Record{State: delivery.None, Checks: delivery.NoChecks}
+func (s Standing) ofPart(id string) *delivery.Record { return new(s.ofTask(id).Delivery) }
+
+func (s Standing) ofTask(id string) Standing {
+	task, merged := s.tasks[id]
+	if !merged {
+		return Standing{Empty: true, Delivery: delivery.Record{State: delivery.None, Checks: delivery.NoChecks}, Unknown: s.Unknown}
 	}
-	part := s.Delivery
-	part.State = state
-	return &part
+	return task
 }
 
 // Surveyor is Survey for one store, or something that stands in for it.
@@ -46,15 +46,30 @@ type Surveyor func(context.Context, []*Work) ([]Standing, error)
 func Survey(ctx context.Context, st *store.Store, works []*Work) ([]Standing, error) {
 	all := make([]*surveyed, len(works))
 	byRepo := make(map[string][]*surveyed)
+	runs := make(map[string]*surveyed) // a task is surveyed with its run
+	for i, w := range works {
+		if w.Task == "" {
+			all[i] = &surveyed{Work: w}
+		} else if all[i] = runs[w.UUID]; all[i] == nil {
+			r, err := run.Peek(st, w.UUID)
+			if err != nil {
+				return nil, err
+			}
+			all[i] = &surveyed{Work: OfRun(r)}
+			runs[w.UUID] = all[i]
+		}
+	}
 	err := st.Read(func(tx *store.Tx) (err error) {
-		for i, w := range works {
-			s := &surveyed{Work: w, Standing: Standing{Tip: w.To}}
-			if s.history, err = readHistory(tx, w.UUID); err != nil {
+		for _, s := range all {
+			if s.histories != nil {
+				continue
+			}
+			if s.histories, err = readHistories(tx, s.UUID); err != nil {
 				return err
 			}
-			all[i] = s
-			if w.Stage != AtWork || s.landing != nil {
-				byRepo[w.Repo] = append(byRepo[w.Repo], s)
+			s.Tip, s.history = s.To, s.histories[""]
+			if s.Stage != AtWork || len(s.histories) > 0 {
+				byRepo[s.Repo] = append(byRepo[s.Repo], s)
 			}
 		}
 		return nil
@@ -70,7 +85,13 @@ func Survey(ctx context.Context, st *store.Store, works []*Work) ([]Standing, er
 	}
 	standings := make([]Standing, len(all))
 	for i, s := range all {
-		standings[i] = s.conclude()
+		if s.tasks == nil {
+			s.conclude()
+		}
+		standings[i] = s.Standing
+		if task := works[i].Task; task != "" {
+			standings[i] = s.ofTask(task)
+		}
 	}
 	return standings, nil
 }
@@ -80,13 +101,15 @@ type surveyed struct {
 	*Work
 	Standing
 	history
-	bases []string
+	histories map[string]history // as readHistories gives them
+	picks     picks
+	bases     []string
 	// copies has, for each commit in question, itself and those that have its work. arrived says whether a base has any.
 	copies   map[string][]string
 	arrived  map[string]bool
 	sent     map[string]bool // the commits that its last landing took, if it has continued since
 	emptied  bool
-	unpushed bool // the branch that it was pushed to is gone
+	unpushed map[*Landing]bool // the branch that it was pushed to is gone
 }
 
 func surveyRepo(ctx context.Context, st *store.Store, repo git.Checkout, all []*surveyed) error {
@@ -100,9 +123,12 @@ func surveyRepo(ctx context.Context, st *store.Store, repo git.Checkout, all []*
 		if s.Tip, err = s.tip(ctx, st, branches.local[s.Branch]); err != nil {
 			return err
 		}
-		s.unpushed = branches.wasDeleted(ctx, repo, s.landing)
+		s.unpushed = make(map[*Landing]bool)
+		for _, h := range s.histories {
+			s.unpushed[h.landing] = branches.wasDeleted(ctx, repo, h.landing)
+		}
 		if s.Tip != s.From || s.landing != nil {
-			s.bases = branches.basesOf(s.Work, s.landing)
+			s.bases = branches.basesOf(s.Work, s.histories)
 			key := strings.Join(s.bases, " ")
 			byBases[key] = append(byBases[key], s)
 		}
@@ -144,12 +170,14 @@ func (b branches) wasDeleted(ctx context.Context, repo git.Checkout, l *Landing)
 	return strings.Contains(fetched, "refs/heads/*:refs/remotes/"+string(l.Remote)+"/*")
 }
 
-// basesOf gives the tips of the work's base and of the branch that it was last landed on, here and on any remote.
+// basesOf gives the tips of the work's base and of the branches that it and its tasks were last landed on, here and on any remote.
 // For work that began on no branch, any of the person's will do.
-func (b branches) basesOf(w *Work, last *Landing) (tips []string) {
+func (b branches) basesOf(w *Work, histories map[string]history) (tips []string) {
 	names := []string{w.Base}
-	if last != nil {
-		names = append(names, string(last.Base))
+	for _, h := range histories {
+		if h.landing != nil {
+			names = append(names, string(h.landing.Base))
+		}
 	}
 	if b.local[w.Base] == "" && b.remote[w.Base] != nil {
 		_, short, _ := strings.Cut(w.Base, "/")
@@ -185,12 +213,18 @@ func askBases(ctx context.Context, st *store.Store, repo git.Checkout, all []*su
 				s.copies[commit] = append(copies, commit)
 				commits = append(commits, s.copies[commit]...)
 			}
-			commits = slices.AppendSeq(commits, maps.Values(s.parts))
+			var err error
+			if s.picks, err = readPicks(tx, s.Work, s.histories, nil); err != nil {
+				return err
+			}
 		}
 		return nil
 	})
 	if err != nil {
 		return err
+	}
+	for _, s := range all {
+		commits = append(commits, s.picks.inQuestion(ctx)...)
 	}
 	lacking, err := repo.Lacking(ctx, all[0].bases, commits)
 	if err != nil {
@@ -198,9 +232,7 @@ func askBases(ctx context.Context, st *store.Store, repo git.Checkout, all []*su
 	}
 	for _, s := range all {
 		s.arrived = make(map[string]bool)
-		for _, commit := range s.parts {
-			s.arrived[commit] = !lacking[commit]
-		}
+		s.picks.find(ctx, st, s.bases, lacking)
 		for commit, copies := range s.copies {
 			s.arrived[commit] = slices.ContainsFunc(copies, func(id string) bool { return !lacking[id] })
 		}
@@ -258,49 +290,80 @@ func hasWork(ctx context.Context, repo git.Checkout, base, from, to string) bool
 	return err == nil && unmatched == ""
 }
 
-func (s *surveyed) conclude() Standing {
+func (s *surveyed) conclude() {
 	s.Standing.Empty = s.Tip == s.From || s.emptied
-	s.Delivery = delivery.Record{State: delivery.None, Checks: delivery.NoChecks}
+	state := delivery.None
 	if !s.Standing.Empty && !s.Unfinished {
-		s.Delivery.State = s.stateOf(s.Tip)
+		state = s.stateOf(s.Tip)
 	}
-	if l := s.landing; l != nil {
-		s.Delivery.Remote, s.Delivery.Branch, s.Delivery.URL = l.Remote, l.Branch, l.URL
-		if s.arrived[l.Commit] {
-			s.arrivedUpTo = l.Commit
-		}
+	if l := s.landing; l != nil && s.arrived[l.Commit] {
+		s.arrivedUpTo = l.Commit
 	}
-	if r := s.refusal; r != nil && !s.Delivery.State.Arrived() {
-		s.Delivery.Problem = store.Text(r.Message)
-		if r.Commit == s.Tip && !r.Time.Before(s.EndTime.Time) {
-			s.Refusal = r
-		}
+	s.tasks = make(map[string]Standing, len(s.parts))
+	least := delivery.Merged
+	for id := range s.parts {
+		s.tasks[id] = s.concludeTask(id, state)
+		least = delivery.Least(least, s.tasks[id].Delivery.State)
 	}
-	s.states = make(map[string]delivery.State)
-	for id, commit := range s.parts {
-		state := s.Delivery.State
-		switch {
-		case state != delivery.None:
-		case s.sent[commit]:
-			state = s.stateOf(s.landing.Commit)
-		default:
-			state = s.stateOf(commit)
-		}
-		s.states[id] = state
+	// A run is as far as all of its tasks are, unless someone has added to its branch.
+	if len(s.parts) > 0 && s.Tip == s.To && !s.Standing.Empty && (state == delivery.None || !state.Arrived() && least.Arrived()) {
+		state = delivery.Least(least, delivery.Landed)
 	}
-	return s.Standing
+	s.Delivery, s.Refusal = s.record(state), s.refusalOf(s.Tip, state, s.EndTime)
+}
+
+// concludeTask goes by the task's own landing or by its run's, whichever has got further.
+func (s *surveyed) concludeTask(id string, ofRun delivery.State) Standing {
+	commits, own := s.parts[id], s.histories[id]
+	last := commits[len(commits)-1]
+	if ofRun == delivery.None && s.sent[last] {
+		ofRun = s.stateOf(s.landing.Commit)
+	}
+	arrived := !slices.ContainsFunc(commits, func(commit string) bool { return !s.picks.arrived[commit] })
+	state := own.landing.state(s.picks.took(id), arrived, s.unpushed[own.landing])
+	task := Standing{Tip: last, Unknown: s.Unknown, Delivery: own.record(state)}
+	switch {
+	case ofRun == delivery.None, state.Arrived() && (own.landing != nil || !ofRun.Arrived()):
+	case state == delivery.None, ofRun.Arrived():
+		task.Delivery = history{s.landing, cmp.Or(own.refusal, s.refusal)}.record(ofRun)
+	}
+	task.Refusal = own.refusalOf(last, task.Delivery.State, store.Time{})
+	return task
+}
+
+func (h history) record(state delivery.State) delivery.Record {
+	record := delivery.Record{State: state, Checks: delivery.NoChecks}
+	if l := h.landing; l != nil {
+		record.Remote, record.Branch, record.URL = l.Remote, l.Branch, l.URL
+	}
+	if h.refusal != nil && !state.Arrived() {
+		record.Problem = store.Text(h.refusal.Message)
+	}
+	return record
+}
+
+// refusalOf gives the refusal if it was of that very work, which ended then.
+func (h history) refusalOf(commit string, state delivery.State, end store.Time) *Refusal {
+	if r := h.refusal; r != nil && !state.Arrived() && r.Commit == commit && !r.Time.Before(end.Time) {
+		return r
+	}
+	return nil
 }
 
 func (s *surveyed) stateOf(commit string) delivery.State {
-	last := cmp.Or(s.landing, &Landing{})
-	switch taken := last.Commit == commit; {
-	case taken && last.URL != "" && (s.arrived[commit] && last.How == PullRequest || last.How == MergedThere):
+	return s.landing.state(s.landing != nil && s.landing.Commit == commit, s.arrived[commit], s.unpushed[s.landing])
+}
+
+// state is that of some work. taken says that this landing took all of it, so it is false for none.
+func (l *Landing) state(taken, arrived, unpushed bool) delivery.State {
+	switch {
+	case taken && l.URL != "" && (arrived && l.How == PullRequest || l.How == MergedThere):
 		return delivery.Merged
-	case s.arrived[commit]:
+	case arrived:
 		return delivery.Landed
-	case taken && last.How == PullRequest:
+	case taken && l.How == PullRequest:
 		return delivery.Open
-	case taken && last.How == Pushed && !s.unpushed:
+	case taken && l.How == Pushed && !unpushed:
 		return delivery.Pushed
 	}
 	return delivery.None

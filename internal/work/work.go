@@ -31,7 +31,8 @@ const (
 
 // Work is what a worktree job, a run or a task has made, as it is on record.
 type Work struct {
-	store.Subject // a task has its run's, under the name RUN/TASK
+	store.Subject        // a task has its run's, under the name RUN/TASK
+	Task          string // the id, if it is one
 	Stage         Stage
 	Outcome       string // how it has ended, in words
 	EndTime       store.Time
@@ -56,7 +57,7 @@ type Work struct {
 	Job *job.Job
 	Run *run.Run
 
-	parts    map[string]string // the commit of each task that has been merged, by its id
+	parts    map[string][]string // the commits of each task on the run's branch, oldest first, by its id
 	inTree   worktree.Work
 	measured bool // From already leaves out what the work has merged from its base
 	lags     bool // the branch only follows the record, which is on a cluster
@@ -89,7 +90,7 @@ func OfRun(r *run.Run) *Work {
 		Subject: r.Subject(), Run: r, Stage: CutShort, EndTime: r.EndTime,
 		Outcome: fmt.Sprintf("%s, with %d of %s done", r.Status, r.Count(plan.Done), text.Count(len(r.Tasks), "task")),
 		Change:  worktree.Change{From: r.BaseCommit, To: r.Tip}, Branch: r.Branch, Base: r.Base, Start: r.ChainStart(), Judged: r.Tip,
-		Apart: map[string]string{}, parts: map[string]string{}, measured: true, lags: r.Cluster != nil,
+		Apart: map[string]string{}, parts: map[string][]string{}, measured: true, lags: r.Cluster != nil,
 	}
 	if r.TipVerified {
 		w.Verified = r.Tip
@@ -102,7 +103,7 @@ func OfRun(r *run.Run) *Work {
 	}
 	for _, t := range r.Tasks {
 		if t.Merged != "" {
-			w.parts[t.ID] = string(t.Merged)
+			w.parts[t.ID] = []string{string(t.Merged)}
 		}
 		if t.Status != plan.Done && t.Commit != "" {
 			w.Apart[string(t.Commit)] = fmt.Sprintf("the work of its %s task %s is commit %.12s, under %s", t.Status, t.ID, t.Commit, r.Site.Refs())
@@ -113,7 +114,7 @@ func OfRun(r *run.Run) *Work {
 
 // ofTask is a task's commit on its run's branch, or else its latest attempt.
 func ofTask(ctx context.Context, r *run.Run, t *run.TaskDetail) (w *Work, err error) {
-	w = &Work{Subject: r.Subject(), Stage: CutShort, Outcome: string(t.Status), EndTime: t.EndTime, Base: r.Base, measured: true}
+	w = &Work{Subject: r.Subject(), Task: t.ID, Stage: CutShort, Outcome: string(t.Status), EndTime: t.EndTime, Base: r.Base, measured: true}
 	w.Name += "/" + t.ID
 	latest := t.Latest()
 	switch {
@@ -123,7 +124,7 @@ func ofTask(ctx context.Context, r *run.Run, t *run.TaskDetail) (w *Work, err er
 		return w, err
 	case latest == nil || latest.Base == "":
 		return nil, problem.New(problem.Failed, "task %s is %s, and has done no work", w.Name, t.Status).WithHint("see: oarlock show %s", r.Name)
-	case t.Step == store.Text(board.StepAgent) || t.Step == store.Text(board.StepRun):
+	case t.Step == store.Text(board.StepAgent) || t.Step == store.Text(board.StepRun) || t.Step == store.Text(board.StepFormat):
 		w.Stage, w.Worktree = AtWork, string(t.Worktree)
 	case latest.Unsealed:
 		w.Worktree = string(t.Worktree)
@@ -206,8 +207,10 @@ func (w *Work) Detached() *Work {
 
 // Show puts a standing's delivery into the records that the work comes from.
 func (w *Work) Show(s Standing) {
-	if w.Run == nil {
+	if w.Job != nil {
 		w.Job.Delivery = &s.Delivery
+	}
+	if w.Run == nil {
 		return
 	}
 	w.Run.Delivery = &s.Delivery

@@ -21,6 +21,7 @@ const (
 	StepSetup      Step = "setup"
 	StepAgent      Step = "agent"
 	StepRun        Step = "run"
+	StepFormat     Step = "format"
 	StepSeal       Step = "seal"
 	StepEmpty      Step = "empty"
 	StepQuestion   Step = "question" // the agent has changed nothing, and asks

@@ -69,8 +69,14 @@ func (p Place) Suffix() string {
 	if suffix, ok := strings.CutPrefix(p.Worktree, verifyWorktree); ok {
 		return suffix
 	}
+	if p.Worktree == TaskLandingWorktree {
+		return "-land"
+	}
 	return ""
 }
 
 // verifyWorktree is never a task's, whose names are numbers.
 const verifyWorktree = "verify"
+
+// TaskLandingWorktree is where land verifies one of a run's tasks, perhaps while a controller drives the others.
+const TaskLandingWorktree = "land-task"

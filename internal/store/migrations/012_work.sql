@@ -78,3 +78,6 @@ INSERT INTO dismissals SELECT uuid, '', repo, dismissed, dismissed FROM (SELECT 
 -- The merge queue, and how the run's time has divided. A run's next change empties batch, which the queue replaces.
 ALTER TABLE runs ADD queue TEXT NOT NULL DEFAULT '{}';
 ALTER TABLE runs ADD times TEXT NOT NULL DEFAULT '{}';
+
+-- What the landing of one task took. Such a row's owner is RUN/TASK, here and in refusals and land_journals.
+ALTER TABLE landings ADD pick TEXT;

@@ -1,4 +1,4 @@
-package pack
+package secret
 
 import (
 	"encoding/json"
@@ -8,22 +8,20 @@ import (
 	"strings"
 	"testing"
 	"testing/fstest"
-
-	"oarlock/internal/secret"
 )
 
-func inEnvironment(environ []string) *Secrets {
-	return newSecrets(secret.Marks("", secret.InEnvironment(environ)))
+func inEnvironment(environ []string) *Set {
+	return newSet(Marks("", InEnvironment(environ)))
 }
 
-func mask(t testing.TB, s *Secrets, text string) string {
+func mask(t testing.TB, s *Set, text string) string {
 	t.Helper()
 	var out strings.Builder
-	m := s.masker(&out)
+	m := s.Masker(&out)
 	if _, err := io.WriteString(m, text); err != nil {
 		t.Fatal(err)
 	}
-	if err := m.end(); err != nil {
+	if err := m.End(); err != nil {
 		t.Fatal(err)
 	}
 	return out.String()
@@ -115,11 +113,11 @@ func TestMaskWhatCopiedFilesHold(t *testing.T) {
 	} {
 		files[name] = &fstest.MapFile{Data: []byte(content)}
 	}
-	found, err := secret.InFiles(files, append(slices.Collect(maps.Keys(files)), "gone"))
+	found, err := InFiles(files, append(slices.Collect(maps.Keys(files)), "gone"))
 	if err != nil {
 		t.Fatal(err)
 	}
-	secrets := newSecrets(secret.Marks("repo", found))
+	secrets := newSet(Marks("repo", found))
 	for _, value := range []string{
 		"g7Hq2LmP", "retired-value", "line one is s3cr3t!", "and so is #2!", "correct horse battery staple", "correct%20horse%20battery%20staple",
 		`\u03ba\u03bb\u03b5\u03b9\u03b4\u03af/\u03bb`, `κλειδί\\/λ`, "in-a-string", "https://chat.example/in/" + filler,

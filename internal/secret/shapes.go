@@ -1,4 +1,4 @@
-package pack
+package secret
 
 import (
 	"bytes"
@@ -7,17 +7,16 @@ import (
 	"slices"
 	"sync"
 
-	"oarlock/internal/secret"
 	"oarlock/internal/store"
 )
 
 // maxToken is the most that one shape can take.
 const maxToken = 16 << 10
 
-// Secrets is what to mask: tokens of known shapes, and particular values.
-type Secrets struct {
+// Set is what to mask: tokens of known shapes, and particular values.
+type Set struct {
 	*shapeSet
-	values *secret.Index
+	values *Index
 	reach  int // the length of the longest possible match
 }
 
@@ -43,18 +42,18 @@ var allShapes = sync.OnceValue(func() *shapeSet {
 	return set
 })
 
-// LoadSecrets takes the secrets that this machine's jobs have been given, those of this process's environment, and more.
-func LoadSecrets(s *store.Store, more ...secret.Secret) (*Secrets, error) {
-	marks, err := secret.Remembered(s)
+// Load takes the secrets that this machine's jobs have been given, those of this process's environment, and more.
+func Load(s *store.Store, more ...Secret) (*Set, error) {
+	marks, err := Remembered(s)
 	if err != nil {
 		return nil, err
 	}
-	return newSecrets(append(marks, secret.Marks("", slices.Concat(more, secret.InEnvironment(os.Environ())))...)), nil
+	return newSet(append(marks, Marks("", slices.Concat(more, InEnvironment(os.Environ())))...)), nil
 }
 
-func newSecrets(marks []secret.Mark) *Secrets {
-	values := secret.NewIndex(marks)
-	return &Secrets{shapeSet: allShapes(), values: values, reach: max(maxToken, values.Reach)}
+func newSet(marks []Mark) *Set {
+	values := NewIndex(marks)
+	return &Set{shapeSet: allShapes(), values: values, reach: max(maxToken, values.Reach)}
 }
 
 func knownShapes() []shape {

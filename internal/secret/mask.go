@@ -1,4 +1,4 @@
-package pack
+package secret
 
 import (
 	"bytes"
@@ -13,17 +13,18 @@ const (
 	maskText = "[masked]"
 	// lookBehind is how much written text is kept, to see whether a token begins a word.
 	lookBehind = 2
+	bufferSize = 256 << 10
 )
 
 // span is where a secret lies. Its shape, which may begin with a label, starts at found.
 type span struct{ found, from, to int }
 
-// masker writes a stream with its secrets replaced. It holds back enough to see one that straddles two
+// Masker writes a stream with its secrets replaced. It holds back enough to see one that straddles two
 // writes, so neither its memory nor its output depends on the length of lines or of writes.
-type masker struct {
-	secrets *Secrets
+type Masker struct {
+	secrets *Set
 	out     io.Writer
-	count   int
+	Count   int // of the secrets that it has replaced
 
 	buffer  []byte
 	written int // of the buffer
@@ -31,24 +32,25 @@ type masker struct {
 	masked  []byte
 }
 
-func (s *Secrets) masker(out io.Writer) *masker {
-	return &masker{secrets: s, out: out, buffer: make([]byte, 0, bufferSize+2*s.reach)}
+// Masker masks what is written to it on its way to out.
+func (s *Set) Masker(out io.Writer) *Masker {
+	return &Masker{secrets: s, out: out, buffer: make([]byte, 0, bufferSize+2*s.reach)}
 }
 
 // Masking returns a function that masks the secrets in a text. It is for one goroutine at a time.
-func (s *Secrets) Masking() func(string) string {
+func (s *Set) Masking() func(string) string {
 	var out strings.Builder
-	m := s.masker(&out)
+	m := s.Masker(&out)
 	return func(text string) string {
 		out.Reset()
 		// A Builder takes every write.
 		_, _ = m.Write([]byte(text))
-		_ = m.end()
+		_ = m.End()
 		return out.String()
 	}
 }
 
-func (m *masker) Write(p []byte) (int, error) {
+func (m *Masker) Write(p []byte) (int, error) {
 	for rest := p; len(rest) > 0; {
 		n := min(len(rest), cap(m.buffer)-len(m.buffer))
 		m.buffer, rest = append(m.buffer, rest[:n]...), rest[n:]
@@ -61,15 +63,15 @@ func (m *masker) Write(p []byte) (int, error) {
 	return len(p), nil
 }
 
-// end writes what is held back, and makes the masker ready for another stream.
-func (m *masker) end() error {
+// End writes what is held back, and makes the Masker ready for another stream.
+func (m *Masker) End() error {
 	err := m.flush(len(m.buffer))
 	m.buffer, m.written = m.buffer[:0], 0
 	return err
 }
 
 // flush writes the buffer up to cut, or to the end of a secret that was found before cut.
-func (m *masker) flush(cut int) error {
+func (m *Masker) flush(cut int) error {
 	m.masked = m.masked[:0]
 	at := m.written
 	for _, s := range m.find() {
@@ -78,7 +80,7 @@ func (m *masker) flush(cut int) error {
 		}
 		if s.from >= at {
 			m.masked = append(append(m.masked, m.buffer[at:s.from]...), maskText...)
-			m.count++
+			m.Count++
 		}
 		at = max(at, s.to)
 	}
@@ -92,7 +94,7 @@ func (m *masker) flush(cut int) error {
 }
 
 // find lists the secrets in the unwritten part of the buffer, in order. They may overlap.
-func (m *masker) find() []span {
+func (m *Masker) find() []span {
 	m.lower = append(m.lower[:0], m.buffer...)
 	for i, c := range m.lower {
 		if 'A' <= c && c <= 'Z' {
@@ -122,7 +124,7 @@ func (m *masker) find() []span {
 
 func pairAt(text []byte, at int) uint16 { return uint16(text[at])<<8 | uint16(text[at+1]) }
 
-func (m *masker) match(s *shape, at int) (span, bool) {
+func (m *Masker) match(s *shape, at int) (span, bool) {
 	text := m.buffer
 	if s.anyCase {
 		text = m.lower
