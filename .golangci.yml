@@ -106,7 +106,7 @@ linters:
           files: ["**/internal/run/board/**", "!$test"]
           list-mode: strict
           allow: [cmp, encoding/json, fmt, maps, math, reflect, slices, strconv, strings, time, oarlock/internal/adapter/kinds, oarlock/internal/delivery,
-            oarlock/internal/cost, oarlock/internal/plan, oarlock/internal/problem, oarlock/internal/text, oarlock/internal/value, oarlock/internal/worktree/omit]
+            oarlock/internal/commitmsg, oarlock/internal/cost, oarlock/internal/plan, oarlock/internal/problem, oarlock/internal/text, oarlock/internal/value, oarlock/internal/worktree/omit]
         no SQL in front doors:
           files: ["**/internal/{cli,hook,mcp,web}/**", "!$test"]
           deny:

@@ -47,6 +47,7 @@ func TestCluster(t *testing.T) {
 		"AgentsOnSeveralWorkersShareTheBudget":         agentsShareTheBudget,
 		"TLSAndAnAPIKeyComeFromTemporalsSettings":      tlsAndAnAPIKey,
 		"ASlowPushHoldsNoSlot":                         slowPushHoldsNoSlot,
+		"AFormattedTaskLandsAloneWithItsOwnMessage":    taskLandsAlone,
 		"ALandedRunIsCollected":                        landedRunIsCollected,
 		"ARemoteOverHTTPWithAPassword":                 remoteOverHTTP,
 		"ARunOutlivesItsWorkflow":                      runOutlivesItsWorkflow,
@@ -411,4 +412,24 @@ func numbered(n int, line string) (lines string) {
 		lines += strings.ReplaceAll(line, "#", fmt.Sprint(i+1))
 	}
 	return lines
+}
+
+func taskLandsAlone(t *testing.T, server *Temporal) {
+	c := NewCluster(t, server)
+	c.Workers(2, 1)
+	c.Start(`name: night
+format: for f in *.src; do echo tidy > $f; done
+verify: grep -q tidy *.src
+tasks:
+  - {id: a, run: 'echo messy > a.src'}
+  - {id: b, run: 'echo messy > b.src && git add . && git -c user.name=x -c user.email=x@example.com commit -qm "Add b" -m "Fixes #1"'}
+  - {id: slow, needs: [a, b], run: 'until test -e $SHARED/go; do sleep 0.1; done; touch c.txt'}
+`)
+	awaitTask(c.World, "night/slow", "running")
+	c.OK("land", "night/b")
+	testkit.Equal(t, "files", c.Sh("grep . *.src /dev/null"), "b.src:tidy")
+	testkit.Equal(t, "message", c.Git("log", "-1", "--format=%B"), "Add b\n\nRefs #1\n\nOarlock-Task: b\nOarlock-Run: night")
+	c.Sh("touch $SHARED/go")
+	c.Finish("night")
+	testkit.Equal(t, "commits of the rest", c.Get("land", "night").Get("commits").Int(), 2)
 }

@@ -149,3 +149,33 @@ func TestLandSignsTheSameTrees(t *testing.T) {
 	testkit.Equal(t, "trees, authors and messages", w.Git("log", kept, "main"), w.Git("log", kept, "oarlock/two"))
 	testkit.Contains(t, w.OK("land", "two"), "already landed")
 }
+
+func TestATaskBecomesAPullRequestInItsAgentsWords(t *testing.T) {
+	t.Parallel()
+	w := NewWorld(t, mockmodel.Claude)
+	github := withGitHub(w)
+	lane := w.Model.Script("Greet them", mockmodel.Shell("echo hello > hello.txt"),
+		mockmodel.Say("I was not sure.\n\n<commit-message>\nAdd a greeting\n\nVisitors had none. Fixes #7.\n</commit-message>"))
+	w.Write("../plan.yaml", `{name: night, concurrency: 1, agents: {claude: {allow: shell}},
+  tasks: [{id: other, run: touch other.txt}, {id: greet, agent: claude, prompt: Greet them}]}`)
+	w.OK("run", "../plan.yaml")
+	testkit.Contains(t, lane.Requests()[0].Prompt, "<commit-message>")
+
+	w.OK("land", "night/greet", "--pr")
+	pull := github.Pulls()[0]
+	testkit.Equal(t, "pull request", fmt.Sprintf("%v|%v", pull["title"], pull["headRefName"]), "Add a greeting|oarlock/night-greet")
+	body := fmt.Sprint(pull["body"])
+	testkit.Contains(t, body, "Visitors had none. Refs #7.", "| `greet` | done |")
+	testkit.Equal(t, "the report or the other task is in the body", strings.Contains(body, "not sure") || strings.Contains(body, "other"), false)
+	testkit.Equal(t, "deliveries", w.Get("show", "night").Get("tasks.#.delivery.state").Raw, `["none","open"]`)
+
+	w.Write("../body.md", "My own words.\n")
+	w.OK("land", "night/greet", "--pr", "--title", "Say hello", "--body-file", "../body.md")
+	w.OK("land", "night/greet", "--pr")
+	testkit.Equal(t, "title", fmt.Sprint(github.Pulls()[0]["title"]), "Say hello")
+	testkit.Contains(t, fmt.Sprint(github.Pulls()[0]["body"]), "My own words.")
+
+	w.Sh("cd ../peer && git fetch -q && git merge -q --squash origin/oarlock/night-greet && git commit -qm Squashed && git push -q")
+	w.Git("fetch", "-q")
+	testkit.Equal(t, "deliveries", w.Get("show", "night").Get("tasks.#.delivery.state").Raw, `["none","merged"]`)
+}

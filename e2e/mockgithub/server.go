@@ -94,6 +94,9 @@ func (s *Server) serve(w http.ResponseWriter, r *http.Request) {
 	case r.Method == http.MethodPatch && 0 < number && number <= len(s.pulls):
 		answer = s.pulls[number-1]
 		answer["body"] = body.Get("body").Str
+		if title := body.Get("title"); title.Exists() {
+			answer["title"] = title.Str
+		}
 	}
 	if answer == nil {
 		s.unknown = append(s.unknown, fmt.Sprintf("%s %s %s", r.Method, r.URL, raw))

@@ -90,7 +90,7 @@ func draftGoal(ctx context.Context, app *App, c *control.Control, goal, issueRef
 func describeDraft(w io.Writer, r *draft.Result) {
 	p := r.Plan
 	fmt.Fprintf(w, "%s\n", r.Graph)
-	commands := []string{p.Setup, p.Verify, p.Teardown}
+	commands := []string{p.Setup, p.Format, p.Verify, p.Teardown}
 	for _, t := range p.Tasks {
 		commands = append(commands, t.Run, t.Proof, t.Teardown)
 	}

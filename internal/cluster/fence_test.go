@@ -103,7 +103,7 @@ func TestTextsTravelInTheFenceAndNotInThePayload(t *testing.T) {
 		w := newFenceWorld(t, format)
 		failure := &board.Failure{Step: board.StepProof, Reason: "proof: failed", Output: "PRIVATE\x00 output\n"}
 		state := board.TaskState{Hint: "PRIVATE hint", Feedback: failure, Attempt: board.Attempt{
-			Work:    board.Work{Report: "blob: is how this PRIVATE report starts", Conflicts: []string{"PRIVATE\na", "b"}},
+			Work:    board.Work{Report: "blob: is how this PRIVATE report starts", Message: "PRIVATE message", Conflicts: []string{"PRIVATE\na", "b"}},
 			Failure: failure, TeardownFailure: failure, Edited: []string{"PRIVATE.go"},
 			Review: &board.Verdict{Verdict: "reject", Summary: "PRIVATE", Findings: []board.Finding{{File: "PRIVATE", Line: new(3), Message: "PRIVATE"}}},
 		}}

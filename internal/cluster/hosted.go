@@ -202,7 +202,7 @@ func (w *worker) abandon(ctx context.Context, path string) (ref string, err erro
 		return "", err
 	}
 	ref = abandonedRef(path)
-	_, err = tree.Seal(ctx, worktree.SealOptions{Ref: ref, Message: "Work that was cut off"})
+	_, err = tree.Seal(ctx, worktree.SealOptions{Ref: ref, Message: step.CutOffMessage})
 	return ref, err
 }
 

@@ -54,13 +54,19 @@ func queueActivity[T any](w *worker, what string, do func(*merger) (T, error)) f
 	}
 }
 
-func (m *merger) input() step.BuildInput {
-	in := step.BuildInput{Site: m.Site, Candidate: m.call.Candidate}
-	for _, e := range m.call.Entries {
-		t := &m.Plan.Tasks[e.Task]
-		in.Entries = append(in.Entries, board.Entry{Task: t.ID, Base: e.Base, Seal: e.Seal, Date: e.Date, Message: board.CommitMessage(t, e.Agent)})
-	}
-	return in
+func (m *merger) input() (step.BuildInput, error) {
+	fetch := func() error { return m.w.clone.fetch(m.lease, m.ref, nil, "*") }
+	return fromBlobs(m.lease, m.w.clone.Remote, fetch, func(x texts) step.BuildInput {
+		in := step.BuildInput{Site: m.Site, Candidate: m.call.Candidate}
+		for _, e := range m.call.Entries {
+			t, own := &m.Plan.Tasks[e.Task], x.text(e.Message)
+			if own == lostText {
+				own = ""
+			}
+			in.Entries = append(in.Entries, board.Entry{Task: t.ID, Base: e.Base, Seal: e.Seal, Date: e.Date, Message: board.CommitMessage(t, e.Agent, own)})
+		}
+		return in
+	})
 }
 
 // fetch takes the fence and the candidate's commits, unless all of known are here already. It gives the fence's local name.
@@ -97,7 +103,11 @@ func (m *merger) build() (board.Built, error) {
 	if err := m.fetchCandidate(); err != nil {
 		return board.Built{}, err
 	}
-	built, err := m.steps.Build(context.WithoutCancel(m.lease), m.input())
+	in, err := m.input()
+	if err != nil {
+		return board.Built{}, err
+	}
+	built, err := m.steps.Build(context.WithoutCancel(m.lease), in)
 	if err != nil {
 		return built, err
 	}
@@ -115,7 +125,11 @@ func (m *merger) check() (board.Checked, error) {
 	if err := m.fetchCandidate(); err != nil {
 		return board.Checked{}, err
 	}
-	in := step.CheckInput{BuildInput: m.input(), Rules: m.rules, State: board.CheckState{Place: m.call.Place}}
+	build, err := m.input()
+	if err != nil {
+		return board.Checked{}, err
+	}
+	in := step.CheckInput{BuildInput: build, Rules: m.rules, State: board.CheckState{Place: m.call.Place}}
 	checked, state, err := m.steps.Check(m.lease, in, func(state board.CheckState) error {
 		if last := board.LastJob(state.Jobs); last != nil && last.Step == board.StepTeardown {
 			return nil
@@ -153,8 +167,12 @@ func (m *merger) advance() (board.Merged, error) {
 	if last.Moved != nil && last.From == from {
 		return *last.Moved, nil
 	}
+	in, err := m.input()
+	if err != nil {
+		return board.Merged{}, err
+	}
 	ctx := context.WithoutCancel(m.lease)
-	merged, err := m.steps.Advance(ctx, m.input(), nil, m)
+	merged, err := m.steps.Advance(ctx, in, nil, m)
 	if err != nil {
 		return merged, err
 	}

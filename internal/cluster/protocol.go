@@ -157,6 +157,8 @@ type entry struct {
 	Seal  string     `json:"seal"`
 	Date  time.Time  `json:"date"`
 	Agent store.Text `json:"agent,omitzero"`
+	// Message is the work's own, as a blob.
+	Message string `json:"message,omitzero"`
 }
 
 type finishCall struct {

@@ -19,6 +19,8 @@ import (
 // payload its field holds textPrefix and the blob's id, which the board carries as it would the text.
 const textPrefix = "blob:"
 
+const lostText = "(this text is no longer on the remote)"
+
 // texts rewrites the long fields of a value, in a copy: out to blobs, or back from them.
 type texts struct {
 	out  bool
@@ -68,7 +70,7 @@ func fromBlobs[T any](ctx context.Context, from remote.Remote, fetch func() erro
 		if text, ok := content[ref]; ok {
 			return text
 		}
-		return "(this text is no longer on the remote)"
+		return lostText
 	}}), err
 }
 
@@ -122,7 +124,7 @@ func (x texts) omissions(all omit.List) (back omit.List) {
 
 func (x texts) attempt(a board.Attempt) board.Attempt {
 	a.Report, a.Conflicts, a.Edited = store.Text(x.text(string(a.Report))), x.list(a.Conflicts), x.list(a.Edited)
-	a.Omitted, a.Doubts = x.omissions(a.Omitted), x.list(a.Doubts)
+	a.Omitted, a.Doubts, a.Message = x.omissions(a.Omitted), x.list(a.Doubts), x.text(a.Message)
 	a.Failure, a.TeardownFailure, a.Review = x.failure(a.Failure), x.failure(a.TeardownFailure), x.verdict(a.Review)
 	if a.Visit != nil {
 		a.Visit = &board.Visit{FirstJob: a.Visit.FirstJob} // no other machine continues with it

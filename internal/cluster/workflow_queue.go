@@ -57,7 +57,8 @@ func (d *driver) queueCall(c board.Candidate, place board.Place) func(token) any
 	call := queueCall{Run: d.in.Run, Candidate: c, Place: place}
 	for _, e := range d.board.Entries(c) {
 		task, _ := d.board.Find(e.Task)
-		call.Entries = append(call.Entries, entry{Task: task, Base: e.Base, Seal: e.Seal, Date: e.Date, Agent: d.board.Tasks[task].Attempt.Agent})
+		work := &d.board.Tasks[task].Attempt.Work
+		call.Entries = append(call.Entries, entry{Task: task, Base: e.Base, Seal: e.Seal, Date: e.Date, Agent: work.Agent, Message: work.Message})
 	}
 	return func(t token) any {
 		call.Token = t

@@ -22,8 +22,8 @@ func (c *Control) applySettings(spec *job.Spec) error {
 		return err
 	}
 	spec.Copy, spec.Vars = config.Copy, config.Environment(nil)
-	spec.Setup, spec.SetupTimeout = config.Setup, time.Duration(config.Timeout)
-	if config.Setup != "" && config.Sandbox != nil {
+	spec.Setup, spec.Format, spec.SetupTimeout = config.Setup, config.FormatScript(), time.Duration(config.Timeout)
+	if (config.Setup != "" || config.Format != "") && config.Sandbox != nil {
 		spec.Sandbox, spec.Checkout = config.Sandbox, c.Checkout.Root
 	}
 

@@ -7,6 +7,7 @@ import (
 	"regexp"
 	"strings"
 
+	"oarlock/internal/commitmsg"
 	"oarlock/internal/forge"
 	"oarlock/internal/plan"
 	"oarlock/internal/run"
@@ -27,11 +28,11 @@ func (c *Control) startTask(ctx context.Context, start StartRequest, issue *forg
 	req := plan.Request{
 		Name: start.Name, Base: start.Base, Agent: string(a.Kind), Model: a.Model, Allow: a.Allow, Proof: start.Proof, Budget: a.BudgetUSD, Timeout: text.Duration(start.Timeout),
 	}
-	spec, prompt, message := run.Spec{Origin: step.Origin{Single: true}}, a.Prompt, messageFrom(a.Prompt)
+	spec, prompt, message := run.Spec{Origin: step.Origin{Single: true}}, a.Prompt, commitmsg.FromPrompt(a.Prompt)
 	if issue != nil {
 		// A stranger's title must not close other issues from a commit's message.
 		title := regexp.MustCompile(`(?i)(#|gh-|/issues/)(\d)`).ReplaceAllString(issue.Title, "$1 $2")
-		prompt, message = issue.Prompt(a.Prompt), messageFrom(text.Line(cmp.Or(title, "Resolve an issue"), maxSubject))+"\n\nFor "+issue.URL
+		prompt, message = issue.Prompt(a.Prompt), commitmsg.FromPrompt(text.Line(cmp.Or(commitmsg.Defuse(title), "Resolve an issue"), commitmsg.MaxSubject))+"\n\nFor "+issue.URL
 		req.Name, spec.Origin.Issue = cmp.Or(req.Name, fmt.Sprintf("issue-%d", issue.Number)), issue.URL
 	}
 	// The prompt is no plan's text, so the parser has nothing to fill in or to refuse there.
@@ -44,21 +45,8 @@ func (c *Control) startTask(ctx context.Context, start StartRequest, issue *forg
 		c.warn(w.String())
 	}
 	t := &p.Tasks[0]
-	spec.Plan, t.Prompt, t.Message = p, prompt, cmp.Or(t.Message, message)
+	spec.Plan, t.Prompt, t.PromptMessage = p, prompt, message
 	return c.createRun(ctx, spec)
-}
-
-const maxSubject = 72
-
-// messageFrom makes a commit's message of a prompt: its first line, and the start of what that does not say.
-func messageFrom(prompt string) string {
-	prompt = strings.TrimSpace(strings.ReplaceAll(prompt, "\r\n", "\n"))
-	first, body, _ := strings.Cut(prompt, "\n")
-	first = strings.TrimSpace(strings.TrimLeft(first, "#"))
-	if len(first) > maxSubject {
-		body = prompt
-	}
-	return strings.TrimSpace(text.Line(first, maxSubject) + "\n\n" + text.Clean(text.Cap(strings.TrimSpace(body), 2000)))
 }
 
 // nameFrom makes a run's name of a prompt's first words; "" if they have no letter or digit.

@@ -12,6 +12,7 @@ import (
 	"oarlock/internal/adapter"
 	"oarlock/internal/adapter/kinds"
 	"oarlock/internal/backend"
+	"oarlock/internal/commitmsg"
 	"oarlock/internal/cost"
 	"oarlock/internal/git"
 	"oarlock/internal/job/reason"
@@ -139,6 +140,9 @@ func (js *Jobs) prepareAgent(j *Job, l *backend.Launch, env []string) error {
 		return err
 	}
 	launch.Prompt = in.promptFor(launch, j.Last())
+	if j.asksForMessage(launch) {
+		launch.Prompt = strings.TrimSpace(launch.Prompt) + "\n\n" + commitmsg.Request("what you leave uncommitted in this turn") + "\n"
+	}
 	js.approveConfined(j, &launch)
 	command, err := j.cli().Command(launch)
 	if err != nil {
@@ -158,6 +162,11 @@ func (js *Jobs) prepareAgent(j *Job, l *backend.Launch, env []string) error {
 	}
 	l.Stdin = js.path(j.UUID, "stdin")
 	return os.WriteFile(l.Stdin, []byte(command.Stdin), 0o600)
+}
+
+// asksForMessage leaves a prompt alone whose answer has a form of its own, or that is a command of the CLI's, such as /review.
+func (j *Job) asksForMessage(l adapter.Launch) bool {
+	return j.Worktree != nil && !l.Interactive && l.Schema == "" && l.Allow != adapter.AllowRead && !strings.HasPrefix(strings.TrimSpace(l.Prompt), "/")
 }
 
 func (in inputs) promptFor(l adapter.Launch, last Launch) string {

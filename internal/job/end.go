@@ -11,6 +11,7 @@ import (
 	"oarlock/internal/adapter"
 	"oarlock/internal/agent"
 	"oarlock/internal/backend"
+	"oarlock/internal/commitmsg"
 	"oarlock/internal/failpoint"
 	"oarlock/internal/git"
 	"oarlock/internal/job/log"
@@ -104,6 +105,9 @@ func (j *Job) noteOutput(tx *store.Tx, output *log.Follower, outcome *adapter.Ou
 	if outcome != nil {
 		l.Text, l.Answer, l.Refusals = text.HeadTail(outcome.Text, maxText), outcome.Answer, outcome.Refusals
 		l.Unfinished = outcome.Unfinished
+		if j.Worktree != nil || j.Spec.Owner.Task != "" {
+			l.Text, l.Message = commitmsg.Cut(l.Text)
+		}
 	} else if hooked && record.Task != "" { // a CLI saves no conversation before its first prompt
 		progress.ConversationID, l.Text = string(record.ConversationID), string(record.LastMessage)
 	}
@@ -166,6 +170,9 @@ func (js *Jobs) finish(ctx context.Context, j *Job, status Status, ending reason
 	var before, question string
 	if j.Worktree != nil {
 		before = j.Worktree.Change().To
+		if status, ending, err = js.afterFormat(ctx, j, status, ending); err != nil {
+			return err
+		}
 		if err := js.seal(ctx, j); err != nil {
 			return err
 		}

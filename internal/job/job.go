@@ -119,6 +119,8 @@ type Launch struct {
 	Own            adapter.Usage     `json:"own,omitzero"`      // what this launch alone used
 	Reported       adapter.Usage     `json:"reported,omitzero"` // as the CLI gave it
 	Text           string            `json:"text,omitempty"`
+	Message        string            `json:"message,omitempty"`   // for a commit, as its agent has put it at the end of Text
+	Formatter      string            `json:"formatter,omitempty"` // the job that has run Spec.Format on its work
 	Answer         string            `json:"answer,omitempty"`
 	Refusals       []adapter.Refusal `json:"refusals,omitempty"`
 	Unfinished     []string          `json:"unfinished,omitempty"` // as in adapter.Outcome

@@ -7,11 +7,13 @@ import (
 	"reflect"
 	"slices"
 
+	"oarlock/internal/commitmsg"
 	"oarlock/internal/git"
 	"oarlock/internal/job/reason"
 	"oarlock/internal/plan"
 	"oarlock/internal/problem"
 	"oarlock/internal/project"
+	"oarlock/internal/secret"
 	"oarlock/internal/store"
 	"oarlock/internal/text"
 	"oarlock/internal/worktree"
@@ -57,7 +59,7 @@ func (js *Jobs) seal(ctx context.Context, j *Job) error {
 	}
 	sealed := *j.Worktree
 	if failure == nil {
-		failure = js.Store.WithRoom(func() error { return j.sealInto(context.WithoutCancel(ctx), tree, &sealed) })
+		failure = js.Store.WithRoom(func() error { return j.sealInto(context.WithoutCancel(ctx), tree, &sealed, js.sealMessage(j)) })
 		sealed.Unfinished = tree.Unfinished != ""
 	}
 	// A full disk says nothing of the work, which was sealed when the job ended.
@@ -80,13 +82,13 @@ func (js *Jobs) seal(ctx context.Context, j *Job) error {
 	})
 }
 
-func (j *Job) sealInto(ctx context.Context, tree *worktree.Tree, w *Worktree) error {
+func (j *Job) sealInto(ctx context.Context, tree *worktree.Tree, w *Worktree, message string) error {
 	// Settings that cannot be read must not keep work from being saved. They stop its landing, which says why.
 	rules, err := project.Rules(j.Checkout().Root, j.Name)
 	if err != nil {
 		rules = &plan.Plan{}
 	}
-	opts := worktree.SealOptions{Work: j.Describe(), Ref: j.SealRef(), Message: j.sealMessage()}
+	opts := worktree.SealOptions{Work: j.Describe(), Ref: j.SealRef(), Message: message}
 	opts.Cache, opts.Ended = rules.InCache(), j.Status.Ended()
 	seal, failure := tree.Seal(ctx, opts)
 	if seal.To == "" {
@@ -104,15 +106,19 @@ func (j *Job) sealInto(ctx context.Context, tree *worktree.Tree, w *Worktree) er
 	return cmp.Or(failure, err)
 }
 
-func (j *Job) sealMessage() string {
-	const subjectLength = 72
-	subject := j.Name
+// sealMessage is for what the job has not committed itself.
+func (js *Jobs) sealMessage(j *Job) string {
+	message := j.Name
 	if j.Status.Ended() {
-		subject = "Edits to " + j.Name + " after its end"
-	} else if j.Spec.Agent != nil { // a command may hold what does not belong in history
-		subject = cmp.Or(text.Line(j.What(), subjectLength), subject)
+		message = "Edits to " + j.Name + " after its end"
+	} else if j.Spec.Agent != nil || j.Last().Message != "" { // a command may hold what does not belong in history
+		// What cannot be masked is not said, and keeps no work from being saved.
+		if secrets, err := secret.Load(js.Store); err == nil {
+			mask := secrets.Masking()
+			message = cmp.Or(commitmsg.Tidy(mask(j.Last().Message)), text.Line(mask(j.What()), commitmsg.MaxSubject), message)
+		}
 	}
-	return subject + "\n\n" + j.Trailer() + "\n"
+	return message + "\n\n" + j.Trailer() + "\n"
 }
 
 // Trailer is the last line of the commits that its seals make.

@@ -141,7 +141,7 @@ func (s *shim) run(ctx context.Context) error {
 			return err
 		}
 	}
-	return s.finishAsLast(ctx, s.job)
+	return s.formatAndFinish(ctx)
 }
 
 // adopt puts this process on record as the job's shim.
@@ -177,7 +177,7 @@ func (s *shim) reattach(ctx context.Context) error {
 	if err := s.closeLaunch(s.job, s.watch(ctx, command), nil); err != nil {
 		return err
 	}
-	return s.finishAsLast(ctx, s.job)
+	return s.formatAndFinish(ctx)
 }
 
 var errNotWanted = errors.New("the launch is no longer wanted")

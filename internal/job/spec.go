@@ -35,7 +35,9 @@ type Spec struct {
 	// Setup is a script that prepares that worktree, in a launch of its own before the first.
 	Setup        string        `json:"setup,omitempty"`
 	SetupTimeout time.Duration `json:"setupTimeout,omitempty"`
-	// Sandbox confines that setup, a step's command, and the proof that a step's agent may run.
+	// Format is a script that runs there before the seal of work that has succeeded, as a job of its own, with that timeout too.
+	Format string `json:"format,omitempty"`
+	// Sandbox confines those two, a step's command, and the proof that a step's agent may run.
 	// Checkout is the person's, which it hides as it does the repository's main one.
 	Sandbox  *sandbox.Policy `json:"sandbox,omitempty"`
 	Checkout string          `json:"checkout,omitempty"`

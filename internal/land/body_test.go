@@ -30,3 +30,9 @@ func TestWhatPeopleWriteInABodyIsKept(t *testing.T) {
 		testkit.Equal(t, "body after a second update", withSection(want, section("new")), want)
 	}
 }
+
+func TestCommitMessagesBecomeHarmlessProse(t *testing.T) {
+	testkit.Equal(t, "one", changesIn([]string{"Add it\n\nWhy.\n\nOarlock-Task: a\n"}), "Why.\n\n")
+	testkit.Equal(t, "several", changesIn([]string{"Ask @all\n\nFixes #1 ![](x) " + sectionEnd, "B\n\n```\nopen"}),
+		"#### Ask @\u200ball\n\nRefs #1 !\u200b[](x) <\u200b!-- /oarlock -->\n\n#### B\n\n> ```\n> open\n\n")
+}

@@ -188,7 +188,7 @@ func TestPushedTasksAreKeptUntilTheirBranchesAreMerged(t *testing.T) {
 	Equal(t, "deliveries", deliveries(w, "night"), "none: none pushed none")
 	Contains(t, w.OK("land", "night/b", "--push"), "up to date")
 	w.OK("land", "night/a", "night/c", "--push")
-	w.OK("gc", "--all")
+	w.OK("gc", "--older-than", "0s")
 	Equal(t, "deliveries after gc", deliveries(w, "night"), "pushed: pushed pushed pushed")
 
 	const squash = "(cd ../peer && git fetch -q && git merge -q --squash origin/oarlock/night-%s && git commit -qm Squashed && git push -q) && git fetch -q"
@@ -200,7 +200,7 @@ func TestPushedTasksAreKeptUntilTheirBranchesAreMerged(t *testing.T) {
 
 	w.Sh(fmt.Sprintf(squash, "a") + " && " + fmt.Sprintf(squash, "c"))
 	Equal(t, "deliveries at the end", deliveries(w, "night"), "landed: landed landed landed")
-	w.OK("gc", "--all")
+	w.OK("gc", "--older-than", "0s")
 	Equal(t, "exit of show after gc", w.Run("show", "night").Status, 2)
 }
 

@@ -21,6 +21,7 @@ import (
 	"testing"
 
 	"oarlock/internal/problem"
+	"oarlock/internal/secret"
 )
 
 func must[T any](value T, err error) T {
@@ -298,4 +299,8 @@ func TestFormat1StillOpens(t *testing.T) {
 	if m.Format != 1 || len(m.Files) != 8 || files[log] != "hello\n" || !strings.Contains(files["runs.jsonl"], `"status":"succeeded"`) {
 		t.Errorf("got %+v", m)
 	}
+}
+
+func inEnvironment(environ []string) *secret.Set {
+	return secret.NewSet(secret.Marks("", secret.InEnvironment(environ)))
 }

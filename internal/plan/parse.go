@@ -115,6 +115,7 @@ func (r *reader) settings(l layer) Settings {
 		Setup:       command(l.top["setup"]),
 		SetupInputs: l.top["setupInputs"].texts(r.glob),
 		Cache:       l.top["cache"].texts(r.glob),
+		Format:      command(l.top["format"]),
 		Teardown:    command(l.top["teardown"]),
 		Verify:      command(l.top["verify"]),
 		Env:         r.env(l.top["env"]),

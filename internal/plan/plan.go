@@ -3,6 +3,7 @@ package plan
 
 import (
 	"cmp"
+	"strings"
 	"time"
 
 	"oarlock/internal/adapter"
@@ -50,13 +51,23 @@ type Settings struct {
 	Setup       string            `json:"setup,omitzero"`
 	SetupInputs []string          `json:"setupInputs,omitzero"` // nil: setup runs every time
 	Cache       []string          `json:"cache,omitzero"`
+	Format      string            `json:"format,omitzero"`
 	Teardown    string            `json:"teardown,omitzero"`
 	Verify      string            `json:"verify,omitzero"`
 	Protect     []string          `json:"protect,omitzero"`
 	Env         map[string]string `json:"env,omitzero"`     // not expanded: see Environment
 	Locks       []string          `json:"locks,omitzero"`   // what verify holds
-	Timeout     text.Duration     `json:"timeout"`          // for each of setup, verify and teardown
+	Timeout     text.Duration     `json:"timeout"`          // for each of setup, format, verify and teardown
 	Sandbox     *sandbox.Policy   `json:"sandbox,omitzero"` // nil for none
+}
+
+// FormatScript runs format, and once more if that fails: commit hooks and some formatters fail just because they have changed a file.
+func (s *Settings) FormatScript() string {
+	if s.Format == "" {
+		return ""
+	}
+	once := "(eval '" + strings.ReplaceAll(s.Format, "'", `'\''`) + "')"
+	return once + " || { echo 'oarlock: format has failed, and runs once more'; " + once + "; }"
 }
 
 // InCache gives a function that accepts the paths under cache, or nil if there are none.
@@ -79,16 +90,18 @@ type Task struct {
 	Agent  *Agent `json:"agent,omitzero"`
 	Prompt string `json:"prompt,omitzero"`
 
-	Writes     []string          `json:"writes,omitzero"` // nil allows any path, and an empty list none
-	Proof      string            `json:"proof,omitzero"`
-	Review     *Agent            `json:"review,omitzero"`
-	Attempts   int               `json:"attempts"`
-	Timeout    text.Duration     `json:"timeout,omitzero"` // for the work; 0 is no limit. See also CheckTimeout.
-	MayBeEmpty bool              `json:"mayBeEmpty,omitzero"`
-	Message    string            `json:"message,omitzero"`
-	Env        map[string]string `json:"env,omitzero"`      // on top of the plan's: see Environment
-	Teardown   string            `json:"teardown,omitzero"` // its own, or else the plan's
-	Locks      []string          `json:"locks,omitzero"`
+	Writes     []string      `json:"writes,omitzero"` // nil allows any path, and an empty list none
+	Proof      string        `json:"proof,omitzero"`
+	Review     *Agent        `json:"review,omitzero"`
+	Attempts   int           `json:"attempts"`
+	Timeout    text.Duration `json:"timeout,omitzero"` // for the work; 0 is no limit. See also CheckTimeout.
+	MayBeEmpty bool          `json:"mayBeEmpty,omitzero"`
+	Message    string        `json:"message,omitzero"`
+	// PromptMessage stands in for a message from Prompt, where that holds more than a commit should.
+	PromptMessage string            `json:"promptMessage,omitzero"`
+	Env           map[string]string `json:"env,omitzero"`      // on top of the plan's: see Environment
+	Teardown      string            `json:"teardown,omitzero"` // its own, or else the plan's
+	Locks         []string          `json:"locks,omitzero"`
 }
 
 // Agent is a coding CLI and how to run it.

@@ -11,7 +11,7 @@ import (
 )
 
 func inEnvironment(environ []string) *Set {
-	return newSet(Marks("", InEnvironment(environ)))
+	return NewSet(Marks("", InEnvironment(environ)))
 }
 
 func mask(t testing.TB, s *Set, text string) string {
@@ -117,7 +117,7 @@ func TestMaskWhatCopiedFilesHold(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	secrets := newSet(Marks("repo", found))
+	secrets := NewSet(Marks("repo", found))
 	for _, value := range []string{
 		"g7Hq2LmP", "retired-value", "line one is s3cr3t!", "and so is #2!", "correct horse battery staple", "correct%20horse%20battery%20staple",
 		`\u03ba\u03bb\u03b5\u03b9\u03b4\u03af/\u03bb`, `κλειδί\\/λ`, "in-a-string", "https://chat.example/in/" + filler,

@@ -48,10 +48,11 @@ func Load(s *store.Store, more ...Secret) (*Set, error) {
 	if err != nil {
 		return nil, err
 	}
-	return newSet(append(marks, Marks("", slices.Concat(more, InEnvironment(os.Environ())))...)), nil
+	return NewSet(append(marks, Marks("", slices.Concat(more, InEnvironment(os.Environ())))...)), nil
 }
 
-func newSet(marks []Mark) *Set {
+// NewSet has the tokens of known shapes, and the values of those marks.
+func NewSet(marks []Mark) *Set {
 	values := NewIndex(marks)
 	return &Set{shapeSet: allShapes(), values: values, reach: max(maxToken, values.Reach)}
 }

@@ -81,7 +81,7 @@ func HoldTasks(ctx context.Context, st *store.Store, of store.Subject) (*Held, e
 	if err != nil {
 		return nil, err
 	}
-	r, err := run.Peek(st, of.UUID)
+	r, err := run.Get(st, of.UUID)
 	if err != nil {
 		unlock()
 		return nil, err

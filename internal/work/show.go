@@ -5,6 +5,7 @@ import (
 
 	"oarlock/internal/job"
 	"oarlock/internal/run"
+	"oarlock/internal/run/board"
 	"oarlock/internal/store"
 )
 
@@ -44,6 +45,7 @@ func Complete(ctx context.Context, st *store.Store, records ...any) error {
 			if err != nil {
 				return err
 			}
+			r.Tasks = []board.Task{record.Task}
 			at := len(works)
 			works, tasks = append(works, OfRun(r)), append(tasks, func(all []Standing) { record.Delivery = all[at].ofPart(record.ID) })
 		}

@@ -51,7 +51,7 @@ func Survey(ctx context.Context, st *store.Store, works []*Work) ([]Standing, er
 		if w.Task == "" {
 			all[i] = &surveyed{Work: w}
 		} else if all[i] = runs[w.UUID]; all[i] == nil {
-			r, err := run.Peek(st, w.UUID)
+			r, err := run.Get(st, w.UUID)
 			if err != nil {
 				return nil, err
 			}

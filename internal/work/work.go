@@ -84,7 +84,7 @@ func OfJob(j *job.Job) *Work {
 	return w
 }
 
-// OfRun is a run's work. Without its tasks, the record gives all but Outcome and Apart.
+// OfRun is a run's work. Without its tasks, the record gives all but Outcome, Apart and what has landed task by task.
 func OfRun(r *run.Run) *Work {
 	w := &Work{
 		Subject: r.Subject(), Run: r, Stage: CutShort, EndTime: r.EndTime,
@@ -146,12 +146,16 @@ func Find(ctx context.Context, st *store.Store, of store.Subject, task string) (
 		}
 		return OfJob(j), nil
 	}
+	if task == "" {
+		r, err := run.Get(st, of.UUID)
+		if err != nil {
+			return nil, err
+		}
+		return OfRun(r), nil
+	}
 	r, err := run.Peek(st, of.UUID)
 	if err != nil {
 		return nil, err
-	}
-	if task == "" {
-		return OfRun(r), nil
 	}
 	t, err := run.GetTask(st, r, task)
 	if err != nil {

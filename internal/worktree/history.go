@@ -2,6 +2,7 @@ package worktree
 
 import (
 	"slices"
+	"strings"
 
 	"oarlock/internal/git"
 	"oarlock/internal/worktree/omit"
@@ -37,6 +38,21 @@ func (r *reading) ownCommits() (floor string, commits []git.Commit, err error) {
 	}
 	commits, err = r.git.Log(r.ctx, r.head, floor, r.trail.foot)
 	return floor, commits, err
+}
+
+// ownWords joins what keep gives of the messages of the commits that the work has made.
+func (r *reading) ownWords(keep func(message string) string) (string, error) {
+	if keep == nil || r.head == r.Last.To || r.head == r.from {
+		return "", nil
+	}
+	_, commits, err := r.ownCommits()
+	var kept []string
+	for _, c := range commits {
+		if words := keep(c.Message); words != "" && len(c.Parents) == 1 && !slices.Contains(kept, words) {
+			kept = append(kept, words)
+		}
+	}
+	return strings.Join(kept, "\n\n"), err
 }
 
 // amendsWhatHasLanded reports that HEAD replaces the last seal, which a base has by now. The change must then go on top of that.

@@ -106,3 +106,12 @@ func (t *Tree) Snapshot(ctx context.Context, work Work) (Snapshot, error) {
 	s.New = (sealed != r.files || r.from != r.Last.From) && !r.onlyLooking()
 	return s, err
 }
+
+// IsChange reports whether a snapshot has changed files that a seal would take.
+func (t *Tree) IsChange(ctx context.Context, s Snapshot) (bool, error) {
+	if s.Unfinished {
+		return false, nil
+	}
+	before, err := t.TreeOf(ctx, s.From)
+	return before != s.Files, err
+}

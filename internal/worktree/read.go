@@ -51,6 +51,7 @@ type reading struct {
 	unsealable []string
 	unfinished string // why the files are no change that could be merged, and what to do
 	leaveHead  bool
+	words      string // as in Seal
 }
 
 func (t *Tree) read(ctx context.Context, in git.Checkout, work Work, usedGit, live bool) (r *reading, err error) {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"oarlock/internal/failpoint"
 	"oarlock/internal/git"
@@ -39,12 +40,15 @@ type SealOptions struct {
 	// Squash drops the commits that were made in the tree. Otherwise the seal goes on top of HEAD,
 	// and is HEAD itself if all is committed.
 	Squash bool
+	// Words, if set, gives what such a seal keeps of the message of a commit that it drops.
+	Words func(message string) string
 }
 
 // Seal is the work in a tree: committed, synced to disk and under a ref.
 type Seal struct {
 	Change
 	Omitted omit.List
+	Words   string // that it has kept of dropped commits
 }
 
 // Seal commits the work in the tree, and leaves HEAD at the seal. With an *UnsealedError the tree stays on record as
@@ -106,7 +110,7 @@ func (s step) seal(opts SealOptions) (Seal, error) {
 		}
 		s.noteIndex()
 	}
-	return Seal{change, r.omissions()}, s.noteUnsealed(r)
+	return Seal{change, r.omissions(), r.words}, s.noteUnsealed(r)
 }
 
 // commit makes the seal's commit, under no ref yet. It may find the work unfinished after all.
@@ -117,7 +121,11 @@ func (r *reading) commit(opts SealOptions) (change Change, err error) {
 	}
 	change.From = r.from
 	if opts.Squash {
-		change.To, err = r.write(git.Commit{Parents: []string{r.floor()}, Message: opts.Message})
+		if r.words, err = r.ownWords(opts.Words); err != nil {
+			return change, err
+		}
+		// A seal that is made again after a crash finds them here.
+		change.To, err = r.write(git.Commit{Parents: []string{r.floor()}, Message: strings.TrimSpace(opts.Message + "\n\n" + r.words)})
 		return change, err
 	}
 	change.To, err = r.commitOnHead(opts.Message)

@@ -19,6 +19,7 @@ const (
 	Unfinished  Reason = "unfinished" // the agent ended before what it had begun in the background
 	DiskFull    Reason = "disk-full"
 	Rebooted    Reason = "reboot"
+	Format      Reason = "format"   // it exited well, and the formatting of its work failed
 	Unsealed    Reason = "unsealed" // it exited well, and left its worktree in the middle of something
 )
 

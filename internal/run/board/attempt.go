@@ -92,6 +92,9 @@ type Work struct {
 	Agent        value.Text `json:"agent"`                 // the author's name in the plan
 	Conversation string     `json:"conversation,omitzero"` // the job whose conversation the author continues
 	Report       value.Text `json:"report"`                // the author's final text
+	// Message is for its commit, masked and tidied. Committed says that it is from commits of the work's own, which go before what its author ends with.
+	Message   string `json:"message,omitzero"`
+	Committed bool   `json:"committed,omitzero"`
 }
 
 // Head is the commit that has the work so far.

@@ -5,19 +5,20 @@ import (
 	"fmt"
 	"strings"
 
+	"oarlock/internal/commitmsg"
 	"oarlock/internal/plan"
 	"oarlock/internal/text"
 	"oarlock/internal/value"
 )
 
-// CommitMessage has only the plan's words. An agent's report could close issues or forge a trailer.
-func CommitMessage(t *plan.Task, author value.Text) string {
-	message := strings.TrimSpace(t.Message)
+// CommitMessage is the plan's message for a task, else the one of its work, and else its prompt; and then the trailers.
+func CommitMessage(t *plan.Task, author value.Text, ofWork string) string {
+	message := cmp.Or(strings.TrimSpace(t.Message), ofWork, t.PromptMessage)
 	if message == "" {
 		what := strings.TrimSpace(cmp.Or(t.Prompt, t.Run))
 		first, _, _ := strings.Cut(what, "\n")
 		subject := t.ID + ": " + first
-		message = text.Line(subject, 72)
+		message = text.Line(subject, commitmsg.MaxSubject)
 		if message != subject || first != what {
 			message += "\n\n" + text.Clean(text.Cap(what, 2000))
 		}

@@ -58,7 +58,7 @@ func (b *Board) Entries(c Candidate) (entries []Entry) {
 		i, _ := b.graph.Index(id)
 		s := &b.Tasks[i]
 		entries = append(entries, Entry{
-			Task: id, Base: s.Attempt.Base, Seal: string(s.Attempt.Seal), Message: CommitMessage(&b.plan.Tasks[i], s.Attempt.Agent),
+			Task: id, Base: s.Attempt.Base, Seal: string(s.Attempt.Seal), Message: CommitMessage(&b.plan.Tasks[i], s.Attempt.Agent, s.Attempt.Message),
 			Date: cmp.Or(s.QueuedAt, s.EndTime.Time),
 		})
 	}

@@ -42,6 +42,11 @@ func (a *attempt) author(brokenSetup *board.Failure) error {
 	if report := j.Last().Text; report != "" && j.Status == job.Succeeded {
 		a.Report = store.Text(text.HeadTail(report, board.MaxReport))
 	}
+	if j.Status == job.Succeeded {
+		if err := a.noteMessage(j.Last().Message, false); err != nil {
+			return journalError{err} // the job has ended, and the next call adopts it
+		}
+	}
 	return a.judgeAgent(board.StepAgent, j)
 }
 

@@ -242,7 +242,13 @@ func (a *attempt) work(brokenSetup *board.Failure) error {
 		a.at = board.StepRun
 		result = a.ws.command(board.StepRun, t.Run, time.Duration(t.Timeout))
 	}
-	if a.ws.recorded(a.at) == nil || haltsRun(result) {
+	if a.ws.recorded(a.at) == nil {
+		return result
+	}
+	if result == nil {
+		result = a.format()
+	}
+	if haltsRun(result) {
 		return result
 	}
 	if _, ended := errors.AsType[*board.Ending](result); result != nil && !ended {
@@ -255,4 +261,32 @@ func (a *attempt) work(brokenSetup *board.Failure) error {
 		return result
 	}
 	return cmp.Or(sealing, result)
+}
+
+// format fails an attempt as a commit hook fails a commit. It leaves alone work that has changed nothing, or is in the middle of something.
+func (a *attempt) format() error {
+	rules := &a.in.Rules
+	if rules.Format == "" {
+		return nil
+	}
+	if a.ws.recorded(board.StepFormat) == nil {
+		if a.Visit.Sealed || !a.ws.tree.Whole() {
+			return nil
+		}
+		now, err := a.ws.tree.Snapshot(a.ws.ctx, a.site.Describe(a.in.Task.ID, a.Work))
+		if err != nil {
+			return nil //nolint:nilerr // the seal meets the same, and knows what to make of it
+		}
+		if due, err := a.ws.tree.IsChange(a.ws.ctx, now); err != nil || !due {
+			return err
+		}
+	}
+	a.at = board.StepFormat
+	j, err := a.ws.runJob(board.StepFormat, func() (launch, error) {
+		return launch{command: rules.FormatScript(), timeout: time.Duration(rules.Timeout)}, nil
+	})
+	if err != nil {
+		return err
+	}
+	return a.ws.judgeJob(board.StepFormat, rules.Format, j)
 }

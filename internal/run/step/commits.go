@@ -37,7 +37,7 @@ func (s Site) OnTip(ctx context.Context, work board.Work, tip string) (board.Wor
 	if err != nil {
 		return work, err
 	}
-	commit, err := s.Commit(ctx, merge.Tree, tip, "Work so far, on top of the other tasks'")
+	commit, err := s.Commit(ctx, merge.Tree, tip, rebasedMessage)
 	work.Base, work.Seal = tip, store.Text(commit)
 	work.Conflicts = slices.Compact(slices.Sorted(slices.Values(slices.Concat(work.Conflicts, merge.Conflicts))))
 	return work, err

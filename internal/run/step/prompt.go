@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"strings"
 
+	"oarlock/internal/commitmsg"
 	"oarlock/internal/plan"
 	"oarlock/internal/run/board"
 	"oarlock/internal/text"
@@ -66,6 +67,9 @@ func authorPrompt(in *board.AttemptInput, work *board.Work, now situation) strin
 		// The CLI may have lost the conversation, or summed its start up.
 		p.Add("The task is still:\n%s", text.QuoteBlock(in.Task.Prompt, int(plan.MaxSize)))
 	}
+	if in.Task.Message == "" && !work.Committed {
+		p.Add("%s", commitmsg.Request("the task's whole change"))
+	}
 	return p.String()
 }
 
@@ -82,6 +86,7 @@ func addRules(p *text.Paragraphs, in *board.AttemptInput) {
 	rule(t.Writes != nil && len(t.Writes) == 0, "Change no file.")
 	rule(len(in.Rules.Protect) > 0, "Unless that list names them, leave alone: %s", strings.Join(in.Rules.Protect, ", "))
 	rule(true, "Leave the plan and the coding CLIs' settings and instruction files alone, unless you may write them by name.")
+	rule(in.Rules.Format != "", "Your files will be formatted by this command, which must exit 0: %s", strings.TrimSpace(in.Rules.Format))
 	rule(t.Proof != "", "Your work will be proven by this command, which must exit 0: %s", strings.TrimSpace(t.Proof))
 	rule(t.Review != nil, "Another agent will review your change.")
 	rule(in.Rules.Verify != "", "Merged with the other tasks' work, it must pass: %s", strings.TrimSpace(in.Rules.Verify))

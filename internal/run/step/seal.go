@@ -20,10 +20,16 @@ func (s Site) Describe(task string, w board.Work) worktree.Work {
 
 // Seal makes what is in a worktree the work of a task's attempt. Beside an error, the work has whatever could be sealed.
 func (s Site) Seal(ctx context.Context, tree *worktree.Tree, rules *plan.Plan, task string, attempt int, w board.Work) (board.Work, error) {
+	w, _, err := s.seal(ctx, tree, rules, task, attempt, w)
+	return w, err
+}
+
+// seal also gives the messages of the commits that were made in the worktree.
+func (s Site) seal(ctx context.Context, tree *worktree.Tree, rules *plan.Plan, task string, attempt int, w board.Work) (board.Work, string, error) {
 	opts := worktree.SealOptions{
 		Work: s.Describe(task, w), Ref: s.SealRef(task, attempt), Squash: true, Message: fmt.Sprintf("Attempt %d at %s/%s", attempt, s.Name, task),
 	}
-	opts.Cache = rules.InCache()
+	opts.Cache, opts.Words = rules.InCache(), s.ownWords
 	seal, err := tree.Seal(ctx, opts)
 	if seal.To != "" {
 		w.Omitted = seal.Omitted
@@ -32,7 +38,7 @@ func (s Site) Seal(ctx context.Context, tree *worktree.Tree, rules *plan.Plan, t
 		w.Base, w.Seal = seal.From, store.Text(seal.To)
 	}
 	w.Unsealed = err != nil
-	return w, err
+	return w, seal.Words, err
 }
 
 func (a *attempt) seal() (err error) {
@@ -44,7 +50,11 @@ func (a *attempt) seal() (err error) {
 		a.Unsealed = false
 		return &board.Ending{Result: board.Rejected, Failure: board.NewFailure(board.StepSeal, "the worktree was deleted while the task was at work in it", "")}
 	}
-	a.Work, err = a.site.Seal(a.ws.ctx, a.ws.tree.Tree, &a.in.Rules, a.in.Task.ID, a.Number, a.Work)
+	var words string
+	a.Work, words, err = a.site.seal(a.ws.ctx, a.ws.tree.Tree, &a.in.Rules, a.in.Task.ID, a.Number, a.Work)
+	if failure := a.noteMessage(words, true); failure != nil {
+		return failure
+	}
 	if _, kept := errors.AsType[*worktree.UnsealedError](err); kept {
 		return &board.Ending{Result: board.Rejected, Failure: board.NewFailure(board.StepSeal, err.Error(), err.Error())}
 	} else if err != nil {
