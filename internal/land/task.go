@@ -70,6 +70,8 @@ func (l *landing) checkTask(t *board.Task) error {
 	switch merged := len(l.work.Commits(t.ID)) > 0; {
 	case t.Status == plan.Done, merged && l.Partial:
 		return nil
+	case t.Status == plan.Dropped:
+		return problem.New(problem.InvalidInput, "task %s is dropped", name).WithHint("bring it back with: oarlock drop %s --undo", name)
 	case merged:
 		return problem.New(Unfinished, "task %s is %s", name, t.Status).
 			WithHint("wait for its revision, or land the version before by adding --partial")

@@ -305,9 +305,11 @@ func (s *surveyed) conclude() {
 		s.tasks[id] = s.concludeTask(id, state)
 		least = delivery.Least(least, s.tasks[id].Delivery.State)
 	}
-	// A run is as far as all of its tasks are, unless someone has added to its branch.
-	if len(s.parts) > 0 && s.Tip == s.To && !s.Standing.Empty && (state == delivery.None || !state.Arrived() && least.Arrived()) {
-		state = delivery.Least(least, delivery.Landed)
+	switch {
+	case s.Stage != Succeeded && s.landing == nil && len(s.picks.landings) > 0:
+		state = delivery.None // landing some of its tasks does not answer for those that are not done
+	case len(s.parts) > 0 && s.Tip == s.To && !s.Standing.Empty && (state == delivery.None || !state.Arrived() && least.Arrived()):
+		state = delivery.Least(least, delivery.Landed) // it is as far as all of its tasks are
 	}
 	s.Delivery, s.Refusal = s.record(state), s.refusalOf(s.Tip, state, s.EndTime)
 }

@@ -102,8 +102,8 @@ func OfRun(r *run.Run) *Work {
 		w.Stage = Succeeded
 	}
 	for _, t := range r.Tasks {
-		if t.Merged != "" {
-			w.parts[t.ID] = []string{string(t.Merged)}
+		if len(t.Commits) > 0 && t.Status != plan.Dropped {
+			w.parts[t.ID] = t.Commits
 		}
 		if t.Status != plan.Done && t.Commit != "" {
 			w.Apart[string(t.Commit)] = fmt.Sprintf("the work of its %s task %s is commit %.12s, under %s", t.Status, t.ID, t.Commit, r.Site.Refs())
