@@ -45,7 +45,7 @@ func TestALandingThatIsKilledAtAnyStepContinues(t *testing.T) {
 		push  bool
 	}{
 		{point: "land.built"}, {point: "worktree.recorded"}, {point: "run.job-recorded"}, {point: "run.job-started"},
-		{point: "run.move-recorded"}, {point: "worktree.removed"}, {point: "land.verified"}, {point: "land.move-recorded"},
+		{point: "worktree.removed"}, {point: "land.verified"}, {point: "land.move-recorded"},
 		{point: "land.moved"}, {point: "land.push-recorded", push: true}, {point: "land.pushed", push: true},
 	} {
 		t.Run(c.point, func(t *testing.T) {

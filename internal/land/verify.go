@@ -86,6 +86,9 @@ func (l *landing) judge(c *candidate) (refusal, err error) {
 			if flaky != "" {
 				l.warn("%s", flaky)
 			}
+			if err := l.save(); err != nil {
+				return nil, err
+			}
 			failpoint.Hit("land.verified")
 		}
 	}

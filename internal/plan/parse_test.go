@@ -53,6 +53,7 @@ name: rate-limits
 base: main
 after: first
 concurrency: 2
+verifyConcurrency: 2
 budget: 1.50
 copy: []
 setup: npm ci
@@ -100,7 +101,7 @@ func TestParseResolvesEveryKey(t *testing.T) {
 	author.Fallback = &Agent{Name: "second", Kind: "codex", Allow: adapter.AllowEdit}
 	readingBuilder.Allow = adapter.AllowRead
 	want := &Plan{
-		Name: "rate-limits", Base: "main", After: "first", Concurrency: 2, Budget: 1.5,
+		Name: "rate-limits", Base: "main", After: "first", Concurrency: 2, VerifyConcurrency: 2, Budget: 1.5,
 		Settings: Settings{
 			Copy: []string{}, Setup: "npm ci", SetupInputs: []string{"package-lock.json"}, Cache: []string{"node_modules/"},
 			Teardown: "dropdb", Verify: "npm test", Protect: []string{"package.json"}, Timeout: text.Duration(time.Hour),

@@ -143,7 +143,9 @@ func (s *simulation) checkStart(i int) {
 		if states[j].Status != Running && states[j].Status != Checking {
 			continue
 		}
-		active++
+		if !states[j].Merging {
+			active++
+		}
 		if !states[j].Merging && shareAny(task.Locks, other.Locks) {
 			s.Fatalf("%s and %s share a lock", task.ID, other.ID)
 		}

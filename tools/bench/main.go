@@ -32,7 +32,7 @@ func suite() []benchmark {
 	}
 	return []benchmark{
 		{"hook", "Hook", 300, []row{
-			{"the hooks before and after an edit, before and after a shell command, and at a prompt, with 16 agents and 100,000 events, against an empty Go program", hooks("x-"), "x", 5},
+			{"the hooks before and after an edit, before and after a shell command, and at a prompt, with 16 agents and 100,000 events, against an empty Go program", hooks("x-"), "x", 4.5},
 			{"the same with 160 agents and a million events, against the row above", hooks("growth-"), "x", 1.5},
 		}},
 		{"hook", "HooksAtOnce", 60, []row{{"the p99 of 16 hooks at once, against that of 16 empty programs", []string{"x-p99"}, "x", 5}}},
