@@ -135,6 +135,8 @@ On TERM or Ctrl-C it takes nothing new and exits when its tasks have ended. A se
 		Args:    arguments(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			switch {
+			case app.cluster.address == "":
+				return problem.New(problem.Usage, "a worker needs a cluster").WithHint("usage: %s", cmd.UseLine())
 			case spec.Slots < 1:
 				return problem.New(problem.Usage, "a worker cannot have %d slots", spec.Slots).WithHint("give --slots 1 or more")
 			case spec.Checkpoint <= 0:
@@ -157,11 +159,5 @@ On TERM or Ctrl-C it takes nothing new and exits when its tasks have ended. A se
 	flags.StringVar(&spec.Name, "name", "", "the worker's `NAME` in tasks' records (default: from the host's)")
 	flags.StringVar(&spec.CopyFrom, "copy-from", "", "the `FOLDER` that has the files under a plan's copy (default: the current one)")
 	flags.Var(&spec.Checkpoint, "checkpoint", "how often to push a task's work so far")
-	cmd.PreRunE = func(*cobra.Command, []string) error {
-		if app.cluster.address == "" {
-			return problem.New(problem.Usage, "a worker needs a cluster").WithHint("usage: %s", cmd.UseLine())
-		}
-		return nil
-	}
 	return cmd
 }

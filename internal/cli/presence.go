@@ -12,6 +12,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"oarlock/internal/control"
 	"oarlock/internal/presence"
 	"oarlock/internal/problem"
 	"oarlock/internal/store"
@@ -29,42 +30,38 @@ It publishes the host's name and each agent's name, kind, activity and paths, an
 Agents of other machines show in "agents" and in briefings. Their claims warn, and never deny.`,
 		Example: "  oarlock presence\n  oarlock presence --every 1m",
 		Args:    arguments(0, 0),
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			if cmd.Flags().Changed("every") && every == 0 {
-				return problem.New(problem.Usage, "--every needs a length of time above 0").WithHint("try --every 1m")
-			}
-			ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM)
-			defer stop()
-			if err := exchangePresence(ctx, app, remote); err != nil || every == 0 {
-				return err
-			}
-			for {
-				select {
-				case <-ctx.Done():
-					return nil
-				case <-time.After(time.Duration(every)):
-				}
-				if err := exchangePresence(ctx, app, remote); err != nil && ctx.Err() == nil {
-					app.warn("%s", err) // a laptop is offline now and then
-				}
-			}
-		},
 	}
+	cmd.RunE = app.request(func(ctx context.Context, c *control.Control, _ []string) error {
+		if cmd.Flags().Changed("every") && every == 0 {
+			return problem.New(problem.Usage, "--every needs a length of time above 0").WithHint("try --every 1m")
+		}
+		ctx, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
+		defer stop()
+		if err := exchangePresence(ctx, app, c, remote); err != nil || every == 0 {
+			return err
+		}
+		for {
+			select {
+			case <-ctx.Done():
+				return nil
+			case <-time.After(time.Duration(every)):
+			}
+			if err := exchangePresence(ctx, app, c, remote); err != nil && ctx.Err() == nil {
+				app.warn("%s", err) // a laptop is offline now and then
+			}
+		}
+	})
 	cmd.Flags().StringVar(&remote, "remote", "", "the git remote's `NAME` (default origin, or the only one)")
 	cmd.Flags().Var(&every, "every", "do it again after this long, until Ctrl-C")
 	return cmd
 }
 
-func exchangePresence(ctx context.Context, app *App, remote string) error {
+func exchangePresence(ctx context.Context, app *App, c *control.Control, remote string) error {
 	checkout, err := app.checkout()
 	if err != nil {
 		return err
 	}
-	s, err := app.store()
-	if err != nil {
-		return err
-	}
-	r, err := presence.Exchange(ctx, s, checkout, remote)
+	r, err := presence.Exchange(ctx, c.Store, checkout, remote)
 	if err != nil {
 		return err
 	}

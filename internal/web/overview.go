@@ -117,33 +117,22 @@ func oneIf(condition bool) int {
 }
 
 func describeNeed(kind overview.Kind) (label, look string) {
-	switch kind {
-	case overview.Permission:
-		return "asks for permission", "needs-input"
-	case overview.Question:
-		return "asks you", "question"
-	case overview.Message:
-		return "wrote to you", "message"
-	case overview.Blocked:
-		return "is blocked", "blocked"
-	case overview.IdleHolder:
-		return "waits for an idle agent", "waiting"
-	case overview.Interrupted, overview.Lost:
-		return "was " + string(kind), "lost"
-	case overview.Failed:
-		return "failed", "failed"
-	case overview.Refused:
-		return "lacked a permission", "blocked"
-	case overview.Unsealed:
-		return "has work that is not sealed", "failed"
-	case overview.LandRefused:
-		return "could not land", "failed"
-	case overview.ReadyToLand:
-		return "is ready to land", "landed"
-	case overview.Cleanup:
-		return "left something behind", "needs-input"
-	}
-	return string(kind), "needs-input"
+	known := map[overview.Kind]struct{ label, look string }{
+		overview.Permission:  {"asks for permission", "needs-input"},
+		overview.Question:    {"asks you", "question"},
+		overview.Message:     {"wrote to you", "message"},
+		overview.Blocked:     {"is blocked", "blocked"},
+		overview.IdleHolder:  {"waits for an idle agent", "waiting"},
+		overview.Interrupted: {"was interrupted", "lost"},
+		overview.Lost:        {"was lost", "lost"},
+		overview.Failed:      {"failed", "failed"},
+		overview.Refused:     {"lacked a permission", "blocked"},
+		overview.Unsealed:    {"has work that is not sealed", "failed"},
+		overview.LandRefused: {"could not land", "failed"},
+		overview.ReadyToLand: {"is ready to land", "landed"},
+		overview.Cleanup:     {"left something behind", "needs-input"},
+	}[kind]
+	return cmp.Or(known.label, string(kind)), cmp.Or(known.look, "needs-input")
 }
 
 // Resumable reports that the next step is a plain resume. A spent budget or a full context takes a choice, on the job's page.
