@@ -29,7 +29,7 @@ func TestSandboxKey(t *testing.T) {
 		"sandbox: {write: [build]}":        "not an absolute path",
 		"sandbox: {write: [/]}":            "confines nothing",
 		"sandbox: {env: [A=b]}":            "not a variable's name",
-		"sandbox: {netwrok: true}":         `did you mean "network"`,
+		"sandbox: {netwerk: true}":         `did you mean "network"`,
 	} {
 		_, warnings, err := Parse([]byte(source+task), opts)
 		if got := fmt.Sprintf("%v %v", warnings, err); !strings.Contains(got, want) {

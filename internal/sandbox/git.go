@@ -78,7 +78,7 @@ func digest(content []byte) string { return fmt.Sprintf("%x", sha256.Sum256(cont
 // earlierObjects is where the copy finds the objects of the work's earlier launches.
 const earlierObjects = "/run/oarlock-objects"
 
-func lend(ctx context.Context, tree git.Checkout, s scratch, settings gitSettings) (l loan, mounts []mount, err error) {
+func lend(ctx context.Context, tree git.Checkout, s scratch, readSettings func() (gitSettings, error)) (l loan, mounts []mount, err error) {
 	l = loan{Tree: tree, Digests: map[string]string{}}
 	err = fs.WalkDir(os.DirFS(tree.GitDir), ".", func(name string, entry fs.DirEntry, err error) error {
 		from, to := filepath.Join(tree.GitDir, name), filepath.Join(s.git(), name)
@@ -104,7 +104,8 @@ func lend(ctx context.Context, tree git.Checkout, s scratch, settings gitSetting
 		return errors.Join(os.WriteFile(to, content, info.Mode()), os.Chtimes(to, info.ModTime(), info.ModTime()))
 	})
 	alternates := filepath.Join(tree.Repo, "objects") + "\n" + earlierObjects + "\n"
-	err = errors.Join(err, os.MkdirAll(filepath.Join(s.git(), "objects/info"), 0o700),
+	settings, unread := readSettings()
+	err = errors.Join(err, unread, os.MkdirAll(filepath.Join(s.git(), "objects/info"), 0o700),
 		os.WriteFile(filepath.Join(s.git(), "objects/info/alternates"), []byte(alternates), 0o600),
 		os.WriteFile(filepath.Join(s.git(), "config"), []byte(settings.only(isHarmless).String()), 0o600))
 	if err != nil {

@@ -13,6 +13,7 @@ import (
 	"path/filepath"
 	"runtime"
 	"slices"
+	"sync"
 	"sync/atomic"
 
 	"oarlock/internal/git"
@@ -158,23 +159,23 @@ func (b *Box) Command(ctx context.Context, dir string, env []string) (args, conf
 }
 
 func (b Box) command(ctx context.Context, s scratch, env []string, apart isolation) (args, confined []string, err error) {
+	// Git is asked while the files are made, which takes as long.
+	tree := b.Tree
+	settings := sync.OnceValues(func() (gitSettings, error) { return readGitSettings(ctx, tree) })
+	go settings() //nolint:errcheck // the next call has it
 	if err := errors.Join(removeAll(string(s)), os.MkdirAll(s.home(), 0o700), os.Mkdir(s.tmp(), 0o700), os.WriteFile(s.signal(), nil, 0o600)); err != nil {
-		return nil, nil, err
-	}
-	settings, err := readGitSettings(ctx, b.Tree)
-	if err == nil {
-		err = b.fillHome(s, settings)
-	}
-	if err != nil {
 		return nil, nil, err
 	}
 	b.Mounts = slices.DeleteFunc(slices.Clone(b.Mounts), mount.useless)
 	if onMac {
+		if err := b.fillHome(s, settings); err != nil {
+			return nil, nil, err
+		}
 		return b.seatbeltCommand(ctx, s, env)
 	}
 	l, mounts, err := lend(ctx, b.Tree, s, settings)
 	if err == nil {
-		err = writeJSON(s.record(), l)
+		err = errors.Join(writeJSON(s.record(), l), b.fillHome(s, settings))
 	}
 	if err != nil {
 		return nil, nil, err

@@ -97,7 +97,7 @@ func TestOnlyDataComesBackFromGit(t *testing.T) {
 	OK(t, os.Mkdir(string(s), 0o700))
 	w.Git("branch", "dropped")
 	settings := w.Read(".git/config")
-	l, _, err := lend(t.Context(), tree, s, nil)
+	l, _, err := lend(t.Context(), tree, s, func() (gitSettings, error) { return nil, nil })
 	OK(t, err)
 	w.Sh(`git init -q inner; cd inner; git commit -q --allow-empty -m a; git config core.fsmonitor 'touch ../../ran'; cd ..
 		mkdir pointed; echo "gitdir: $PWD/inner/.git" > pointed/.git; export GIT_DIR=` + s.git() + `; echo $PWD/.git/objects > $GIT_DIR/objects/info/alternates

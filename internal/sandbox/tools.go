@@ -142,7 +142,8 @@ func goSettings() string {
 }
 
 // fillHome gives the command's home the tools' settings, such as a mirror's address, without their logins.
-func (b *Box) fillHome(s scratch, settings gitSettings) (err error) {
+func (b *Box) fillHome(s scratch, readSettings func() (gitSettings, error)) error {
+	settings, err := readSettings()
 	shown := view{mounts: b.Mounts}
 	write := func(name, content string) {
 		if file := filepath.Join(s.home(), name); shown.at(filepath.Join(b.Home, name)).Kind == hidden {

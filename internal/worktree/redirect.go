@@ -68,7 +68,7 @@ func (t *Tree) Redirect(env []string) (redirected []string, err error) {
 			redirected = append(redirected, name+"="+values[name])
 		}
 	}
-	if len(checkouts) == 0 || values["VIRTUAL_ENV"] == "" && !t.hasPythonPackage() {
+	if len(checkouts) == 0 || values["VIRTUAL_ENV"] == "" && t.findPackageFiles("pyproject.toml", "setup.py") == nil {
 		return redirected, nil
 	}
 	folder := filepath.Join(t.GitDir, "oarlock-python")
@@ -91,15 +91,19 @@ func locatesSources(name string) bool {
 	}, name)
 }
 
-func (t *Tree) hasPythonPackage() bool {
-	for _, folders := range []string{"", "*/", "*/*/"} {
-		if found, _ := fs.Glob(os.DirFS(t.Root), folders+"[ps]*.[tp][oy]*"); slices.ContainsFunc(found, func(file string) bool {
-			return filepath.Base(file) == "pyproject.toml" || filepath.Base(file) == "setup.py"
-		}) {
-			return true
+// findPackageFiles lists what has one of the names at the tree's top, or one or two folders down, where packages lie.
+func (t *Tree) findPackageFiles(names ...string) (found []string) {
+	const depth = 2
+	_ = fs.WalkDir(os.DirFS(t.Root), ".", func(path string, entry fs.DirEntry, err error) error {
+		if err == nil && slices.Contains(names, entry.Name()) {
+			found = append(found, path)
 		}
-	}
-	return false
+		if err == nil && entry.IsDir() && (strings.Count(path, "/") >= depth || entry.Name() == "node_modules") {
+			return fs.SkipDir
+		}
+		return nil
+	})
+	return found
 }
 
 // redirectCopies rewrites the paths in copied text files, such as a script's first line or a build folder's settings.
@@ -128,20 +132,17 @@ func (t *Tree) redirectCopies(root *os.Root, from string, files []string) error 
 // sources. It gives the link and one such source, or "".
 func (t *Tree) LinkToSources() (link, source string) {
 	checkouts := t.otherCheckouts()
-	for _, folders := range []string{"", "*/", "*/*/"} {
-		found, _ := fs.Glob(os.DirFS(t.Root), folders+"node_modules")
-		for _, link := range found {
-			modules, err := filepath.EvalSymlinks(filepath.Join(t.Root, link))
-			if err != nil || isWithin(t.Root, modules) {
-				continue
-			}
-			plain, _ := fs.Glob(os.DirFS(modules), "*")
-			scoped, _ := fs.Glob(os.DirFS(modules), "@*/*")
-			for _, name := range append(plain, scoped...) {
-				source, _ := filepath.EvalSymlinks(filepath.Join(modules, name))
-				if !strings.Contains(source, "/node_modules/") && t.counterpart(source, checkouts) != "" {
-					return link, source
-				}
+	for _, link := range t.findPackageFiles("node_modules") {
+		modules, err := filepath.EvalSymlinks(filepath.Join(t.Root, link))
+		if err != nil || isWithin(t.Root, modules) {
+			continue
+		}
+		plain, _ := fs.Glob(os.DirFS(modules), "*")
+		scoped, _ := fs.Glob(os.DirFS(modules), "@*/*")
+		for _, name := range append(plain, scoped...) {
+			source, _ := filepath.EvalSymlinks(filepath.Join(modules, name))
+			if !strings.Contains(source, "/node_modules/") && t.counterpart(source, checkouts) != "" {
+				return link, source
 			}
 		}
 	}

@@ -7,6 +7,8 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"slices"
+	"sync"
 	"syscall"
 	"time"
 
@@ -39,7 +41,7 @@ func (s step) reset(commit string, keep func(string) bool) error {
 	if err := s.dropPrivate(); err != nil {
 		return err
 	}
-	s.makeWritable(keep)
+	defer s.makeWritable(keep)()
 	if _, err := s.trustIndex(); err != nil {
 		return err
 	}
@@ -58,23 +60,46 @@ func (s step) reset(commit string, keep func(string) bool) error {
 }
 
 // makeWritable undoes a chmod, which git neither sees nor undoes. If that fails, the checkout says what is in its way.
-func (s step) makeWritable(keep func(string) bool) {
+// Only a folder can be in its way, so the many files are looked at meanwhile, and fixed by finish.
+func (s step) makeWritable(keep func(string) bool) (finish func()) {
+	var files []string
 	_ = filepath.WalkDir(s.Root, func(full string, entry fs.DirEntry, err error) error {
-		if err != nil || entry.Type()&fs.ModeSymlink != 0 {
-			return nil //nolint:nilerr // the rest may still be fixed
-		}
-		if name, _ := filepath.Rel(s.Root, full); entry.IsDir() && name != "." && keep != nil && keep(name) {
+		switch {
+		case err != nil:
+		case entry.Type().IsRegular():
+			files = append(files, full)
+		case !entry.IsDir():
+		case full != s.Root && keep != nil && keep(full[len(s.Root)+1:]):
 			return fs.SkipDir
+		default:
+			addRights(full, 0o700)
 		}
-		needed := fs.FileMode(0o600)
-		if entry.IsDir() {
-			needed = 0o700
-		}
-		if info, err := entry.Info(); err == nil && info.Mode()&needed != needed && !hasOtherNames(info) {
-			_ = os.Chmod(full, info.Mode()|needed)
-		}
-		return nil
+		return nil //nolint:nilerr // the rest may still be fixed
 	})
+	var looking sync.WaitGroup
+	looking.Go(func() {
+		files = slices.DeleteFunc(files, func(file string) bool { return lacksRights(file, 0o600) == nil })
+	})
+	return func() {
+		looking.Wait()
+		for _, file := range files {
+			addRights(file, 0o600)
+		}
+	}
+}
+
+// lacksRights describes a file or folder that lacks them and whose mode is the tree's to change, and no other.
+func lacksRights(path string, rights fs.FileMode) fs.FileInfo {
+	if info, err := os.Lstat(path); err == nil && info.Mode()&rights != rights && info.Mode()&fs.ModeSymlink == 0 && !hasOtherNames(info) {
+		return info
+	}
+	return nil
+}
+
+func addRights(path string, rights fs.FileMode) {
+	if info := lacksRights(path, rights); info != nil {
+		_ = os.Chmod(path, info.Mode()|rights)
+	}
 }
 
 // hasOtherNames reports a hard link, as into a package store, whose mode is not the tree's to change.
