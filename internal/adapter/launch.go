@@ -98,6 +98,7 @@ type Progress struct {
 type Tokens struct {
 	Input  int64 `json:"input"`
 	Output int64 `json:"output"`
+	Cached int64 `json:"cached,omitempty"` // of Input, where the CLI gives no cost
 }
 
 // Outcome is how a launch ended.
@@ -199,7 +200,7 @@ func (u Usage) Plus(v Usage) Usage {
 	if v.Tokens != nil {
 		sum := *v.Tokens
 		if u.Tokens != nil {
-			sum.Input, sum.Output = sum.Input+u.Tokens.Input, sum.Output+u.Tokens.Output
+			sum.Input, sum.Output, sum.Cached = sum.Input+u.Tokens.Input, sum.Output+u.Tokens.Output, sum.Cached+u.Tokens.Cached
 		}
 		u.Tokens = &sum
 	}
@@ -213,7 +214,7 @@ func (u Usage) Since(earlier Usage) Usage {
 		u.CostUSD = new(cost.Round(*u.CostUSD - cost.OrZero(earlier.CostUSD)))
 	}
 	if now, then := u.Tokens, earlier.Tokens; now != nil && then != nil && now.Input >= then.Input && now.Output >= then.Output {
-		u.Tokens = &Tokens{Input: now.Input - then.Input, Output: now.Output - then.Output}
+		u.Tokens = &Tokens{Input: now.Input - then.Input, Output: now.Output - then.Output, Cached: max(0, now.Cached-then.Cached)}
 	}
 	return u
 }

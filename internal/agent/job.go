@@ -29,12 +29,14 @@ type Launch struct {
 	Agent string
 	// Unprompted means that the CLI opens with no prompt, and waits for the person's.
 	Unprompted bool
+	// Queued means that the launch waits for its turn.
+	Queued bool
 	// The agent lives while either does. Shim is required.
 	Shim, Command proc.ID
 }
 
 func (l Launch) activity() Activity {
-	if l.Unprompted {
+	if l.Unprompted || l.Queued {
 		return Idle
 	}
 	return Working
@@ -62,6 +64,9 @@ func Launched(tx *store.Tx, l Launch) error {
 	if resumed || string(a.launch) != l.Token {
 		a.EndTime, a.Process, a.boundary, a.Subagents = store.Time{}, proc.ID{}, "", nil
 		a.Activity, a.Question, a.changed = l.activity(), "", Stamp()
+	}
+	if a.Command.IsZero() && a.Process.IsZero() { // the CLI has yet to say what it does
+		a.Activity = l.activity()
 	}
 	a.runBy(l)
 	if err := a.save(tx); err != nil || !resumed {

@@ -55,7 +55,7 @@ func draftPlan(ctx context.Context, app *App, c *control.Control, args []string,
 	if opts.Goal, err = draftGoal(ctx, app, c, strings.Join(args, ""), opts.issue); err != nil {
 		return err
 	}
-	opts.StartedBy, opts.Timeout = c.Caller.UUID, time.Duration(opts.timeout)
+	opts.StartedBy, opts.CallerJob, opts.Timeout = c.Caller.UUID, string(c.Caller.Job), time.Duration(opts.timeout)
 	opts.Progress = func(line string) { app.remark("%s", line) }
 	ctx, stop := untilSignal(ctx)
 	defer stop()

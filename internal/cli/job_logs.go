@@ -100,6 +100,9 @@ func printLogs(ctx context.Context, app *App, c *control.Control, name string, o
 			document.DroppedBytes += to - from
 			app.remark("[%s of output (bytes %d:%d) were dropped to keep the log under %s]", text.Size(to-from), from, to, j.Spec.MaxLog)
 		}
+		if opts.Follow {
+			defer c.Await(j.UUID)()
+		}
 		err = job.New(c.Store).Print(ctx, j, out, opts.PrintOptions)
 	}
 	if app.JSON {

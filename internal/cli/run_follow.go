@@ -51,6 +51,7 @@ func driveRun(ctx context.Context, app *App, c *control.Control, detach bool, re
 			}
 		}
 	}()
+	defer c.Await(r.UUID)()
 	ended, err := followRun(ctx, app, c.Store, r, seen)
 	return app.printResult(control.Result{Record: ended, Failed: err == nil && ended.Status != board.Succeeded}, err)
 }

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"oarlock/internal/agent"
+	"oarlock/internal/fleet"
 	"oarlock/internal/git"
 	"oarlock/internal/job"
 	"oarlock/internal/limit"
@@ -44,7 +45,9 @@ func (part section) heading(s screen, shown int) string {
 // statusLines draws the overview. withRepos adds the repository to each row.
 func statusLines(s screen, o *overview.Overview, withRepos bool) []string {
 	v := statusView{screen: s.indented(), withRepos: withRepos}
-	sections := slices.DeleteFunc([]section{v.needs(o.NeedsYou), v.agents(o.Agents), v.jobs(o.Jobs), v.runs(o.Runs), v.limits(o.Limits)},
+	agents := slices.DeleteFunc(slices.Clone(o.Agents), func(a agent.Record) bool { return o.Queued(string(a.Job)) })
+	jobs := slices.DeleteFunc(slices.Clone(o.Jobs), func(j *job.Job) bool { return o.Queued(j.UUID) })
+	sections := slices.DeleteFunc([]section{v.needs(o.NeedsYou), v.agents(agents), v.jobs(jobs), v.runs(o.Runs), v.queue(o.Fleet), v.limits(o.Limits)},
 		func(part section) bool { return len(part.rows) == 0 })
 	if len(sections) == 0 {
 		return []string{
@@ -182,6 +185,21 @@ func (v statusView) runs(runs []run.Run) section {
 		})
 	}
 	return section{title: "Runs", tally: tally(runs, func(r run.Run) board.Status { return r.Status }), more: "oarlock runs", rows: rows}
+}
+
+func (v statusView) queue(f fleet.Record) section {
+	part := section{title: "Queue", more: "oarlock status | less"}
+	if summary := f.Summary(); summary != "" {
+		part.tally = " (" + summary + ")"
+	}
+	for _, w := range f.Queue {
+		waits := "waits for " + w.WaitsFor.Phrase()
+		if w.WaitsFor == fleet.Budget && !f.BudgetReturns.IsZero() {
+			waits += " until " + clock(f.BudgetReturns)
+		}
+		part.rows = append(part.rows, []cell{{w.Ordinal(), faint}, {w.Name, strong}, v.repo(string(w.Repo)), {waits, warning}, {elapsed(w.Since, store.Time{}), faint}})
+	}
+	return part
 }
 
 func (v statusView) limits(limits []limit.Limit) section {

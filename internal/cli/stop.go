@@ -1,7 +1,9 @@
 package cli
 
 import (
+	"cmp"
 	"context"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -9,15 +11,38 @@ import (
 )
 
 func stopCommand(app *App) *cobra.Command {
-	return &cobra.Command{
-		Use:   "stop NAME",
-		Short: "Stop a job, a run or an agent",
-		Long: `Stop a job, a run or an agent. Its processes get TERM, 5 seconds of grace and then KILL.
-Its work is kept, and "oarlock resume" continues it.`,
-		Example: "  oarlock stop build",
-		Args:    arguments(1, 1),
-		RunE: app.request(func(ctx context.Context, c *control.Control, args []string) error {
-			return app.printResult(c.Stop(ctx, args[0]))
+	var all bool
+	cmd := &cobra.Command{
+		Use:   "stop NAME...",
+		Short: "Stop jobs, runs or agents",
+		Long: `Stop jobs, runs, tasks or agents. Their processes get TERM, 5 seconds of grace and then KILL.
+Their work is kept, and "oarlock resume" continues it. With --json it prints one record for one name, else a list.`,
+		Example: "  oarlock stop build\n  oarlock stop --all",
+		Args: func(cmd *cobra.Command, args []string) error {
+			if all {
+				return arguments(0, 0)(cmd, args)
+			}
+			return arguments(1, -1)(cmd, args)
+		},
+		RunE: app.request(func(ctx context.Context, c *control.Control, names []string) error {
+			if len(names) == 1 {
+				return app.printResult(c.Stop(ctx, names[0]))
+			}
+			stop := c.StopAll
+			if !all {
+				stop = func(ctx context.Context) ([]control.Result, error) { return c.StopEach(ctx, names...) }
+			}
+			results, err := stop(ctx)
+			if err != nil {
+				return err
+			}
+			records, messages, failed := []any{}, []string{}, false
+			for _, r := range results {
+				records, messages, failed = append(records, r.Record), append(messages, r.Message), failed || r.Failed
+			}
+			return cmp.Or(app.say(records, "%s", cmp.Or(strings.Join(messages, "\n"), "No job or run is at work here.")), failedIf(failed))
 		}),
 	}
+	cmd.Flags().BoolVar(&all, "all", false, "stop all of this repository's jobs and runs, the queued ones too")
+	return cmd
 }

@@ -4,9 +4,14 @@ package config
 import (
 	"bytes"
 	"errors"
+	"fmt"
 	"io"
+	"maps"
+	"math"
 	"os"
 	"path/filepath"
+	"regexp"
+	"slices"
 	"time"
 
 	"go.yaml.in/yaml/v4"
@@ -17,6 +22,10 @@ import (
 
 // User is config.yaml.
 type User struct {
+	Fleet `yaml:",inline"`
+	// LimitsUnread says, beside an error, that the file may set maxAgents or dailyBudget.
+	LimitsUnread bool `yaml:"-"`
+
 	// KeepAwake lets a running job keep the machine from sleeping.
 	KeepAwake bool `yaml:"keepAwake"`
 	// BackgroundWait is how long a job waits for what its agent has left in the background at the end of a turn.
@@ -33,6 +42,36 @@ type User struct {
 	MinFree   text.Size     `yaml:"minFree"`
 	OlderThan text.Duration `yaml:"olderThan"`
 }
+
+// Fleet binds all the headless agents of a machine. Zero is no limit.
+type Fleet struct {
+	MaxAgents   int              `yaml:"maxAgents"`
+	DailyBudget float64          `yaml:"dailyBudget"` // in USD
+	Prices      map[string]Price `yaml:"prices"`      // by model
+}
+
+// Price is in USD for a million tokens. Cached is for the input that was read from a cache.
+type Price struct{ Input, Cached, Output float64 }
+
+// UnmarshalYAML takes one number for all tokens, or input, output and perhaps cached.
+func (p *Price) UnmarshalYAML(node *yaml.Node) error {
+	var each map[string]float64
+	if node.Decode(&p.Input) == nil {
+		each = map[string]float64{"input": p.Input, "output": p.Input}
+	} else if err := node.Decode(&each); err != nil {
+		return err
+	}
+	if _, given := each["cached"]; !given && each != nil {
+		each["cached"] = each["input"]
+	}
+	*p = Price{each["input"], each["cached"], each["output"]}
+	if !slices.Equal(slices.Sorted(maps.Keys(each)), []string{"cached", "input", "output"}) || !isAmount(p.Input) || !isAmount(p.Cached) || !isAmount(p.Output) {
+		return fmt.Errorf("line %d: a price is a number of dollars, or {input: N, output: N} with perhaps cached: N", node.Line)
+	}
+	return nil
+}
+
+func isAmount(usd float64) bool { return usd >= 0 && !math.IsInf(usd, 0) }
 
 // LimitPattern gives a class of failure to the messages that match a regular expression.
 type LimitPattern struct {
@@ -62,9 +101,30 @@ func Load() (User, error) {
 	user := defaults
 	decoder := yaml.NewDecoder(bytes.NewReader(content))
 	decoder.KnownFields(true)
-	if err := decoder.Decode(&user); err != nil && !errors.Is(err, io.EOF) {
+	if err = decoder.Decode(&user); err == nil {
+		err = checkLimits(content)
+	}
+	if err != nil && !errors.Is(err, io.EOF) {
+		defaults.LimitsUnread = regexp.MustCompile(`(?im)^[^#\n]*(max.?agents?|daily.?budget)`).Match(content)
 		return defaults, problem.New(problem.InvalidInput, "%s: %s", Path(), text.Line(err.Error(), 500)).
-			WithHint("the settings are keepAwake, backgroundWait, limitPatterns, notifications, notify, autoGC, minFree and olderThan")
+			WithHint("the settings are maxAgents, dailyBudget, prices, keepAwake, backgroundWait, limitPatterns, notifications, notify, autoGC, minFree and olderThan")
 	}
 	return user, nil
+}
+
+// checkLimits refuses a zero, which some would write for no limit and others for no agent.
+func checkLimits(content []byte) error {
+	var given struct {
+		MaxAgents   *float64 `yaml:"maxAgents"`
+		DailyBudget *float64 `yaml:"dailyBudget"`
+	}
+	switch err := yaml.Unmarshal(content, &given); {
+	case err != nil:
+		return err
+	case given.MaxAgents != nil && (*given.MaxAgents < 1 || *given.MaxAgents != math.Trunc(*given.MaxAgents)):
+		return errors.New("maxAgents must be a whole number from 1; leave it out for no limit")
+	case given.DailyBudget != nil && (*given.DailyBudget == 0 || !isAmount(*given.DailyBudget)):
+		return errors.New("dailyBudget must be more than 0 dollars; leave it out for no limit")
+	}
+	return nil
 }

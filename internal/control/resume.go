@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"slices"
 	"time"
 
 	"oarlock/internal/job"
@@ -185,23 +186,26 @@ func (c *Control) drive(uuid string, lock *run.Lock, does string) (Result, error
 type Interruption struct {
 	store.Subject
 	Status, Work string
+	arrived      store.Time // in the fleet's queue
 }
 
-// Interrupted lists those of the caller's repository.
+// Interrupted lists those of the caller's repository, in the order in which they had joined the fleet's queue.
 func (c *Control) Interrupted(ctx context.Context) (found []Interruption, err error) {
 	jobs, err := c.jobs().Interrupted(ctx, c.Scope(false))
 	if err != nil {
 		return nil, err
 	}
 	for _, j := range jobs {
-		found = append(found, Interruption{j.Subject(), j.Summary(), j.What()})
+		found = append(found, Interruption{j.Subject(), j.Summary(), j.What(), j.Arrival()})
 	}
 	runs, err := run.List(c.Store, run.Filter{Repo: c.Scope(false), Unended: true})
 	for _, r := range runs {
 		if r.Status == board.Interrupted {
-			found = append(found, Interruption{r.Subject(), string(r.Status), fmt.Sprintf("%d of %s done", r.Count(plan.Done), text.Count(len(r.Tasks), "task"))})
+			done := fmt.Sprintf("%d of %s done", r.Count(plan.Done), text.Count(len(r.Tasks), "task"))
+			found = append(found, Interruption{r.Subject(), string(r.Status), done, c.jobs().Arrival(ctx, r.UUID, r.StartTime)})
 		}
 	}
+	slices.SortStableFunc(found, func(a, b Interruption) int { return a.arrived.Compare(b.arrived.Time) })
 	return found, err
 }
 

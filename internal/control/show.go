@@ -5,6 +5,7 @@ import (
 	"context"
 	"os/exec"
 
+	"oarlock/internal/fleet"
 	"oarlock/internal/job"
 	"oarlock/internal/plan"
 	"oarlock/internal/problem"
@@ -98,7 +99,13 @@ func (c *Control) Wait(ctx context.Context, names ...string) (results []Result, 
 	return results, nil
 }
 
+// Await is for as long as the caller does nothing but wait for a job or a run, which may have its place in the fleet until end is called.
+func (c *Control) Await(uuid string) (end func()) {
+	return fleet.Lend(c.Store, string(c.Caller.Job), uuid)
+}
+
 func (c *Control) wait(ctx context.Context, t Target) (Result, error) {
+	defer c.Await(t.UUID)()
 	if t.Type == store.Job {
 		j, err := c.jobs().Wait(ctx, t.UUID)
 		return Result{Record: j, Failed: err == nil && j.Status != job.Succeeded}, err

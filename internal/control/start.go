@@ -9,6 +9,7 @@ import (
 
 	"github.com/google/uuid"
 
+	"oarlock/internal/fleet"
 	"oarlock/internal/forge"
 	"oarlock/internal/job"
 	"oarlock/internal/land"
@@ -59,6 +60,12 @@ func (c *Control) Start(ctx context.Context, req StartRequest) (Result, error) {
 		return Result{}, err
 	}
 	c.warn(j.Warnings()...)
+	if unreadable := fleet.ReadLimits().Unreadable; unreadable != nil && j.Place > 0 {
+		c.warn(problem.Of(unreadable).Sentence())
+	}
+	if j.Place > 0 && c.Caller.Job != "" {
+		c.warn("it may take your place among the agents at work while you run: oarlock wait " + j.Name)
+	}
 	return say(j, "%s is %s", j.Name, j.Summary()), nil
 }
 

@@ -3,7 +3,11 @@ package control
 import (
 	"context"
 
+	"golang.org/x/sync/errgroup"
+
 	"oarlock/internal/agent"
+	"oarlock/internal/job"
+	"oarlock/internal/problem"
 	"oarlock/internal/run"
 	"oarlock/internal/store"
 )
@@ -26,6 +30,85 @@ func (c *Control) Stop(ctx context.Context, name string) (Result, error) {
 		return c.stopJob(ctx, t)
 	}
 	return c.stopRun(ctx, t)
+}
+
+// StopEach stops them all, although one may fail. A misspelt name is refused before any is stopped.
+func (c *Control) StopEach(ctx context.Context, names ...string) ([]Result, error) {
+	for _, name := range names {
+		if _, err := c.Resolve(ctx, name); err != nil {
+			return nil, err
+		}
+	}
+	// What waits in the queue goes first, or it would take the places that the others free.
+	results, errs := make([]Result, len(names)), make([]error, len(names))
+	queued := c.queued(ctx, names)
+	for _, first := range []bool{true, false} {
+		var stopping errgroup.Group
+		stopping.SetLimit(16)
+		for i, name := range names {
+			if queued[i] == first {
+				stopping.Go(func() error {
+					results[i], errs[i] = c.Stop(ctx, name)
+					return nil
+				})
+			}
+		}
+		_ = stopping.Wait()
+	}
+	for i, err := range errs {
+		if err != nil {
+			results[i] = c.Refused(names[i], "stopped", err)
+		}
+	}
+	return results, nil
+}
+
+// Refused is the result for one of several names, which does not keep the others from theirs.
+func (c *Control) Refused(name, done string, err error) Result {
+	p := problem.Of(err)
+	message := name + " was not " + done + ": " + p.Sentence()
+	return Result{Record: map[string]any{"name": name, "message": message, "errorCode": p.Code}, Message: message, Failed: true}
+}
+
+// queued reports for each name whether it is a job that waits.
+func (c *Control) queued(ctx context.Context, names []string) []bool {
+	queued := make([]bool, len(names))
+	for i, name := range names {
+		if t, err := c.resolveWork(ctx, name); err == nil {
+			j, err := c.jobs().Get(ctx, t.UUID)
+			queued[i] = err == nil && j.Status == job.Waiting
+		}
+	}
+	return queued
+}
+
+// StopAll stops the live jobs and runs of the caller's repository. For an agent those are the ones that it has started.
+func (c *Control) StopAll(ctx context.Context) ([]Result, error) {
+	if err := c.needCheckout(); err != nil {
+		return nil, err
+	}
+	jobs, err := c.jobs().List(ctx, job.Filter{Repo: c.Scope(false), Alone: true, Live: true})
+	if err != nil {
+		return nil, err
+	}
+	runs, err := run.List(c.Store, run.Filter{Repo: c.Scope(false), Unended: true})
+	if err != nil {
+		return nil, err
+	}
+	var all []store.Subject
+	for _, j := range jobs {
+		all = append(all, j.Subject())
+	}
+	for _, r := range runs {
+		all = append(all, r.Subject())
+	}
+	var uuids []string
+	for _, s := range all {
+		if s.UUID != string(c.Caller.Job) && c.checkCaller(ctx, "stop", Target{Subject: s}) == nil {
+			uuids = append(uuids, s.UUID)
+		}
+	}
+	return c.StopEach(ctx, uuids...)
 }
 
 // whatRuns is the work that a live agent or job is a part of. One that has ended is no part of what that does now.

@@ -14,6 +14,7 @@ import (
 
 	"oarlock/internal/adapter"
 	"oarlock/internal/backend"
+	"oarlock/internal/fleet"
 	"oarlock/internal/git"
 	"oarlock/internal/job"
 	"oarlock/internal/plan"
@@ -40,6 +41,7 @@ type Options struct {
 	Model     string
 	BudgetUSD float64
 	Timeout   time.Duration // for each answer
+	CallerJob string        // the job that waits for the draft, if one does
 	StartedBy string
 	Progress  func(line string)
 }
@@ -72,6 +74,7 @@ func Draft(ctx context.Context, st *store.Store, opts Options) (*Result, error) 
 		return nil, err
 	}
 	opts.Progress(fmt.Sprintf("%s is studying the repository; follow it with: oarlock logs -f %s", j.Spec.Agent.Kind, j.Name))
+	defer fleet.Lend(st, opts.CallerJob, j.UUID)()
 	for answers := 1; ; answers++ {
 		if j, err = await(ctx, jobs, j); err != nil {
 			return nil, err

@@ -66,7 +66,7 @@ func (js *Jobs) closeLaunch(j *Job, seen watch.Result, retries *reason.Retries) 
 			return err
 		}
 		if woken, err = js.noteLimit(tx, j, f.Outcome); err != nil || again == nil {
-			return err
+			return errors.Join(err, js.leaveFleet(tx, j))
 		}
 		return js.schedule(tx, j, *again)
 	})
@@ -112,6 +112,9 @@ func (j *Job) noteOutput(tx *store.Tx, output *log.Follower, outcome *adapter.Ou
 		progress.ConversationID, l.Text = string(record.ConversationID), string(record.LastMessage)
 	}
 	j.noteProgress(progress)
+	if err := j.countCost(tx); err != nil {
+		return err
+	}
 	if outcome != nil && outcome.Failure != nil && outcome.Failure.Class == adapter.NoConversation {
 		j.ConversationID = ""
 		return nil
@@ -184,7 +187,7 @@ func (js *Jobs) finish(ctx context.Context, j *Job, status Status, ending reason
 	}
 	err = js.insist(j, func(tx *store.Tx, j *Job) error {
 		j.Status, j.Ending, j.EndTime, j.ResumeAt, j.Request, j.Question = status, ending, tx.Now, store.Time{}, "", question
-		return errors.Join(tx.Emit(EventEnded, j.Subject(), endData(status, ending)), agent.JobEnded(tx, j.UUID))
+		return errors.Join(tx.Emit(EventEnded, j.Subject(), endData(status, ending)), agent.JobEnded(tx, j.UUID), js.leaveFleet(tx, j))
 	})
 	if err != nil {
 		return err

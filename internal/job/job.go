@@ -12,6 +12,7 @@ import (
 	"oarlock/internal/agent"
 	"oarlock/internal/backend"
 	"oarlock/internal/delivery"
+	"oarlock/internal/fleet"
 	"oarlock/internal/git"
 	"oarlock/internal/job/reason"
 	"oarlock/internal/proc"
@@ -24,7 +25,7 @@ type Status string
 
 const (
 	Running   Status = "running"
-	Waiting   Status = "waiting" // for a usage limit or a back-off
+	Waiting   Status = "waiting" // State.WaitsFor says what for
 	Succeeded Status = "succeeded"
 	Failed    Status = "failed"
 	Stopped   Status = "stopped"
@@ -58,6 +59,8 @@ type Job struct {
 	Agent             *agent.Record // nil unless the job has taken part as one
 	Unwatched         bool          // its shim has died, and its command is not known to have
 
+	Place int // in the queue, from 1; 0 for a job that is not in it
+
 	// Delivery is filled in by package work, since only git knows it.
 	Delivery *delivery.Record
 }
@@ -68,6 +71,10 @@ type State struct {
 	reason.Ending
 	History  []Launch   `json:"history,omitempty"` // oldest first
 	ResumeAt store.Time `json:"resumeAt,omitzero"`
+	// WaitsFor is left as it was when the wait ends.
+	WaitsFor fleet.WaitsFor `json:"waitsFor,omitempty"`
+	// Arrived, unless it is zero, stands for StartTime in the queue.
+	Arrived store.Time `json:"arrived,omitzero"`
 
 	ConversationID string        `json:"conversationId,omitempty"` // once the CLI has begun one
 	Inherited      adapter.Usage `json:"inherited,omitzero"`       // what AgentSpec.Continues last reported

@@ -2,6 +2,7 @@ package job
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"strings"
 	"syscall"
@@ -132,7 +133,7 @@ func (js *Jobs) list(f Filter) ([]*Job, error) {
 			return nil, err
 		}
 		slices.SortStableFunc(jobs, func(a, b *Job) int { return a.StartTime.Compare(b.StartTime.Time) })
-		return jobs, addAgents(tx, jobs)
+		return jobs, errors.Join(addAgents(tx, jobs), addPlaces(tx, jobs...))
 	})
 }
 

@@ -9,6 +9,7 @@ import (
 	"oarlock/internal/agent"
 	"oarlock/internal/backend"
 	"oarlock/internal/delivery"
+	"oarlock/internal/fleet"
 	"oarlock/internal/job/reason"
 	"oarlock/internal/next"
 	"oarlock/internal/store"
@@ -61,6 +62,8 @@ type Record struct {
 	Run      store.Text       `json:"run"`
 	Task     store.Text       `json:"task"`
 
+	WaitsFor          store.Text     `json:"waitsFor"`
+	Place             *int           `json:"place"`
 	ResumeAt          store.Time     `json:"resumeAt"`
 	CleanupIncomplete bool           `json:"cleanupIncomplete"`
 	StartTime         store.Time     `json:"startTime"`
@@ -103,6 +106,12 @@ func (j *Job) Record() Record {
 	if j.Agent != nil && j.Agent.ConversationID == "" { // no hook has told it, as in a container
 		r.Agent = new(*j.Agent)
 		r.Agent.ConversationID = r.ConversationID
+	}
+	if j.Status == Waiting {
+		r.WaitsFor = store.Text(j.WaitsFor)
+	}
+	if j.Place > 0 {
+		r.Place = &j.Place
 	}
 	if j.Reason == reason.OutOfMemory {
 		r.MemoryExhausted, r.MemoryExhaustedReason = true, r.Evidence
@@ -173,7 +182,12 @@ func (j *Job) unguarded() string {
 
 // Summary is the job's status and its reason on one line: "failed (exit 139): signal (SIGSEGV)".
 func (j *Job) Summary() string {
-	if j.Status == Waiting {
+	switch {
+	case j.Place > 0:
+		return fmt.Sprintf("waiting for %s (%s in the queue)", j.WaitsFor.Phrase(), fleet.Waiter{Place: j.Place}.Ordinal())
+	case j.Status == Waiting && j.WaitsFor.Queued():
+		return "waiting for " + j.WaitsFor.Phrase()
+	case j.Status == Waiting:
 		return j.After("waiting until " + j.ResumeAt.Local().Format(time.DateTime))
 	}
 	return Launch{Status: j.Status, Ending: j.Ending}.Summary()

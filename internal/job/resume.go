@@ -195,6 +195,9 @@ func (js *Jobs) reopen(ctx context.Context, j *Job, change func(*store.Tx, *Job)
 		if err := cmp.Or(j.takeConversation(tx), j.takeName(tx)); err != nil {
 			return err
 		}
+		if j.Status != Waiting && !j.Interrupted { // only what was cut off keeps its place in the queue
+			j.Arrived = tx.Now
+		}
 		j.Status, j.Ending, j.EndTime, j.ResumeAt = Running, reason.Ending{}, store.Time{}, store.Time{}
 		j.Shim, j.Request, j.Question = proc.ID{}, "", ""
 		return errors.Join(tx.Emit(EventResumed, j.Subject(), nil), j.hostAgent(tx))

@@ -2,19 +2,16 @@ package job
 
 import (
 	"cmp"
-	"context"
 	"errors"
-	"runtime/debug"
 	"slices"
 	"time"
 
 	"github.com/google/uuid"
 
 	"oarlock/internal/adapter"
-	"oarlock/internal/failpoint"
+	"oarlock/internal/fleet"
 	"oarlock/internal/job/reason"
 	"oarlock/internal/limit"
-	"oarlock/internal/proc"
 	"oarlock/internal/store"
 )
 
@@ -24,56 +21,20 @@ func (js *Jobs) schedule(tx *store.Tx, j *Job, r reason.Retry) error {
 	if limited, err := js.parkIfLimited(tx, j); limited || err != nil || r.Pause == 0 {
 		return err
 	}
-	return j.park(tx, j.Last().Ending, tx.Now.Add(r.Pause))
+	return errors.Join(j.park(tx, fleet.BackOff, j.Last().Ending, tx.Now.Add(r.Pause)), js.leaveFleet(tx, j))
 }
 
-func (j *Job) park(tx *store.Tx, why reason.Ending, until time.Time) error {
-	why.ExitCode = nil
-	j.Status, j.Ending, j.ResumeAt = Waiting, why, store.At(until)
-	return tx.Emit(EventWaiting, j.Subject(), store.Data{"reason": why.Reason, "resumeAt": j.ResumeAt})
-}
-
-// awaitLaunch returns when the job may launch, or when its shim is asked to end.
-func (s *shim) awaitLaunch(ctx context.Context) error {
-	s.look(lookSignal)
-	for s.job.Request == "" && s.terminated == nil {
-		if time.Now().Before(s.job.ResumeAt.Time) {
-			s.report(nil)
-			failpoint.Hit("job.waiting")
-			if err := s.sleep(ctx); err != nil {
-				return err
-			}
-			continue
-		}
-		if s.job.Spec.Agent == nil {
-			return nil
-		}
-		var limited bool
-		err := s.update(s.job, func(tx *store.Tx, j *Job) (err error) {
-			limited, err = s.parkIfLimited(tx, j)
-			return err
-		})
-		if err != nil || !limited {
-			return err
-		}
-	}
-	return nil
-}
-
-// sleep waits by the wall clock for the job's time to continue, or for a signal.
-func (s *shim) sleep(ctx context.Context) error {
-	debug.FreeOSMemory()
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	woke, until := make(chan error, 1), s.job.ResumeAt.Time
-	go func() { woke <- proc.SleepUntil(ctx, until) }()
-	select {
-	case sig := <-s.signals:
-		s.look(sig)
+func (js *Jobs) leaveFleet(tx *store.Tx, j *Job) error {
+	if !j.needsPlace() {
 		return nil
-	case err := <-woke:
-		return errors.Join(err, ctx.Err())
 	}
+	return fleet.Leave(tx, js.Store.Home, j.UUID)
+}
+
+func (j *Job) park(tx *store.Tx, waitsFor fleet.WaitsFor, why reason.Ending, until time.Time) error {
+	why.ExitCode = nil
+	j.Status, j.WaitsFor, j.Ending, j.ResumeAt = Waiting, waitsFor, why, store.At(until)
+	return tx.Emit(EventWaiting, j.Subject(), store.Data{"reason": why.Reason, "resumeAt": j.ResumeAt, "waitsFor": waitsFor})
 }
 
 // retryAfter decides whether the latest launch is followed by another.
@@ -143,7 +104,8 @@ func (js *Jobs) parkIfLimited(tx *store.Tx, j *Job) (bool, error) {
 	for slices.ContainsFunc(others, func(other *Job) bool { return other.ResumeAt.Sub(at).Abs() < stagger/2 }) {
 		at = at.Add(stagger)
 	}
-	return true, j.park(tx, reason.Ending{Reason: reason.UsageLimit, Class: adapter.UsageLimit, Evidence: met.Message}, at)
+	why := reason.Ending{Reason: reason.UsageLimit, Class: adapter.UsageLimit, Evidence: met.Message}
+	return true, errors.Join(j.park(tx, fleet.UsageLimit, why, at), js.leaveFleet(tx, j))
 }
 
 // waitersBeside lists the other jobs that wait for a limit of the same account.

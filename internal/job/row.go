@@ -1,6 +1,7 @@
 package job
 
 import (
+	"errors"
 	"os"
 	"time"
 
@@ -124,7 +125,7 @@ func (js *Jobs) read(uuid string) (*Job, error) {
 			return nil, err
 		}
 		j.Agent, err = agent.OfJob(tx, uuid)
-		return j, err
+		return j, errors.Join(err, addPlaces(tx, j))
 	})
 }
 

@@ -16,14 +16,14 @@ import (
 	"oarlock/internal/backend"
 	"oarlock/internal/config"
 	"oarlock/internal/failpoint"
+	"oarlock/internal/fleet"
 	"oarlock/internal/job/reason"
 	"oarlock/internal/job/watch"
 	"oarlock/internal/proc"
 	"oarlock/internal/store"
 )
 
-// lookSignal tells a shim to read its job again.
-const lookSignal = syscall.SIGUSR1
+const lookSignal = fleet.LookSignal
 
 func shimSignals() []os.Signal {
 	return []os.Signal{lookSignal, syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP}
@@ -37,11 +37,18 @@ type shim struct {
 	settings config.User
 	warnings []string // for each launch
 
+	lock     *proc.Lock
 	letSleep func()   // undoes KeepAwake
+	awake    bool     // that has been called
 	starter  *os.File // nil once it has its report
 	signals  chan os.Signal
 	// terminated is a signal from anyone but oarlock, as at a shutdown.
 	terminated os.Signal
+
+	limits fleet.Limits
+	// admitted says that the next launch has its place, and behind that another job is ahead of it in the queue.
+	admitted, behind bool
+	staysWhole       bool // it cannot doze, which would forget what follows
 
 	ran     time.Duration // by its earlier launches, toward the timeout
 	retries reason.Retries
@@ -63,18 +70,24 @@ func runShim(args []string) error {
 	if len(args) < 2 {
 		return errors.New("only oarlock itself starts a shim; use: oarlock start")
 	}
+	dozed := args[0] == dozeWord && len(args) == 4
+	if dozed {
+		args = args[1:]
+	}
 	s := &shim{job: &Job{UUID: args[1]}, signals: make(chan os.Signal, 8), letSleep: func() {}}
 	signal.Notify(s.signals, shimSignals()...)
+	var h backend.Handover
 	var err error
-	if s.starter, err = backend.Dial(args[2:]); err != nil {
-		return err
+	if dozed {
+		h, err = s.awaken(args[0], args[2])
+	} else if s.starter, err = backend.Dial(args[2:]); err == nil {
+		s.lock, h, err = backend.ReceiveHandover(s.starter)
 	}
-	lock, h, err := backend.ReceiveHandover(s.starter)
 	if err != nil {
 		return err
 	}
 	defer s.removeSandbox()
-	defer lock.Unlock()
+	defer s.lock.Unlock()
 	s.takeEnvironment(h.Env)
 
 	opened, err := store.Open(args[0])
@@ -111,8 +124,14 @@ func (s *shim) report(failure error) {
 	backend.SendReport(s.starter, failure)
 	_ = s.starter.Close()
 	s.starter = nil
-	if failure == nil && s.settings.KeepAwake && !s.job.Status.Ended() && s.job.Request == "" {
-		s.letSleep = backend.KeepAwake(s.job.Name)
+	if failure == nil && !s.behind {
+		s.keepAwake()
+	}
+}
+
+func (s *shim) keepAwake() {
+	if s.settings.KeepAwake && !s.awake && s.starter == nil && !s.job.Status.Ended() && s.job.Request == "" {
+		s.awake, s.letSleep = true, backend.KeepAwake(s.job.Name)
 	}
 }
 
@@ -130,7 +149,7 @@ func (s *shim) run(ctx context.Context) error {
 			return err
 		}
 		switch {
-		case s.job.Request == leaveRequest:
+		case s.job.Request == leaveRequest || s.job.Status.Ended():
 			return nil
 		case s.job.Request == stopRequest:
 			return s.finish(ctx, s.job, Stopped, reason.Ending{})
@@ -212,7 +231,9 @@ func (s *shim) launch(ctx context.Context) error {
 		return nil
 	}
 	failpoint.Hit("job.running")
+	s.staysWhole, s.behind = true, false
 	s.report(nil)
+	s.keepAwake()
 	began := proc.Awake()
 	seen := s.watch(ctx, command)
 	took := proc.Awake() - began
@@ -258,6 +279,14 @@ func (s *shim) commit(handle backend.Handle) error {
 		}
 		if !l.Setup {
 			j.Program = handle.Program
+		}
+		if j.needsPlace() {
+			if cli := j.cli(); cli != nil && !l.Setup {
+				l.Warnings = append(slices.Clip(l.Warnings), s.limits.Uncounted(cli.Traits(), j.use().Model)...)
+			}
+			if err := fleet.Launched(tx, j.UUID, handle.Process); err != nil {
+				return err
+			}
 		}
 		if timeout := j.timeout(l.Setup); timeout > 0 {
 			l.Deadline = proc.Awake() + timeout - s.ran
@@ -327,6 +356,9 @@ func (s *shim) askedToEnd(sig os.Signal) (reason.Cut, os.Signal) {
 func (s *shim) saveProgress(p adapter.Progress) {
 	_ = s.update(s.job, func(tx *store.Tx, j *Job) error {
 		j.noteProgress(p)
+		if err := j.countCost(tx); err != nil {
+			return err
+		}
 		return tx.Emit(EventProgress, j.Subject(), store.Data{"conversationId": j.ConversationID, "costUsd": j.Usage().CostUSD})
 	})
 }

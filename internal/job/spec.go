@@ -5,7 +5,9 @@ import (
 
 	"oarlock/internal/adapter"
 	"oarlock/internal/backend"
+	"oarlock/internal/proc"
 	"oarlock/internal/sandbox"
+	"oarlock/internal/store"
 	"oarlock/internal/text"
 	"oarlock/internal/value"
 )
@@ -49,6 +51,16 @@ type Spec struct {
 
 	Owner     Owner  `json:"owner,omitzero"`
 	StartedBy string `json:"startedBy,omitempty"` // an agent's uuid, or agent.You
+	Turn      Turn   `json:"turn,omitzero"`
+}
+
+// Turn lets the jobs of a task use one place in the fleet, one after the other.
+type Turn struct {
+	Key     string     `json:"key"`
+	Arrived store.Time `json:"arrived,omitzero"` // in place of now
+	Starter string     `json:"starter,omitzero"` // the agent that has started the run
+	// Keeper has the place when this job has ended, until the next takes it or fleet.Release is called.
+	Keeper proc.ID `json:"keeper,omitzero"`
 }
 
 // DefaultMaxLog is how much of its output a job keeps.

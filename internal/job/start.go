@@ -66,6 +66,7 @@ func (js *Jobs) Start(ctx context.Context, spec Spec) (j *Job, err error) {
 func (js *Jobs) newJob(ctx context.Context, spec Spec) (*Job, inputs, error) {
 	j := &Job{UUID: spec.UUID, Name: spec.Name, Repo: spec.Repo, Status: Running, Spec: spec}
 	j.Next, j.LogPath = &nextLaunch{ID: uuid.NewString()}, js.path(j.UUID, "output.log")
+	j.Arrived = spec.Turn.Arrived
 	in := inputs{Variables: backend.VariableNames(spec.Env)}
 	if a := spec.Agent; a != nil {
 		in.Prompt, in.Pending, a.Prompt = a.Prompt, a.Prompt, text.Cap(a.Prompt, promptStart)
@@ -130,7 +131,7 @@ func (j *Job) hostAgent(tx *store.Tx) error {
 		Shim: self, Token: j.Last().ID, Command: j.Last().Handle.Process,
 	}
 	if j.Next != nil {
-		l.Token, l.Command = j.Next.ID, proc.ID{}
+		l.Token, l.Command, l.Queued = j.Next.ID, proc.ID{}, j.Status == Waiting && j.WaitsFor.Queued()
 	}
 	if a := j.Spec.Agent; a != nil {
 		l.Kind, l.Agent = a.Kind, a.Revives

@@ -6,6 +6,7 @@ import (
 	"syscall"
 
 	"oarlock/internal/failpoint"
+	"oarlock/internal/fleet"
 	"oarlock/internal/job/reason"
 	"oarlock/internal/problem"
 	"oarlock/internal/proc"
@@ -65,7 +66,7 @@ func (js *Jobs) ask(ctx context.Context, j *Job, r request) error {
 		return err
 	}
 	failpoint.Hit("job.asked")
-	if err := errors.Join(j.Shim.Signal(lookSignal), j.Shim.Signal(syscall.SIGCONT)); err != nil {
+	if err := errors.Join(fleet.Wake(js.Store.Home, j.UUID, j.Shim), j.Shim.Signal(syscall.SIGCONT)); err != nil {
 		return err
 	}
 	if err := proc.WaitUnlocked(ctx, js.lockPath(j.UUID)); err != nil {

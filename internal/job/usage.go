@@ -1,8 +1,12 @@
 package job
 
 import (
+	"cmp"
+
 	"oarlock/internal/adapter"
 	"oarlock/internal/cost"
+	"oarlock/internal/fleet"
+	"oarlock/internal/store"
 )
 
 // reported is the latest report of a conversation, up to the end of these launches of the job.
@@ -40,6 +44,19 @@ func (j *Job) noteProgress(p adapter.Progress) {
 	if p.Cumulative {
 		l.Own = l.Reported.Since(j.reported(earlier, l.ConversationID))
 	}
+}
+
+// countCost puts a price on the latest launch's tokens if need be, and counts it toward dailyBudget.
+func (j *Job) countCost(tx *store.Tx) error {
+	l := j.current()
+	// A CLI that knows no price for a model reports 0.
+	if cost.OrZero(l.Own.CostUSD) == 0 && l.Own.Tokens != nil {
+		l.Own.CostUSD = cmp.Or(fleet.ReadLimits().Cost(j.Spec.Agent.Kind, j.use().Model, *l.Own.Tokens), l.Own.CostUSD)
+	}
+	if cost.OrZero(l.Own.CostUSD) == 0 {
+		return nil
+	}
+	return fleet.Spend(tx, l.ID, *l.Own.CostUSD)
 }
 
 func (j *Job) current() *Launch { return &j.History[len(j.History)-1] }

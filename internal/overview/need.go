@@ -20,6 +20,7 @@ const (
 	Blocked     Kind = "blocked"
 	IdleHolder  Kind = "idle-holder" // an agent wants a file whose holder is idle
 	Undone      Kind = "undone"      // a commit hook has undone an idle agent's edit
+	Settings    Kind = "settings"    // config.yaml cannot be read, and holds up the queue
 	Interrupted Kind = "interrupted"
 	Lost        Kind = "lost"
 	Failed      Kind = "failed"
@@ -79,7 +80,7 @@ func (n Need) Key() string {
 
 // byUrgency puts first what holds up live work, and within a kind the newest.
 func byUrgency(a, b Need) int {
-	order := []Kind{Permission, Question, Blocked, IdleHolder, Undone, Interrupted, Lost, Failed, Unsealed, Refused, Message, LandRefused, ReadyToLand, Cleanup}
+	order := []Kind{Settings, Permission, Question, Blocked, IdleHolder, Undone, Interrupted, Lost, Failed, Unsealed, Refused, Message, LandRefused, ReadyToLand, Cleanup}
 	return cmp.Or(slices.Index(order, a.Kind)-slices.Index(order, b.Kind), b.Since.Compare(a.Since.Time))
 }
 

@@ -9,8 +9,10 @@ import (
 	"oarlock/internal/agent"
 	"oarlock/internal/claim"
 	"oarlock/internal/cost"
+	"oarlock/internal/fleet"
 	"oarlock/internal/job"
 	"oarlock/internal/limit"
+	"oarlock/internal/next"
 	"oarlock/internal/run"
 	"oarlock/internal/store"
 	"oarlock/internal/work"
@@ -25,6 +27,7 @@ type Overview struct {
 	Jobs   []*job.Job    `json:"jobs"`
 	Runs   []run.Run     `json:"runs"`
 	Limits []limit.Limit `json:"limits"`
+	Fleet  fleet.Record  `json:"fleet"`
 }
 
 // So much of what has ended is read, which keeps the time of Gather the same however long the history.
@@ -56,7 +59,7 @@ func newGatherer(s *store.Store, repo *string) gatherer {
 
 func (g gatherer) gather(ctx context.Context) (*Overview, error) {
 	// Jobs come before agents, since a job that is found dead ends its agent.
-	for _, step := range []func(context.Context) error{g.addJobs, g.addRuns, g.addAgents, g.addLetters, g.addCleanups, g.addLimits, g.dropDismissed, g.surveyListed} {
+	for _, step := range []func(context.Context) error{g.addJobs, g.addRuns, g.addAgents, g.addLetters, g.addCleanups, g.addLimits, g.addFleet, g.dropDismissed, g.surveyListed} {
 		if err := step(ctx); err != nil {
 			return nil, err
 		}
@@ -84,6 +87,22 @@ func (g gatherer) add(needs ...Need) { g.NeedsYou = append(g.NeedsYou, needs...)
 func (g gatherer) addLimits(context.Context) (err error) {
 	g.Limits, err = store.Get(g.store, limit.InForce)
 	return err
+}
+
+func (g gatherer) addFleet(context.Context) (err error) {
+	g.Fleet, err = store.Get(g.store, func(tx *store.Tx) (fleet.Record, error) { return fleet.Read(tx, g.repo) })
+	if err != nil || g.Fleet.Problem == "" || len(g.Fleet.Queue) == 0 {
+		return err
+	}
+	first := g.Fleet.Queue[0]
+	about := store.Subject{Type: store.Job, UUID: first.Job, Name: first.Name, Repo: string(first.Repo)}
+	g.add(newNeed(Settings, about, first.Since, "no agent starts until this is fixed: "+string(g.Fleet.Problem), next.Do("doctor", "")))
+	return nil
+}
+
+// Queued reports a job that is listed in the fleet's queue.
+func (o *Overview) Queued(job string) bool {
+	return slices.ContainsFunc(o.Fleet.Queue, func(w fleet.Waiter) bool { return w.Job == job })
 }
 
 // job reads a job into the overview, unless it is there.

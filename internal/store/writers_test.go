@@ -27,6 +27,7 @@ var writers = map[string]string{
 	"secrets":  "secret",
 	"ports":    "worktree", "slots": "worktree",
 	"jobs": "job", "holds": "limit",
+	"tickets": "fleet", "loans": "fleet", "spending": "fleet",
 	"runs": "run", "plans": "run", "tasks": "run", "attempts": "run", "handoffs": "run", "orders": "run",
 	"locks":    "run/step",
 	"landings": "work", "refusals": "work", "replays": "work",

@@ -73,6 +73,9 @@ func (s *Server) overviewPage(r *http.Request) (page, error) {
 	}
 	byUrgency(o.Agents)
 	for _, a := range o.Agents {
+		if o.Queued(string(a.Job)) {
+			continue
+		}
 		repo := in(string(a.Repo))
 		if len(repo.Agents) < agentsShown {
 			repo.Agents = append(repo.Agents, a)
@@ -83,6 +86,9 @@ func (s *Server) overviewPage(r *http.Request) (page, error) {
 	}
 	jobs, runs := map[string]*job.Job{}, map[string]*run.Run{}
 	for _, j := range slices.Backward(o.Jobs) {
+		if o.Queued(j.UUID) {
+			continue
+		}
 		repo := in(j.Repo)
 		jobs[j.UUID], repo.Jobs = j, append(repo.Jobs, j)
 		v.LiveJobs += oneIf(!j.Status.Ended())
@@ -140,6 +146,7 @@ func describeNeed(kind overview.Kind) (label, look string) {
 		overview.LandRefused: {"could not land", "failed"},
 		overview.ReadyToLand: {"is ready to land", "landed"},
 		overview.Cleanup:     {"left something behind", "needs-input"},
+		overview.Settings:    {"waits for config.yaml", "blocked"},
 		overview.Undone:      {"has lost an edit", "failed"},
 	}[kind]
 	return cmp.Or(known.label, string(kind)), cmp.Or(known.look, "needs-input")

@@ -54,7 +54,7 @@ func (s *stream) Feed(line []byte, _ time.Time) []adapter.Entry {
 	case "turn.completed":
 		s.finish(true)
 		if usage := event.Get("usage"); usage.IsObject() {
-			s.progress.Tokens = &adapter.Tokens{Input: usage.Get("input_tokens").Int(), Output: usage.Get("output_tokens").Int()}
+			s.progress.Tokens = &adapter.Tokens{Input: usage.Get("input_tokens").Int(), Output: usage.Get("output_tokens").Int(), Cached: usage.Get("cached_input_tokens").Int()}
 		}
 		return adapter.Remarked("done")
 	case "":

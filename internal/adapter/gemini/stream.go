@@ -140,7 +140,7 @@ func (s *stream) result(event gjson.Result) string {
 	s.progress.Finished, s.succeeded = true, event.Get("status").Str == "success"
 	clear(s.open)
 	if stats := event.Get("stats"); stats.IsObject() {
-		s.progress.Tokens = &adapter.Tokens{Input: stats.Get("input_tokens").Int(), Output: stats.Get("output_tokens").Int()}
+		s.progress.Tokens = &adapter.Tokens{Input: stats.Get("input_tokens").Int(), Output: stats.Get("output_tokens").Int(), Cached: stats.Get("cached").Int()}
 	}
 	if s.succeeded {
 		return "done"

@@ -18,6 +18,7 @@ const (
 	StepWorktree   Step = "worktree"
 	StepOffered    Step = "offered" // on a cluster, no worker has taken it yet
 	StepLocks      Step = "locks"
+	StepQueue      Step = "queue" // the fleet's
 	StepSetup      Step = "setup"
 	StepAgent      Step = "agent"
 	StepRun        Step = "run"
@@ -146,7 +147,7 @@ type Attempt struct {
 	Edited []string `json:"mended,omitzero"`
 	Start  string   `json:"start,omitzero"` // the commit that its worktree first had
 	Visit  *Visit   `json:"visit,omitzero"`
-	// WaitsFor names a lock that another run has.
+	// WaitsFor is StepLocks or StepQueue, a colon, and what it waits for there.
 	WaitsFor string `json:"waitsFor,omitzero"`
 }
 

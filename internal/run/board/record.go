@@ -114,7 +114,8 @@ func (s *TaskState) Record(id string) Task {
 	case s.queued():
 		t.Step = value.Text(StepMerge)
 	case a.WaitsFor != "":
-		t.Step, t.Reason = value.Text(StepLocks), value.Text(a.WaitsFor)
+		step, _, _ := strings.Cut(a.WaitsFor, ":")
+		t.Step, t.Reason = value.Text(step), value.Text(a.WaitsFor)
 	case a.Visit != nil && len(a.Jobs) > a.Visit.FirstJob:
 		t.Step = value.Text(last.Step)
 	default:

@@ -45,7 +45,9 @@ func (s *Steps) Attempt(ctx context.Context, site Site, in board.AttemptInput, j
 	a.ws.given = []string{
 		"OARLOCK_TASK=" + in.Task.ID, "OARLOCK_ATTEMPT=" + strconv.Itoa(a.Number), "OARLOCK_FEEDBACK=" + FeedbackPath(a.ws.path()),
 	}
+	a.ws.agentFollows = in.Task.Agent != nil && a.Phase == board.Working && !a.Cause.OnlyChecks()
 	ending, err := a.ending(a.run())
+	a.ws.releasePlace()
 	a.addUpCost()
 	if err == nil {
 		a.ShareUSD = 0

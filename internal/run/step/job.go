@@ -50,7 +50,10 @@ func (w *workspace) runJob(step board.Step, prepare func() (launch, error)) (*jo
 		return nil, err
 	}
 	id := j.UUID
-	if j, err = w.steps.jobs.Wait(w.stop, id); err != nil && w.stop.Err() != nil {
+	if err = w.awaitAdmission(j); err == nil {
+		j, err = w.steps.jobs.Wait(w.stop, id)
+	}
+	if err != nil && w.stop.Err() != nil {
 		j, err = w.steps.jobs.Stop(w.ctx, id)
 	}
 	if err != nil {
@@ -71,6 +74,9 @@ func (w *workspace) adopt(step board.Step) (*job.Job, error) {
 	j, err := w.steps.jobs.Get(w.ctx, id)
 	switch {
 	case problem.Is(err, problem.UnknownName) || err == nil && j.Status == job.Lost && len(j.History) == 0:
+		if err == nil {
+			w.arrived = j.Arrival()
+		}
 		w.forget(id)
 		return nil, nil
 	case err == nil:
@@ -115,6 +121,9 @@ func (w *workspace) startJob(step board.Step, prepare func() (launch, error)) (*
 	}
 	if w.task != nil {
 		spec.Owner.Task = w.task.ID
+	}
+	if spec.Turn, err = w.turn(step, l); err != nil {
+		return nil, err
 	}
 	*w.jobs = append(slices.Clip(*w.jobs), board.StepJob{Step: step, UUID: spec.UUID, Agent: store.Text(l.name), StartTime: store.Now()})
 	if err := w.save(); err != nil {

@@ -27,7 +27,7 @@ func (w *workspace) awaitLocks() error {
 		if busy == nil || err != nil {
 			return true, err
 		}
-		if reason := fmt.Sprintf("locks: waits for %s, which %s has", busy.name, busy.ownerName); reason != *w.waitsFor {
+		if reason := fmt.Sprintf("%s: waits for %s, which %s has", board.StepLocks, busy.name, busy.ownerName); reason != *w.waitsFor {
 			*w.waitsFor = reason
 			return false, w.save()
 		}

@@ -12,6 +12,7 @@ import (
 	"oarlock/internal/failpoint"
 	"oarlock/internal/plan"
 	"oarlock/internal/run/board"
+	"oarlock/internal/store"
 	"oarlock/internal/text"
 	"oarlock/internal/worktree"
 )
@@ -35,6 +36,10 @@ type workspace struct {
 	// locks are held from the first job on. waitsFor is in the caller's record too.
 	locks    []string
 	waitsFor *string
+
+	// agentFollows says that the setup is for an agent, and keepsPlace that this process holds its place in between.
+	agentFollows, keepsPlace bool
+	arrived                  store.Time // in the fleet's queue
 
 	tree        *reusedTree
 	port, slot  int

@@ -81,3 +81,40 @@ ALTER TABLE runs ADD times TEXT NOT NULL DEFAULT '{}';
 
 -- What the landing of one task took. Such a row's owner is RUN/TASK, here and in refusals and land_journals.
 ALTER TABLE landings ADD pick TEXT;
+
+-- A place among the headless agents at work, or a wait for one: see fleet.Ticket.
+CREATE TABLE tickets (
+  key TEXT PRIMARY KEY,
+  job TEXT NOT NULL,
+  run TEXT NOT NULL,
+  starter TEXT NOT NULL,
+  agent TEXT NOT NULL,
+  arrived INTEGER NOT NULL,
+  shim TEXT,
+  command TEXT,
+  keeper TEXT,
+  waits_for TEXT NOT NULL,
+  admitted INTEGER,
+  lender TEXT NOT NULL
+) WITHOUT ROWID;
+UPDATE jobs SET state = json_set(state, '$.waitsFor', iif(state ->> 'reason' = 'usage-limit', 'usage-limit', 'back-off')) WHERE status = 'waiting';
+
+-- A process of a job waits for another job, or for a run.
+CREATE TABLE loans (
+  id TEXT NOT NULL,
+  job TEXT NOT NULL,
+  awaited TEXT NOT NULL,
+  process TEXT NOT NULL
+);
+
+-- What each launch of the last day has cost.
+CREATE TABLE spending (
+  launch TEXT PRIMARY KEY,
+  time INTEGER NOT NULL,
+  usd REAL NOT NULL
+) WITHOUT ROWID;
+CREATE INDEX spending_by_time ON spending (time);
+INSERT OR IGNORE INTO spending
+  SELECT value ->> 'id', unixepoch(coalesce(value ->> 'endTime', value ->> 'startTime')) * 1000 AS time, value ->> '$.own.costUsd' AS usd
+  FROM jobs, json_each(state, '$.history')
+  WHERE coalesce(end_time / 1000, unixepoch()) > unixepoch() - 86400 AND usd > 0;
