@@ -44,6 +44,11 @@ func suite() []benchmark {
 			{"the PSS of its logger", []string{"MiB-pss-logger"}, " MiB", 0.5},
 			{"how often they wake", []string{"wakings/s"}, "/s", 0.1},
 		}},
+		{"fleet", "Queue", 20, []row{
+			{"with 200 jobs queued, the longest of 20 times from one agent's exit to the next one's launch", []string{"ms-taken"}, " ms", 200},
+			{"how often a queued job wakes", []string{"wakings/s"}, "/s", 0.1},
+			{"the PSS of a queued job", []string{"MiB-pss"}, " MiB", 2},
+		}},
 		{"run", "PlanAgainstPlainGit", 1, []row{
 			{"24 tasks in turn among 10,000 files, against a loop of `git worktree add`, commit, merge and remove", []string{"x-plain-git"}, "x", 0.5},
 		}},
