@@ -291,3 +291,16 @@ tasks: [{id: a, run: 'touch "` + c.Shared + `/written"; echo "[$WORKER] $(cat ~/
 	testkit.Equal(t, "what it saw", c.OnRemote("show", run.Get("branch").Str+":a.txt"), "[] ")
 	testkit.Equal(t, "written outside", c.Exists(c.Shared+"/written"), false)
 }
+
+func TestFormatIsConfinedForATaskAndForAJob(t *testing.T) {
+	t.Parallel()
+	w := NewWorld(t)
+	w.Write(".oarlock.yaml", "sandbox: true\nformat: 'touch "+w.Root+"/written; echo tidy > a.txt'\n")
+	w.Commit("Add settings")
+	w.Write("../plan.yaml", "name: task\ntasks: [{id: a, run: echo messy > a.txt}]\n")
+	w.OK("run", "../plan.yaml")
+	w.OK("start", "--name", "job", "--worktree", "--", "echo messy > a.txt")
+	w.Finish("job")
+	testkit.Equal(t, "files", w.Git("show", "oarlock/task:a.txt", "oarlock/job:a.txt"), "tidy\ntidy")
+	testkit.Equal(t, "written outside", w.Exists("../written"), false)
+}

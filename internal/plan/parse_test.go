@@ -59,6 +59,7 @@ copy: []
 setup: npm ci
 setupInputs: [package-lock.json]
 cache: [./node_modules/]
+format: npm run format
 teardown: dropdb
 verify: npm test
 timeout: 1h
@@ -104,7 +105,7 @@ func TestParseResolvesEveryKey(t *testing.T) {
 		Name: "rate-limits", Base: "main", After: "first", Concurrency: 2, VerifyConcurrency: 2, Budget: 1.5,
 		Settings: Settings{
 			Copy: []string{}, Setup: "npm ci", SetupInputs: []string{"package-lock.json"}, Cache: []string{"node_modules/"},
-			Teardown: "dropdb", Verify: "npm test", Protect: []string{"package.json"}, Timeout: text.Duration(time.Hour),
+			Format: "npm run format", Teardown: "dropdb", Verify: "npm test", Protect: []string{"package.json"}, Timeout: text.Duration(time.Hour),
 			Env: map[string]string{"PORT": "${OARLOCK_PORT}"}, Locks: []string{"db"}, Sandbox: &sandbox.Policy{Network: true},
 		},
 		Tasks: []Task{{
