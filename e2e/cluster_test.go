@@ -41,6 +41,7 @@ func TestCluster(t *testing.T) {
 		"AWorkerDrainsAndThenHandsBack":                workerDrainsAndHandsBack,
 		"AnotherCloneStopsFixesAndResumes":             anotherCloneStopsAndResumes,
 		"OrdersForTasksReachALiveRun":                  ordersReachALiveRun,
+		"WorkIsRevisedDroppedAndRebased":               workIsRevisedAndDropped,
 		"SeveralVerifiesBlameOnlyTheGuilty":            verifiesBlameTheGuilty,
 		"ALimitMovesTheTaskOrBecomesATimer":            limitMovesTheTask,
 		"TheBudgetHoldsAcrossWorkers":                  budgetHoldsAcrossWorkers,

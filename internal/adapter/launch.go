@@ -3,6 +3,7 @@ package adapter
 import (
 	"os"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"github.com/google/renameio/v2"
@@ -35,6 +36,12 @@ const (
 	// AllowAsk leaves each edit and command to the person. It is for a revived agent whose permissions are not known.
 	AllowAsk Allow = "ask"
 )
+
+// Exceeds reports that the level lets an agent do, unasked, what another does not.
+func (a Allow) Exceeds(other Allow) bool {
+	levels := []Allow{AllowRead, AllowEdit, AllowShell}
+	return max(slices.Index(levels, a), 0) > max(slices.Index(levels, other), 0)
+}
 
 // Launch is one start of a CLI.
 type Launch struct {

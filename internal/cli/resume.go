@@ -20,12 +20,15 @@ func resumeCommand(app *App) *cobra.Command {
 	var budget float64
 	cmd := &cobra.Command{
 		Use:   "resume [NAME] [-- CMD...]",
-		Short: "Continue a job, an agent, a run or a failed task",
+		Short: "Continue a job, an agent, a run or a task, or have a done task revised",
 		Long: `Continue something that ended, under the same name and uuid and with your present environment.
-An agent continues its conversation. A run keeps its finished tasks and gives the failed ones fresh attempts.`,
+An agent continues its conversation. A run keeps its finished tasks and gives the failed ones fresh attempts.
+With --prompt, a task that is done is revised in its own conversation, and proven and verified again.`,
 		Example: `  oarlock resume build
   oarlock resume maya --prompt "Also update the changelog"
   oarlock resume rate-limits/limiter --recheck
+  oarlock resume rate-limits/limiter --prompt "Make the limit a setting"
+  oarlock resume rate-limits --rebase
   oarlock resume --interrupted`,
 	}
 	cmd.RunE = app.request(func(ctx context.Context, c *control.Control, args []string) error {
@@ -44,7 +47,7 @@ An agent continues its conversation. A run keeps its finished tasks and gives th
 		if err := arguments(0, 0)(cmd, args); err != nil {
 			return err
 		}
-		if flag := firstGiven(cmd, "budget", "fresh", "on-limit", "plan", "timeout"); flag != "" {
+		if flag := firstGiven(cmd, "budget", "fresh", "on-limit", "plan", "timeout", "allow", "model", "rebase", "onto"); flag != "" {
 			return problem.New(problem.Usage, "--%s changes one job or run, so it needs a name", flag).WithHint("use: oarlock resume NAME --%s", flag)
 		}
 		if all {
@@ -54,13 +57,17 @@ An agent continues its conversation. A run keeps its finished tasks and gives th
 	})
 	flags := cmd.Flags()
 	flags.StringVar(&req.Prompt, "prompt", "", "what to tell the agent")
+	flags.StringVar((*string)(&req.Allow), "allow", "", "what the agent may do from now on: `LEVEL` is read, edit or shell")
+	flags.StringVar(&req.Model, "model", "", "the agent's `MODEL` from now on")
+	flags.BoolVar(&req.Rebase, "rebase", false, "put the work on its base as it is now, and have its agent fix what conflicts or fails there")
+	flags.StringVar(&req.Onto, "onto", "", "with --rebase: the `BRANCH` to put it on, in place of its base")
 	flags.BoolVar(&all, "all", false, "check every job that is on record as running; start no work")
 	flags.BoolVar(&interrupted, "interrupted", false, "resume what a reboot or a crash cut off")
 	flags.BoolVarP(&yes, "yes", "y", false, "with --interrupted: do not ask first")
 	flags.StringVar(&req.PlanFile, "plan", "", "a run: use this corrected plan `FILE` for the tasks that are not done")
 	flags.BoolVar(&detach, "detach", false, "a run: return once its controller holds it")
 	flags.BoolVar(&req.Recheck, "recheck", false, "a task: seal your edit in its opened worktree and continue from the proof, with no agent or reviewer")
-	flags.BoolVar(&req.Skip, "skip", false, "a task: let the rest continue without it")
+	flags.BoolVar(&req.Skip, "skip", false, "a task: let the rest continue without it, or give up its revision")
 	flags.BoolVar(&req.Fresh, "fresh", false, "an agent job: start a new conversation, from --prompt or its first prompt")
 	flags.Float64Var(&budget, "budget", 0, "an agent job: what it may spend from now on, in `USD`; a run: its new total")
 	flags.StringVar((*string)(&req.OnLimit), "on-limit", "", "an agent job: `WHAT` to do at a usage limit from now on, wait or fail")

@@ -71,7 +71,7 @@ func runTime(r *run.Run) string {
 
 // taskCounts writes "3 of 5 done, 1 failed, 1 blocked".
 func taskCounts(r *run.Run) string {
-	others := statusCounts(r.Tasks, plan.Running, plan.Checking, plan.Waiting, plan.Failed, plan.Blocked, plan.Stopped, plan.Skipped)
+	others := statusCounts(r.Tasks, plan.Running, plan.Checking, plan.Waiting, plan.Failed, plan.Blocked, plan.Stopped, plan.Skipped, plan.Dropped)
 	return strings.Join(append([]string{fmt.Sprintf("%d of %d done", r.Count(plan.Done), len(r.Tasks))}, others...), ", ")
 }
 

@@ -49,7 +49,12 @@ func (w *worker) attempt(ctx context.Context, call attemptCall, p *capacity.Perm
 	if err != nil {
 		return attemptResult{}, w.giveBack(l, call, call.Run.UUID, err)
 	}
-	task := &e.Plan.Tasks[call.Task]
+	task := new(call.Override.On(e.Plan.Tasks[call.Task]))
+	if talk := call.Attempt.Conversation; call.Revision != nil && talk != "" && l.token.Try < offers {
+		if _, err := w.jobs.Get(l, talk); problem.Is(err, problem.UnknownName) {
+			return attemptResult{}, passOn(w.spec.Name+" does not have the task's conversation", offerPause)
+		}
+	}
 	if why := w.cannotLaunch(e, call.Attempt.NextAgent(task)); why != "" && l.token.Try < offers {
 		return attemptResult{}, passOn(why, offerPause)
 	}
@@ -178,7 +183,7 @@ func (v *visit) run() (board.Outcome, error) {
 	passed := outcome.Ending.Result == board.Passed
 	if passed && v.permits.GiveEarly() {
 		v.left = true
-		v.hosted.free(in.Place.Worktree, "")
+		v.hosted.free(in.Place.Worktree)
 	}
 	payload, err := v.conclude(outcome)
 	switch {
@@ -186,9 +191,9 @@ func (v *visit) run() (board.Outcome, error) {
 		return v.giveUp(in.Place.Worktree, outcome.Attempt, err)
 	case v.left:
 	case outcome.Attempt.Unsealed || outcome.Attempt.Conversation != "" && !passed:
-		v.hosted.free(in.Place.Worktree, v.task.ID)
+		v.hosted.keepFor(in.Place.Worktree, v.task.ID, outcome.Attempt.Unsealed)
 	default:
-		v.hosted.free(in.Place.Worktree, "")
+		v.hosted.free(in.Place.Worktree)
 	}
 	return payload, nil
 }
@@ -212,7 +217,15 @@ func (v *visit) takeFence() (record, error) {
 	if v.call.Fresh && v.lease.token.Try == 1 && !v.call.Attempt.Cause.OnlyChecks() {
 		return record{}, v.w.clone.fetch(v.lease, v.ref, []string{v.call.Tip}, tipRef)
 	}
+	again := false
 	return v.fence.claim(v.lease, func() (string, error) {
+		// A merge deletes the task's fence, and a fetch deletes nothing here. So a task that is revised may find a stale copy.
+		if again {
+			if err := v.w.clone.deleteRefs(v.lease, []string{v.ref.tracking() + ref}); err != nil {
+				return "", err
+			}
+		}
+		again = true
 		// The plan's ref has any seal that the person has made for a recheck.
 		return v.ref.tracking() + ref, v.w.clone.fetch(v.lease, v.ref, nil, tipRef, planRef, mirror.TaskFolder(v.task.ID)+"/*")
 	}, nil)
@@ -229,9 +242,9 @@ func (v *visit) input(last record) (in board.AttemptInput, err error) {
 	call.Attempt.Worker = store.Text(v.w.spec.Name)
 	in = board.AttemptInput{
 		Run: v.Site.Name, Rules: v.rules, Task: *v.task, Tip: call.Tip, Attempt: call.Attempt, Feedback: call.Feedback, Hint: call.Hint,
-		Reports: call.Reports, Skipped: call.Skipped, Handoff: v.Handoff, Place: board.Place{Slot: call.Slot},
+		Reports: call.Reports, Skipped: call.Skipped, Revision: call.Revision, Commits: call.Commits, Handoff: v.Handoff, Place: board.Place{Slot: call.Slot},
 	}
-	in.Place.Worktree, err = v.hosted.place(v.lease, v.Site, v.task.ID, &in.Attempt)
+	in.Place.Worktree, err = v.hosted.place(v.lease, v.Site, v.task.ID, &in.Attempt, in.Revision != nil)
 	return in, err
 }
 
@@ -295,7 +308,7 @@ func (v *visit) keep(ctx context.Context, worktree string, a board.Attempt) (ref
 		return ref, v.w.clone.Repo.SetRef(ctx, ref, cmp.Or(string(a.Seal), a.Base))
 	}
 	if ref, err = v.w.abandon(ctx, v.path); err == nil {
-		v.hosted.free(worktree, "")
+		v.hosted.free(worktree)
 	}
 	return ref, err
 }

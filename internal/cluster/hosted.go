@@ -13,6 +13,7 @@ import (
 	"oarlock/internal/git"
 	"oarlock/internal/job"
 	"oarlock/internal/plan"
+	"oarlock/internal/proc"
 	"oarlock/internal/run"
 	"oarlock/internal/run/board"
 	"oarlock/internal/run/step"
@@ -25,11 +26,13 @@ type hostedRun struct {
 	w     *worker
 	users int // the activities that have it; under worker.mu
 
-	mu      sync.Mutex
-	current *runVersion
-	turns   map[string]*turn  // by task, or by mergeTurn
-	busy    map[string]bool   // by worktree
-	waitFor map[string]string // the task whose conversation or unsealed work a worktree has
+	mu       sync.Mutex
+	current  *runVersion
+	turns    map[string]*turn  // by task, or by mergeTurn
+	busy     map[string]bool   // by worktree
+	waitFor  map[string]string // the task whose conversation or unsealed work a worktree has
+	unsealed map[string]bool   // says which of those it is
+	wanted   map[string]int    // how many revisions wait for a worktree that is busy
 }
 
 // runVersion is a run as it was started or last resumed, with the steps that do its work here.
@@ -54,7 +57,7 @@ func (w *worker) host(ctx context.Context, r runRef) (g *hostedRun, e *runVersio
 	w.mu.Lock()
 	g = w.hosted[r.UUID]
 	if g == nil {
-		g = &hostedRun{w: w, turns: make(map[string]*turn), busy: make(map[string]bool), waitFor: make(map[string]string)}
+		g = &hostedRun{w: w, turns: map[string]*turn{}, busy: map[string]bool{}, waitFor: map[string]string{}, unsealed: map[string]bool{}, wanted: map[string]int{}}
 		w.hosted[r.UUID] = g
 	}
 	g.users++
@@ -130,7 +133,7 @@ func (g *hostedRun) takeTurn(l *lease, task string) (end func(), err error) {
 }
 
 // place chooses a task's worktree, and takes out of the attempt what only another worktree could continue with.
-func (g *hostedRun) place(ctx context.Context, site step.Site, task string, a *board.Attempt) (string, error) {
+func (g *hostedRun) place(ctx context.Context, site step.Site, task string, a *board.Attempt, revises bool) (string, error) {
 	path := func(name string) string { return step.WorktreePath(g.w.store, site, name) }
 	var talkedIn string // an agent finds its conversation by the path
 	if j, err := g.w.jobs.Get(ctx, a.Conversation); a.Conversation != "" && err == nil {
@@ -138,6 +141,11 @@ func (g *hostedRun) place(ctx context.Context, site step.Site, task string, a *b
 	}
 	g.mu.Lock()
 	defer g.mu.Unlock()
+	if revises && talkedIn != "" {
+		if err := g.awaitFree(ctx, talkedIn); err != nil {
+			return "", err
+		}
+	}
 	own := ""
 	for name, waiter := range g.waitFor {
 		if waiter == task {
@@ -152,7 +160,11 @@ func (g *hostedRun) place(ctx context.Context, site step.Site, task string, a *b
 	}
 	for n := 1; !a.Unsealed; n, name = n+1, strconv.Itoa(n) {
 		// A worktree that waits for its task is skipped, unless too many wait: their tasks may never come back here.
-		if name == "" || g.busy[name] || g.waitFor[name] != "" && len(g.waitFor) <= 2*g.w.spec.Slots {
+		reserved := g.wanted[name] > 0 || g.waitFor[name] != "" && len(g.waitFor) <= 2*g.w.spec.Slots
+		if revises && name == talkedIn {
+			reserved = g.waitFor[name] != "" && g.unsealed[name]
+		}
+		if name == "" || g.busy[name] || reserved {
 			continue
 		}
 		tree, err := worktree.Find(g.w.store, path(name))
@@ -171,14 +183,34 @@ func (g *hostedRun) place(ctx context.Context, site step.Site, task string, a *b
 	return name, nil
 }
 
-// free frees a worktree. With a task, that task may want it again.
-func (g *hostedRun) free(name, task string) {
+// worktreePatience bounds a revision's wait for its worktree. One that could not be sealed stays busy.
+const worktreePatience = 30 * time.Minute
+
+// awaitFree waits, while the caller's g.mu is let go, for the task that is at work in a worktree.
+func (g *hostedRun) awaitFree(ctx context.Context, name string) (err error) {
+	g.wanted[name]++
+	for giveUp := time.Now().Add(worktreePatience); g.busy[name] && err == nil && time.Now().Before(giveUp); g.mu.Lock() {
+		g.mu.Unlock()
+		if proc.SleepUntil(ctx, time.Now().Add(100*time.Millisecond)) != nil {
+			err = context.Cause(ctx)
+		}
+	}
+	g.wanted[name]--
+	return err
+}
+
+func (g *hostedRun) free(name string) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	delete(g.busy, name)
-	if task != "" {
-		g.waitFor[name] = task
-	}
+}
+
+// keepFor frees a worktree that a task may want again.
+func (g *hostedRun) keepFor(name, task string, unsealed bool) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	delete(g.busy, name)
+	g.waitFor[name], g.unsealed[name] = task, unsealed
 }
 
 // abandonedRef is a new ref for work that a worker could not hand on.

@@ -12,6 +12,7 @@ import (
 	"go.temporal.io/sdk/temporal"
 
 	"oarlock/internal/failpoint"
+	"oarlock/internal/git"
 	"oarlock/internal/problem"
 	"oarlock/internal/remote"
 	"oarlock/internal/run/board"
@@ -59,11 +60,11 @@ func (m *merger) input() (step.BuildInput, error) {
 	return fromBlobs(m.lease, m.w.clone.Remote, fetch, func(x texts) step.BuildInput {
 		in := step.BuildInput{Site: m.Site, Candidate: m.call.Candidate}
 		for _, e := range m.call.Entries {
-			t, own := &m.Plan.Tasks[e.Task], x.text(e.Message)
+			t, own := new(e.Override.On(m.Plan.Tasks[e.Task])), x.text(e.Message)
 			if own == lostText {
 				own = ""
 			}
-			in.Entries = append(in.Entries, board.Entry{Task: t.ID, Base: e.Base, Seal: e.Seal, Date: e.Date, Message: board.CommitMessage(t, e.Agent, own)})
+			in.Entries = append(in.Entries, board.Entry{Task: t.ID, Base: e.Base, Seal: e.Seal, Date: e.Date, Requeued: e.Requeued, Message: board.CommitMessage(t, e.Agent, own)})
 		}
 		return in
 	})
@@ -72,6 +73,9 @@ func (m *merger) input() (step.BuildInput, error) {
 // fetch takes the fence and the candidate's commits, unless all of known are here already. It gives the fence's local name.
 func (m *merger) fetch(known ...string) (string, error) {
 	patterns := []string{tipRef, "merge/*"}
+	if m.call.Candidate.Rewrite != nil {
+		patterns = append(patterns, "earlier/*")
+	}
 	for _, task := range m.call.Candidate.Tasks {
 		patterns = append(patterns, mirror.TaskFolder(task)+"/*")
 	}
@@ -82,6 +86,9 @@ func (m *merger) fetchCandidate() error {
 	commits := []string{m.call.Candidate.Tip}
 	for _, e := range m.call.Entries {
 		commits = append(commits, e.Seal)
+	}
+	if r := m.call.Candidate.Rewrite; r != nil {
+		commits = append(commits, r.With...)
 	}
 	_, err := m.fetch(commits...)
 	return err
@@ -165,7 +172,10 @@ func (m *merger) advance() (board.Merged, error) {
 	// An earlier try has moved the branch from this tip, and died before it could tell Temporal.
 	from := m.call.Candidate.Tip
 	if last.Moved != nil && last.From == from {
-		return *last.Moved, nil
+		// A run that was given a new base may be back at a tip that it once moved from.
+		if at, err := m.w.clone.Repo.Commit(m.lease, m.ref.tracking()+tipRef); err != nil || at != from {
+			return *last.Moved, err
+		}
 	}
 	in, err := m.input()
 	if err != nil {
@@ -179,6 +189,10 @@ func (m *merger) advance() (board.Merged, error) {
 	merged.SentBack, merged.Halt = m.texts().conflicts(merged.SentBack), m.texts().halt(merged.Halt)
 	if merged.Tip == from {
 		return merged, m.fence.advance(ctx, record{})
+	}
+	if merged.Rewritten {
+		m.w.log.Printf("%s: rebuilt its branch", m.Site.Name)
+		return merged, nil
 	}
 	m.w.log.Printf("%s: merged %s", m.Site.Name, text.Count(len(merged.Passed), "task"))
 	return merged, nil
@@ -212,6 +226,9 @@ func (m *merger) MoveBranch(ctx context.Context, from, to string) error {
 		return err
 	}
 	updates = append(updates, remote.Update{Ref: branchRef(m.Site.Name), To: to, Lease: &from}, remote.Update{Ref: m.ref.refs() + tipRef, To: to})
+	if m.merged.Rewritten {
+		updates = append(updates, remote.Update{Ref: git.EarlierRef(m.ref.UUID, from), To: from})
+	}
 	err = m.fence.advance(ctx, record{From: from, Moved: &m.merged}, updates...)
 	if _, refused := errors.AsType[refusedError](err); refused {
 		return cmp.Or(checkBranch(ctx, m.w.clone.Remote, m.Site.Name, from), err)
@@ -283,6 +300,9 @@ func (f finisher) finish(ctx context.Context, call finishCall) (halt *board.Halt
 // retire adds the tasks that are being merged to the fence's next commit. It returns the updates that
 // delete their refs on the remote, and the names of their copies here.
 func (m *merger) retire(ctx context.Context) (deletions []remote.Update, copies []string, err error) {
+	if len(m.merged.Passed) == 0 {
+		return nil, nil, nil
+	}
 	args := []string{"for-each-ref", "--format=%(objectname) %(tree) %(refname)"}
 	for _, c := range m.merged.Passed {
 		args = append(args, m.ref.tracking()+mirror.TaskFolder(c.Task))

@@ -28,7 +28,7 @@ func outline(p *plan.Plan) plan.Plan {
 }
 
 // summary is a board for the start of an execution, whose input has a limit. A task that is done keeps
-// only what its record shows and what later tasks are told.
+// only what its record shows, what later tasks are told and what a revision needs.
 func summary(b *board.Board) board.Board {
 	short := board.Board{Tasks: slices.Clone(b.Tasks), Tip: b.Tip, TipVerified: b.TipVerified, Queue: b.Queue, Times: b.Times}
 	for i, s := range short.Tasks {
@@ -36,13 +36,9 @@ func summary(b *board.Board) board.Board {
 			continue
 		}
 		a, record := s.Attempt, s.Record("")
-		short.Tasks[i] = board.TaskState{
-			Status: s.Status, Warnings: s.Warnings, Merged: s.Merged, Job: string(record.Job), PastCost: record.CostUSD, StartTime: s.StartTime, EndTime: s.EndTime,
-			Attempt: board.Attempt{
-				Number: a.Number, EndTime: a.EndTime, Worker: a.Worker, Jobs: []board.StepJob{},
-				Work: board.Work{Base: a.Base, Seal: a.Seal, Agent: a.Agent, Report: a.Report},
-			},
-		}
+		s.Job, s.Hint, s.Place = string(record.Job), "", board.Place{}
+		s.Attempt = board.Attempt{Number: a.Number, EndTime: a.EndTime, Worker: a.Worker, Jobs: []board.StepJob{}, CostUSD: a.CostUSD, Work: a.Work}
+		short.Tasks[i] = s
 	}
 	return short
 }

@@ -115,13 +115,16 @@ type attemptCall struct {
 	// Fresh says that nobody has had the task before, so it has no fence yet.
 	Fresh bool `json:"fresh,omitzero"`
 
-	Tip      string         `json:"tip"`
-	Slot     int            `json:"slot"`
-	Attempt  board.Attempt  `json:"attempt"`
-	Feedback *board.Failure `json:"feedback,omitzero"`
-	Hint     string         `json:"hint,omitzero"`
-	Reports  []board.Report `json:"reports,omitzero"`
-	Skipped  []string       `json:"skipped,omitzero"`
+	Tip      string          `json:"tip"`
+	Slot     int             `json:"slot"`
+	Attempt  board.Attempt   `json:"attempt"`
+	Feedback *board.Failure  `json:"feedback,omitzero"`
+	Hint     string          `json:"hint,omitzero"`
+	Reports  []board.Report  `json:"reports,omitzero"`
+	Skipped  []string        `json:"skipped,omitzero"`
+	Revision *board.Revision `json:"revision,omitzero"`
+	Commits  []string        `json:"commits,omitzero"`
+	Override board.Override  `json:"override,omitzero"`
 }
 
 type attemptResult struct {
@@ -158,7 +161,9 @@ type entry struct {
 	Date  time.Time  `json:"date"`
 	Agent store.Text `json:"agent,omitzero"`
 	// Message is the work's own, as a blob.
-	Message string `json:"message,omitzero"`
+	Message  string         `json:"message,omitzero"`
+	Override board.Override `json:"override,omitzero"`
+	Requeued bool           `json:"requeued,omitzero"`
 }
 
 type finishCall struct {

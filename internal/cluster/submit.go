@@ -131,8 +131,9 @@ func (m *follower) pushDefinition(ctx context.Context, r *run.Run, in *runInput)
 	in.Board.Queue = in.Board.Queue.ForNewMachines()
 	for i, s := range in.Board.Tasks {
 		in.Board.Tasks[i] = toBlobs(data.Files, r.Tip, unchanged).state(s)
-		if s.Attempt.Cause.OnlyChecks() && s.Attempt.Seal != "" {
-			data.Parents = append(data.Parents, string(s.Attempt.Seal)) // it was made on this machine
+		// A recheck's seal was made on this machine, and so may one that moves to a new base.
+		if seal := string(s.Attempt.Seal); seal != "" && (s.Attempt.Cause.OnlyChecks() || !s.Requeued.IsZero() || s.Attempt.Rebase && m.has(ctx, seal)) {
+			data.Parents = append(data.Parents, seal)
 		}
 	}
 
@@ -183,10 +184,18 @@ func (m *follower) placeBranch(ctx context.Context, r *run.Run, at string, first
 		if last.Moved != nil && last.From == r.Tip && last.Moved.Tip == at {
 			return nil, nil // the next merge finds that it is done
 		}
+		if earlier := git.EarlierRef(r.UUID, at); m.has(ctx, earlier) { // the run has left it for a new base
+			return []remote.Update{{Ref: branchRef(r.Name), To: r.Tip, Lease: &at}, {Ref: r.Site.Refs() + tipRef, To: r.Tip}, {Ref: earlier, To: at}}, nil
+		}
 		// It is behind if the run has followed a base that was fixed.
 		if behind, _ := m.remote.Repo.Contains(ctx, r.Tip, at); !behind {
 			return nil, branchMoved(m.remote, r.Name, at, r.Tip)
 		}
 	}
 	return []remote.Update{{Ref: branchRef(r.Name), To: r.Tip, Lease: &at}, {Ref: r.Site.Refs() + tipRef, To: r.Tip}}, nil
+}
+
+func (m *follower) has(ctx context.Context, rev string) bool {
+	commit, _ := m.remote.Repo.Commit(ctx, rev)
+	return commit != ""
 }

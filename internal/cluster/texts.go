@@ -139,7 +139,15 @@ func (x texts) outcome(o board.Outcome) board.Outcome {
 
 func (x texts) state(s board.TaskState) board.TaskState {
 	s.Attempt, s.Feedback, s.Hint, s.Reason = x.attempt(s.Attempt), x.failure(s.Feedback), x.text(s.Hint), x.mask(s.Reason)
+	s.Revision, s.DropFailure = x.revision(s.Revision), x.failure(s.DropFailure)
 	return s
+}
+
+func (x texts) revision(r *board.Revision) *board.Revision {
+	if r == nil {
+		return nil
+	}
+	return &board.Revision{Prompt: x.text(r.Prompt), Before: x.attempt(board.Attempt{Work: r.Before}).Work}
 }
 
 func (x texts) halt(h *board.Halt) *board.Halt {
@@ -168,6 +176,7 @@ func (x texts) change(c board.Change) board.Change {
 
 func (x texts) call(c attemptCall) attemptCall {
 	c.Attempt, c.Feedback, c.Hint, c.Reports = x.attempt(c.Attempt), x.failure(c.Feedback), x.text(c.Hint), slices.Clone(c.Reports)
+	c.Revision = x.revision(c.Revision)
 	for i := range c.Reports {
 		c.Reports[i].Text = x.text(c.Reports[i].Text)
 	}

@@ -56,6 +56,7 @@ func runWorkflow(ctx workflow.Context, in *runInput) (board.Status, error) {
 	}
 	d := &driver{in: in, board: &in.Board, checks: map[int]*flight{}, attempts: make([]*flight, len(in.Outline.Tasks))}
 	d.board.Use(in.Name, &in.Outline, board.Running)
+	d.board.OnWorkers = true
 	if err := d.listen(ctx); err != nil {
 		return "", err
 	}
@@ -178,7 +179,7 @@ func (d *driver) callAttempt(task int) {
 	call := func(t token) any {
 		return attemptCall{
 			Run: d.in.Run, Token: t, Task: task, Fresh: fresh, Tip: in.Tip, Slot: in.Place.Slot, Attempt: in.Attempt,
-			Feedback: in.Feedback, Hint: in.Hint, Reports: in.Reports, Skipped: in.Skipped,
+			Feedback: in.Feedback, Hint: in.Hint, Reports: in.Reports, Skipped: in.Skipped, Revision: in.Revision, Commits: in.Commits, Override: s.Override,
 		}
 	}
 	d.attempts[task] = d.start(d.in.Pool.taskQueue(mirror.KindsOf(&in.Task)), attemptActivity, in.Task.ID, call,

@@ -57,8 +57,10 @@ func (d *driver) queueCall(c board.Candidate, place board.Place) func(token) any
 	call := queueCall{Run: d.in.Run, Candidate: c, Place: place}
 	for _, e := range d.board.Entries(c) {
 		task, _ := d.board.Find(e.Task)
-		work := &d.board.Tasks[task].Attempt.Work
-		call.Entries = append(call.Entries, entry{Task: task, Base: e.Base, Seal: e.Seal, Date: e.Date, Agent: work.Agent, Message: work.Message})
+		s := &d.board.Tasks[task]
+		call.Entries = append(call.Entries, entry{
+			Task: task, Base: e.Base, Seal: e.Seal, Date: e.Date, Requeued: e.Requeued, Agent: s.Attempt.Agent, Message: s.Attempt.Message, Override: s.Override,
+		})
 	}
 	return func(t token) any {
 		call.Token = t

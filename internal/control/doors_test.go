@@ -126,7 +126,15 @@ func TestEveryDoorGivesEachCallerTheSameAnswer(t *testing.T) {
 		{request{"resume", "runs", "live", ""}, "", tasks, `["running","running","skipped","done"]`},
 		{request{"resume", "runs", "done/t", ""}, "usage", "done/t attempts", "1"},
 		{request{"resume", "jobs", "JOB", ""}, "usage", "JOB launches", "1"},
+		{request{"drop", "runs", "live/slow", ""}, "job_running", "", ""},
+		{request{"drop", "runs", "done/t", ""}, "", "done/t status", `"dropped"`},
+		{request{"drop", "runs", "done/t", "undo"}, "", "done/t status", `"done"`},
+		{request{"drop", "runs", "done", ""}, "", "done delivery.state", `"dropped"`},
+		{request{"land", "runs", "done", ""}, "dropped", "", ""},
+		{request{"drop", "runs", "done", "undo"}, "", "done delivery.state", `"none"`},
 		{request{"land", "runs", "done", ""}, "", "done delivery.state", `"landed"`},
+		{request{"drop", "runs", "done/t", ""}, "already_landed", "done/t status", `"done"`},
+		{request{"drop", "jobs", "made", ""}, "already_landed", "", ""},
 	}
 	for name, open := range map[string]func(*World, *Agent) door{"terminal": terminal, "dashboard": dashboard, "mcp": mcp} {
 		for _, who := range []string{"person", "starter", "stranger"} {
@@ -140,6 +148,9 @@ func TestEveryDoorGivesEachCallerTheSameAnswer(t *testing.T) {
 				job := setScene(w, callers["starter"])
 				ask, person := open(w, callers[who]), terminal(w, nil)
 				for _, step := range steps {
+					if name == "dashboard" && step.verb == "drop" || name == "dashboard" && step.code == "dropped" {
+						continue
+					}
 					step.target = strings.Replace(step.target, "JOB", job, 1)
 					what, code := step.verb+" "+step.target+" "+step.flag, step.code
 					if who == "stranger" && code != "unknown_name" {

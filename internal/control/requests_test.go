@@ -25,7 +25,7 @@ tasks:
 	Exits(t, w.Run("run", "../p.yaml"), 1)
 	agentOf := func(task string) string { return field(w, field(w, task, "job"), "agent.uuid") }
 
-	Exits(t, w.Run("resume", agentOf("p/done"), "--prompt", "more"), 2, "task p/done is done")
+	Exits(t, w.Run("resume", agentOf("p/done")), 2, "task p/done is done")
 	w.OK("resume", agentOf("p/failed"), "--prompt", "more")
 	Equal(t, "files", w.Git("ls-tree", "--name-only", "oarlock/p"), "README.md\ndone.txt\nfirst.txt\nsecond.txt")
 }

@@ -1,11 +1,13 @@
 package control
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
 	"time"
 
+	"oarlock/internal/adapter"
 	"oarlock/internal/job"
 	"oarlock/internal/plan"
 	"oarlock/internal/problem"
@@ -13,12 +15,19 @@ import (
 	"oarlock/internal/run/board"
 	"oarlock/internal/store"
 	"oarlock/internal/text"
+	"oarlock/internal/work"
 )
 
 // ResumeRequest is what changes when work continues. Its zero value changes nothing.
 type ResumeRequest struct {
 	Prompt string
 	Budget *float64 // in USD: what a job may spend from now on, or a run's new total
+	// Allow and Model stay with the agent from now on.
+	Allow adapter.Allow
+	Model string
+	// Rebase first moves the work onto its base as it is now, or onto Onto.
+	Rebase bool
+	Onto   string
 
 	// For a job:
 	Command []string
@@ -41,13 +50,27 @@ func (c *Control) Resume(ctx context.Context, name string, req ResumeRequest) (R
 	if err == nil {
 		err = c.checkCaller(ctx, "resume", t)
 	}
+	if err == nil {
+		err = cmp.Or(c.refuseDropped(t), c.checkRights(ctx, t, &req))
+	}
 	switch {
 	case err != nil:
 		return Result{}, err
 	case t.Type == store.Run:
 		return c.resumeRun(ctx, t, req)
 	}
-	spec := job.ResumeSpec{Prompt: req.Prompt, Command: req.Command, Fresh: req.Fresh, OnLimit: req.OnLimit, Timeout: req.Timeout}
+	spec := job.ResumeSpec{Prompt: req.Prompt, Command: req.Command, Fresh: req.Fresh, OnLimit: req.OnLimit, Timeout: req.Timeout, Allow: req.Allow, Model: req.Model}
+	if req.Rebase {
+		w, err := work.Find(ctx, c.Store, t.Subject, "")
+		if err != nil {
+			return Result{}, err
+		}
+		base, err := c.newBase(ctx, w, "", req.Onto)
+		if err != nil {
+			return Result{}, err
+		}
+		spec.Rebase = &base
+	}
 	if req.Budget != nil {
 		spec.BudgetUSD = *req.Budget
 	}
@@ -82,6 +105,10 @@ func (req ResumeRequest) check(t Target) error {
 	switch {
 	case isRun && len(req.Command) > 0:
 		return problem.New(problem.Usage, "%s is a run, which takes no command", t.Name).WithHint("give a corrected plan with --plan FILE")
+	case req.Onto != "" && !req.Rebase:
+		return problem.New(problem.Usage, "--onto says where --rebase puts the work").WithHint("add --rebase")
+	case req.Rebase && (t.Type == store.Agent || req.Recheck || req.Skip || req.PlanFile != ""):
+		return problem.New(problem.Usage, "--rebase is for a worktree job, a run or a task, and goes with none of --recheck, --skip and --plan")
 	case req.Recheck && req.Skip || req.Prompt != "" && (req.Recheck || req.Skip):
 		return problem.New(problem.Usage, "a task takes only one of --prompt, --recheck and --skip")
 	}
@@ -145,8 +172,13 @@ func (c *Control) ordersFor(ctx context.Context, r *run.Run, task string, req Re
 	if req.Budget != nil {
 		orders = append(orders, board.Order{Verb: board.Budget, USD: *req.Budget})
 	}
-	last := board.Order{Verb: board.Retry, Task: task, Prompt: req.Prompt}
+	last := board.Order{Verb: board.Retry, Task: task, Prompt: req.Prompt, Override: board.Override{Allow: req.Allow, Model: req.Model}}
 	switch {
+	case req.Rebase:
+		last.Verb = board.Rebase
+		if last.Onto, err = c.rebaseOrder(ctx, r.UUID, task, req.Onto); err != nil {
+			return nil, err
+		}
 	case req.Skip:
 		last.Verb = board.Skip
 	case req.Recheck:

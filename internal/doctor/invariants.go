@@ -176,7 +176,7 @@ func (r records) checkRuns(ctx context.Context) (findings []Finding, err error) 
 		if one.Status == board.Interrupted {
 			findings = append(findings, Runs.finds(Warning, "run %s was interrupted", one.Name).fix("oarlock resume %s", one.Name))
 		}
-		if one.Status == board.Succeeded && one.Count(plan.Done, plan.Skipped) < len(one.Tasks) {
+		if one.Status == board.Succeeded && one.Count(plan.Done, plan.Skipped, plan.Dropped) < len(one.Tasks) {
 			findings = append(findings, Runs.finds(Problem, "run %s has succeeded with tasks that are not done", one.Name).fix("see: oarlock show %s", one.Name))
 		}
 		if one.EndTime.IsZero() || one.Status == board.Succeeded || one.Cluster != nil || !exists(one.Site.Checkout.Repo) {

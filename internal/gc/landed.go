@@ -6,7 +6,9 @@ import (
 	"slices"
 	"strings"
 
+	"oarlock/internal/delivery"
 	"oarlock/internal/git"
+	"oarlock/internal/store"
 	"oarlock/internal/work"
 )
 
@@ -42,6 +44,8 @@ func (w *owner) unlanded(unsaved bool) (left []Left, err error) {
 	switch {
 	case unsaved && made.Worktree != "":
 		add("the changes in its worktree would be sealed onto the branch %s", made.Branch)
+	case standing.Delivery.State == delivery.Dropped:
+		return nil, nil
 	case standing.Empty || standing.Delivery.State.Arrived():
 	case standing.Waits():
 		add("its work is commit %.12s, on the branch %s and under %s", standing.Tip, made.Branch, made.Refs())
@@ -56,6 +60,19 @@ func (w *owner) unlanded(unsaved bool) (left []Left, err error) {
 		add("%s", apart[commit])
 	}
 	return left, nil
+}
+
+// dropped is what stays of dropped work until it is old, so that it can be brought back.
+func (w *owner) dropped() ([]Left, error) {
+	made := w.work()
+	if made == nil {
+		return nil, nil
+	}
+	whole, err := store.Get(w.store, func(tx *store.Tx) (bool, error) { return work.IsDropped(tx, w.UUID) })
+	if !whole && !made.HasDropped() {
+		return nil, err
+	}
+	return []Left{w.leaves(Commit, Recent, "its dropped work is under "+made.Refs())}, nil
 }
 
 // apart says, by commit, what a piece of work has made that its branch does not hold. refs are its own.

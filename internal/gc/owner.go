@@ -199,6 +199,13 @@ func (w *owner) take(why Reason) (err error) {
 		}
 		r.left = append(r.left, unlanded...)
 	}
+	if !w.discard && why != Old {
+		dropped, err := w.dropped()
+		if err != nil {
+			return err
+		}
+		r.left = append(r.left, dropped...)
+	}
 	done := Removal{Reason: why, RecordKept: len(r.left) > 0}
 	files := w.files(done.RecordKept)
 	if w.trimsOnly(why) {

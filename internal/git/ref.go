@@ -146,6 +146,9 @@ func RefsOf(owner string) string { return OwnRefs + owner + "/" }
 // LeftRef keeps a commit that a job or a run has made, and that is no part of its change.
 func LeftRef(owner, commit string) string { return RefsOf(owner) + "left/" + commit }
 
+// EarlierRef keeps a commit at which an owner's branch was before oarlock rebuilt it.
+func EarlierRef(uuid, commit string) string { return RefsOf(uuid) + "earlier/" + commit }
+
 // UnfinishedRef keeps the files of a worktree that could not be sealed, and all that an operation in it holds.
 func UnfinishedRef(owner, worktree string) string { return RefsOf(owner) + "unfinished/" + worktree }
 

@@ -147,6 +147,7 @@ type Worktree struct {
 	// Omitted is what its seals have left out, and Doubts what the repository's rules say of the last one.
 	Omitted omit.List `json:"omitted,omitempty"`
 	Doubts  []string  `json:"doubts,omitempty"`
+	Rebased *Rebased  `json:"rebased,omitempty"`
 }
 
 // Last is the latest launch: its Text is the agent's final text and its Answer the structured one.

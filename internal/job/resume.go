@@ -64,6 +64,13 @@ func (js *Jobs) Resume(ctx context.Context, id string, r ResumeSpec) (Resumed, e
 		if err := js.makeWay(ctx, j, r); err != nil {
 			return err
 		}
+		if r.Rebase != nil {
+			told, err := js.rebase(ctx, j, *r.Rebase)
+			if err != nil {
+				return err
+			}
+			r.Prompt = strings.TrimSpace(told + "\n\n" + r.Prompt)
+		}
 		lock, err = js.reopen(ctx, j, func(tx *store.Tx, j *Job) error {
 			r.apply(j)
 			return changeInputs(tx, j.UUID, func(in *inputs) {
@@ -108,7 +115,7 @@ func (js *Jobs) makeWay(ctx context.Context, j *Job, r ResumeSpec) error {
 
 func (js *Jobs) checkResume(j Job, r ResumeSpec) error {
 	if j.Spec.Agent == nil {
-		if r.Prompt != "" || r.Fresh || r.BudgetUSD != 0 || r.OnLimit != "" {
+		if r.Prompt != "" || r.Fresh || r.BudgetUSD != 0 || r.OnLimit != "" || r.Allow != "" || r.Model != "" || r.Rebase != nil {
 			return problem.New(problem.Usage, "%s runs a command, so it has no conversation, prompt or budget", j.Name).
 				WithHint("to change the command, use: oarlock resume %s -- CMD", j.Name)
 		}
@@ -128,7 +135,8 @@ func (js *Jobs) checkResume(j Job, r ResumeSpec) error {
 		return err
 	}
 	launch, err := js.agentLaunch(&j, slices.Concat(r.Env, j.Spec.Vars))
-	if err == nil && r.BudgetUSD != 0 {
+	if err == nil && (r.BudgetUSD != 0 || r.Allow != "" || r.Model != "") {
+		launch.Prompt = continuePrompt
 		_, err = j.cli().Command(launch)
 	}
 	return err
@@ -164,6 +172,7 @@ func (r ResumeSpec) apply(j *Job) {
 	}
 	a := *j.Spec.Agent
 	j.Spec.Agent, a.OnLimit = &a, cmp.Or(OnLimit(strings.ToLower(string(r.OnLimit))), a.OnLimit)
+	a.Allow, a.Model = cmp.Or(r.Allow, a.Allow), cmp.Or(r.Model, a.Model)
 	if r.BudgetUSD > 0 {
 		a.BudgetUSD = cost.Round(cost.OrZero(j.Usage().CostUSD) + r.BudgetUSD)
 	}
@@ -174,7 +183,7 @@ func (r ResumeSpec) apply(j *Job) {
 
 func (r ResumeSpec) applyInputs(in *inputs, missing []string) {
 	in.Variables, in.Pending = backend.VariableNames(slices.Concat(r.Env, missing)), cmp.Or(r.Prompt, in.Pending)
-	if r.Fresh {
+	if r.Fresh && r.Rebase == nil {
 		in.Prompt = cmp.Or(r.Prompt, in.Prompt)
 	}
 }

@@ -31,6 +31,9 @@ func (w *Worktree) Warnings() []string { return slices.Concat(w.Doubts, w.Omitte
 func (j *Job) Describe() worktree.Work {
 	w := j.Worktree
 	work := worktree.Work{Name: j.Name, Last: w.Change(), Omitted: w.Omitted}
+	if w.Rebased != nil {
+		work.Conflicted = len(w.Rebased.Conflicts) > 0
+	}
 	if w.Base != "" {
 		work.Bases = []string{git.BranchRef(w.Base), "refs/remotes/" + w.Base}
 	}
@@ -90,9 +93,15 @@ func (j *Job) sealInto(ctx context.Context, tree *worktree.Tree, w *Worktree, me
 	}
 	opts := worktree.SealOptions{Work: j.Describe(), Ref: j.SealRef(), Message: message}
 	opts.Cache, opts.Ended = rules.InCache(), j.Status.Ended()
+	if w.Rebased != nil {
+		opts.Message = cmp.Or(w.Rebased.Message, opts.Message)
+	}
 	seal, failure := tree.Seal(ctx, opts)
 	if seal.To == "" {
 		return failure
+	}
+	if tree.Unfinished == "" {
+		w.Rebased = nil
 	}
 	w.From, w.Seal, w.Omitted, w.Doubts = seal.From, seal.To, seal.Omitted, nil
 	if seal.From == seal.To {

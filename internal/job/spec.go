@@ -101,6 +101,9 @@ type ResumeSpec struct {
 	Fresh     bool    // start a new conversation; with no Prompt, from the job's first
 	BudgetUSD float64 // what the job may spend from now on
 	OnLimit   OnLimit
+	Allow     adapter.Allow
+	Model     string
+	Rebase    *NewBase // for a job with a worktree
 	// ObeyLimit waits for a usage limit that is on record. Otherwise the job tries now.
 	ObeyLimit bool
 

@@ -44,13 +44,13 @@ func (js *Jobs) Revive(ctx context.Context, uuid, startedBy string, r ResumeSpec
 		return Resumed{}, problem.New(problem.Usage, "%s was started by hand, so only a conversation that it had can be resumed", a.Name).
 			WithHint("start another with: oarlock start --agent %s", a.Kind)
 	}
-	allow := cmp.Or(a.Allow, adapter.AllowAsk)
+	allow := cmp.Or(r.Allow, a.Allow, adapter.AllowAsk)
 	j, err := js.Start(ctx, Spec{
 		Name: a.Name, Repo: string(a.Repo), Dir: cmp.Or(string(a.Checkout), "."), Env: r.Env, Timeout: r.Timeout, StartedBy: startedBy,
 		Backend: backend.Options{Kind: backend.Tmux},
 		Agent: &AgentSpec{
 			Kind: a.Kind, Interactive: true, Conversation: string(a.ConversationID), Revives: a.UUID,
-			Allow: allow, Prompt: r.Prompt, BudgetUSD: r.BudgetUSD, OnLimit: r.OnLimit,
+			Allow: allow, Model: r.Model, Prompt: r.Prompt, BudgetUSD: r.BudgetUSD, OnLimit: r.OnLimit,
 		},
 	})
 	if err != nil {

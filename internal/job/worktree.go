@@ -120,7 +120,7 @@ func (j *Job) setupDue() bool { return j.Worktree != nil && j.Spec.Setup != "" &
 func (js *Jobs) notePrepared(ctx context.Context, j *Job) {
 	n := len(j.History)
 	if tree, err := worktree.Find(js.Store, j.Worktree.Path); err == nil && tree != nil {
-		_ = tree.NotePrepared(ctx, n > 1 && j.History[n-2].Setup)
+		_ = tree.NotePrepared(ctx, n > 1 && j.History[n-2].Setup || j.Worktree.Rebased != nil)
 	}
 }
 

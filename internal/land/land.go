@@ -13,6 +13,7 @@ import (
 
 	"oarlock/internal/forge"
 	"oarlock/internal/git"
+	"oarlock/internal/next"
 	"oarlock/internal/plan"
 	"oarlock/internal/problem"
 	"oarlock/internal/run"
@@ -108,6 +109,7 @@ type landing struct {
 	key     string // of the journal
 	journal journal
 	result  Result
+	next    *next.Step // for a refusal
 }
 
 // Land takes the work of a run or a worktree job to its base, or to a remote. Ending ctx stops its verify.
@@ -127,10 +129,10 @@ func Land(ctx context.Context, st *store.Store, of store.Subject, opts Options) 
 		return &l.result, nil
 	case ctx.Err() != nil:
 		return nil, problem.New(problem.Failed, "the landing of %s was stopped", l.work.Name).WithHint("nothing is lost; run the same command to continue")
-	case problem.Of(err).Code.ExitStatus() == problem.Usage.ExitStatus(), problem.Is(err, Changed):
+	case problem.Is(err, work.Dropped), problem.Of(err).Code.ExitStatus() == problem.Usage.ExitStatus(), problem.Is(err, Changed):
 		return nil, err // that is about the command, and not the work
 	default:
-		_ = l.write(func(tx *store.Tx) error { return l.work.NoteRefusal(tx, problem.Of(err)) }) // the person has the error itself
+		_ = l.write(func(tx *store.Tx) error { return l.work.NoteRefusal(tx, problem.Of(err), l.next) }) // the person has the error itself
 		return nil, err
 	}
 }

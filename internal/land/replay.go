@@ -6,6 +6,8 @@ import (
 	"strings"
 
 	"oarlock/internal/git"
+	"oarlock/internal/next"
+	"oarlock/internal/plan"
 	"oarlock/internal/problem"
 	"oarlock/internal/text"
 )
@@ -81,7 +83,7 @@ func (l *landing) conflict(paths []string) error {
 	if len(paths) > 0 {
 		where = text.Some(paths, maxNamed)
 	}
-	return problem.New(Conflict, "%s conflicts with %s as it is now, in %s", l.work.Name, l.target(), where).WithHint("%s", l.byHand())
+	return problem.New(Conflict, "%s conflicts with %s as it is now, in %s", l.work.Name, l.target(), where).WithHint("%s", l.sendBack())
 }
 
 // target names what the work goes on top of.
@@ -90,6 +92,25 @@ func (l *landing) target() string {
 		return l.upstream + "/" + l.result.Base
 	}
 	return l.result.Base
+}
+
+// sendBack notes the command that has the work's agent fix it on top of the target, and gives the hint. Without an agent it is byHand.
+func (l *landing) sendBack() string {
+	w := l.work
+	hasAgent := w.Job != nil && w.Job.Spec.Agent != nil || slices.ContainsFunc(l.rules.Tasks, func(t plan.Task) bool { return t.Agent != nil })
+	// A run cannot take along commits that the person has put on its branch.
+	if !hasAgent || l.leftOut || w.Run != nil && l.part == nil && w.Judged != w.To {
+		return l.byHand()
+	}
+	l.next = next.Do("resume", w.Name, "--rebase")
+	if l.target() != w.Base {
+		l.next.Flags = append(l.next.Flags, "--onto", text.Shell(l.target()))
+	}
+	if l.part != nil {
+		return "nothing has changed; if it builds on a task that it does not list under needs, land that first, or all with: oarlock land " + w.Run.Name +
+			"; else send it back to its agent with: " + l.next.String()
+	}
+	return "nothing has changed; send it back to its agent with: " + l.next.String()
 }
 
 // byHand says what to do when the work and its target do not go together.

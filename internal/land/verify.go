@@ -70,7 +70,7 @@ func (l *landing) judge(c *candidate) (refusal, err error) {
 		case base.Passed || l.byProof: // a proof is meant to fail without the work
 			f := work.Failure
 			return problem.New(VerifyFailed, "%s fails on top of %s: %s\n%s", l.work.Name, l.target(), strings.TrimPrefix(f.Reason, "verify: "), quoted(f.Output)).
-				WithHint("the whole log: oarlock logs %.8s\n%s", f.Job, l.byHand()), nil
+				WithHint("the whole log: oarlock logs %.8s\n%s", f.Job, l.sendBack()), nil
 		case base.Confirmed():
 			return problem.New(board.VerifyBroken, "verify (%s) fails on %s, with or without %s:\n%s", text.Line(l.rules.Verify, 200), l.target(), l.work.Name,
 				quoted(text.LastLines(base.Failure.Output, board.HaltLines))).WithHint("nothing has changed; fix %s, and land again", l.target()), nil

@@ -24,7 +24,8 @@ func (s *server) addJobTools() {
 	addTool(s, "diff", reads, "Read what a worktree job, a run or a task has changed.", diff)
 	addTool(s, "wait", reads, "Wait for a job, a run or a task to end, and get its record.", wait)
 	addTool(s, "stop", runs, "Stop a job, a run or a task that you started.", stop)
-	addTool(s, "resume", runs, "Let a job, a run or a task that you started continue, perhaps with another prompt.", resume)
+	addTool(s, "resume", runs, "Let a job, a run or a task that you started continue, perhaps with another prompt. A prompt revises a task that is done.", resume)
+	addTool(s, "drop", runs, "Take a task, a run or a worktree job that you started out of what will land, or bring it back.", drop)
 	addTool(s, "land", runs, "Take the work of a worktree job, a run or a task that you started to its base branch or a pull request, verified.", landWork)
 }
 
@@ -128,10 +129,31 @@ type resumeInput struct {
 	Fresh   bool     `json:"fresh,omitempty" jsonschema:"a job: start a new conversation"`
 	Recheck bool     `json:"recheck,omitempty" jsonschema:"a task: check its work again, with no agent"`
 	Skip    bool     `json:"skip,omitempty" jsonschema:"a task: let the rest continue without it"`
+	Allow   string   `json:"allow,omitempty" jsonschema:"what its agent may do from now on: read, edit or shell; only the person may give more"`
+	Model   string   `json:"model,omitempty" jsonschema:"its agent's model from now on"`
+	Rebase  bool     `json:"rebase,omitempty" jsonschema:"put the work on its base as it is now, and have its agent fix what conflicts or fails there"`
+	Onto    string   `json:"onto,omitempty" jsonschema:"with rebase: the branch to put it on, in place of its base"`
 }
 
 func resume(ctx context.Context, c *control.Control, in resumeInput) (any, error) {
-	return record(c.Resume(ctx, in.Name, control.ResumeRequest{Prompt: in.Prompt, Budget: in.Budget, Fresh: in.Fresh, Recheck: in.Recheck, Skip: in.Skip}))
+	return record(c.Resume(ctx, in.Name, control.ResumeRequest{
+		Prompt: in.Prompt, Budget: in.Budget, Fresh: in.Fresh, Recheck: in.Recheck, Skip: in.Skip,
+		Allow: adapter.Allow(in.Allow), Model: in.Model, Rebase: in.Rebase, Onto: in.Onto,
+	}))
+}
+
+type dropInput struct {
+	nameInput
+	Others []string `json:"others,omitempty" jsonschema:"more names, such as the tasks that need this one"`
+	Undo   bool     `json:"undo,omitempty" jsonschema:"bring it back"`
+}
+
+func drop(ctx context.Context, c *control.Control, in dropInput) (any, error) {
+	results, err := c.Drop(ctx, append([]string{in.Name}, in.Others...), in.Undo)
+	if err != nil {
+		return nil, err
+	}
+	return results[0].Record, nil
 }
 
 type landInput struct {

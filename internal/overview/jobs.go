@@ -73,7 +73,7 @@ func (g gatherer) noteSoleNames(uuids []string) error {
 func (g gatherer) endedJobNeeds(j *job.Job) (needs []Need) {
 	name, w := g.handle(j.Subject()), work.OfJob(j)
 	hasWork := w != nil && (!g.standings[j.UUID].Empty || w.Unsealed != "")
-	if hasWork && g.isDelivered(w) && j.Question == "" {
+	if g.isDropped(w) || hasWork && g.isDelivered(w) && j.Question == "" {
 		return nil
 	}
 	if !hasWork && !g.named(j.Subject(), j.Repo) {

@@ -74,7 +74,9 @@ func (g gatherer) addUnendedRunNeeds(ctx context.Context, r *run.Run) error {
 
 func (g gatherer) endedRunNeeds(ctx context.Context, r *run.Run) []Need {
 	name, w := g.handle(r.Subject()), work.OfRun(r)
-	switch unsealed := slices.IndexFunc(r.Tasks, func(t board.Task) bool { return t.Unsealed && t.Status != plan.Failed }); {
+	switch unsealed := slices.IndexFunc(r.Tasks, func(t board.Task) bool { return t.Unsealed && t.Status != plan.Failed && t.Status != plan.Dropped }); {
+	case g.isDropped(w):
+		return nil
 	case r.Status == board.Stopped && unsealed >= 0:
 		t := r.Tasks[unsealed]
 		return []Need{newNeed(Unsealed, r.Subject(), r.EndTime, fmt.Sprintf("some of the work of task %s is only in %s", t.ID, t.Worktree), next.Do("resume", name))}

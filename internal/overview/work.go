@@ -4,7 +4,9 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"strings"
 
+	"oarlock/internal/delivery"
 	"oarlock/internal/next"
 	"oarlock/internal/work"
 )
@@ -48,6 +50,11 @@ func (g gatherer) isDelivered(w *work.Work) bool {
 	return !s.Empty && !s.Waits() && w.Unsealed == ""
 }
 
+// isDropped reports that the person has given all of some work up, so it needs nothing more.
+func (g gatherer) isDropped(w *work.Work) bool {
+	return w != nil && g.standings[w.UUID].Delivery.State == delivery.Dropped
+}
+
 // landingNeeds is what ended work needs for its change to land. done says what that is.
 func (g gatherer) landingNeeds(w *work.Work, name, done string) []Need {
 	switch s := g.standings[w.UUID]; {
@@ -58,6 +65,10 @@ func (g gatherer) landingNeeds(w *work.Work, name, done string) []Need {
 	case s.Refusal != nil:
 		need := newNeed(LandRefused, w.Subject, s.Refusal.Time, s.Refusal.Message, next.Do("land", name))
 		need.Action = cmp.Or(s.Refusal.Hint, need.Action)
+		if step := s.Refusal.Next; step != nil {
+			target := name + strings.TrimPrefix(step.Target, w.Name) // it may be one of the run's tasks
+			need = newNeed(LandRefused, w.Subject, s.Refusal.Time, s.Refusal.Message, next.Do(step.Verb, target, step.Flags...))
+		}
 		return []Need{need}
 	}
 	return []Need{newNeed(ReadyToLand, w.Subject, w.EndTime, done, next.Do("land", name))}

@@ -37,6 +37,8 @@ type State struct {
 	Begun bool
 	// Merging says that it is in the merge queue. It keeps its writes, and gives up its slot and its locks.
 	Merging bool
+	// Held says that the run keeps it from starting, for as long as something else is under way.
+	Held bool
 }
 
 // Facts is what the scheduler must know of the run.
@@ -81,7 +83,7 @@ func (g *Graph) Next(f Facts) Step {
 		if state.Status.Active() {
 			taken.admit(i, !state.Merging)
 		}
-		if !state.Status.Startable() || !step.noteBlock(i, state.Status, obstacles[i]) {
+		if !state.Status.Startable() || !step.noteBlock(i, state.Status, obstacles[i]) || state.Held {
 			continue
 		}
 		switch t := &g.plan.Tasks[i]; {

@@ -88,3 +88,14 @@ func (b localBranch) refuseIfCheckedOut(ctx context.Context) error {
 	}
 	return nil
 }
+
+// howToFree is the hint for an order that was refused before it changed anything, because the branch cannot move.
+func (b localBranch) howToFree(err error, tip string) string {
+	switch problem.Of(err).Code {
+	case board.BranchMoved:
+		return fmt.Sprintf("keep what you want of that under another name, run: git branch -f %s %.12s, and try again", b.site.Branch(), tip)
+	case board.BranchCheckedOut:
+		return "there, run: git switch --detach, and try again"
+	}
+	return problem.Of(err).Hint
+}

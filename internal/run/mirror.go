@@ -118,6 +118,7 @@ func (m Mirror) moveBranch(ctx context.Context, site step.Site, last Update) err
 	if err == nil && (!known.Cluster.Cursor.Before(last.Cursor) || known.Tip == last.Tip && known.Cluster.Cursor.Generation > 0 && last.Status.Live()) {
 		return nil
 	}
+	isKnown := err == nil
 	namesakes, err := store.ReadColumn[int](m.Store, "SELECT 1 FROM runs WHERE name = ? AND repo = ? AND uuid <> ?", site.Name, site.Checkout.Repo, site.UUID)
 	if err != nil || len(namesakes) > 0 {
 		return err
@@ -127,7 +128,7 @@ func (m Mirror) moveBranch(ctx context.Context, site step.Site, last Update) err
 	if err != nil || at == last.Tip {
 		return err
 	}
-	if behind, _ := site.Repo().Contains(ctx, last.Tip, cmp.Or(at, last.Tip)); behind {
+	if behind, _ := site.Repo().Contains(ctx, last.Tip, cmp.Or(at, last.Tip)); behind || isKnown && at == known.Tip {
 		_ = branch.move(ctx, at, last.Tip)
 	}
 	return nil
@@ -156,7 +157,7 @@ func (m Mirror) apply(tx *store.Tx, r *Run, u Update) error {
 		}
 		graph := plan.NewGraph(p)
 		for _, t := range known {
-			if i, ok := graph.Index(t.ID); ok && t.Status == plan.Done {
+			if i, ok := graph.Index(t.ID); ok && t.Status == plan.Done && u.Tasks[i].Status == plan.Done && u.Tasks[i].Merged == string(t.Merged) {
 				delete(u.Tasks, i)
 			}
 		}

@@ -22,7 +22,7 @@ import (
 // live run goes to its driver. Otherwise they are applied under the run's lock, which is returned for Start.
 func Give(ctx context.Context, st *store.Store, r *Run, orders ...board.Order) (lock *Lock, err error) {
 	last, afterwards := &orders[len(orders)-1], func() error { return nil }
-	if last.Verb.NeedsTask() {
+	if last.Verb.NeedsTask() || last.Verb == board.Rebase && last.Prompt != "" {
 		if last.Task, err = whichTask(st, r, last.Task); err != nil {
 			return nil, err
 		}
@@ -34,7 +34,7 @@ func Give(ctx context.Context, st *store.Store, r *Run, orders ...board.Order) (
 	}
 	taken := false
 	switch {
-	case len(orders) == 1 && last.Task != "" && r.Status.Live():
+	case len(orders) == 1 && (last.Task != "" || last.Verb == board.Drop) && last.Verb != board.Rebase && r.Status.Live():
 		taken, err = send(ctx, st, r, *last)
 	case orders[0].Verb == board.Replan && r.Status == board.Interrupted:
 		_, err = Stop(ctx, st, r.UUID) // what is still running was started by the old plan
@@ -124,6 +124,17 @@ func applyLocked(ctx context.Context, st *store.Store, uuid string, orders []boa
 	if err != nil {
 		return l, err
 	}
+	last := orders[len(orders)-1]
+	if last.Verb == board.Rebase && (r.Tip != last.Onto.From || r.Status == board.Interrupted) {
+		return l, problem.New(problem.LockBusy, "run %s has not come to an end", r.Name).WithHint("end it with: oarlock stop %s, and try again", r.Name)
+	}
+	// A branch that the person has taken over would halt the run, and so turn its success into a failure.
+	if r.Cluster == nil && (r.Status == board.Succeeded || last.Verb == board.Drop || last.Verb == board.Rebase) {
+		branch := localBranch{st, r.Site}
+		if err := cmp.Or(branch.refuseIfCheckedOut(ctx), branch.ensure(ctx, b.Tip, b.Queue.Advance)); err != nil {
+			return l, problem.New(problem.Of(err).Code, "%s", problem.Of(err).Message).WithHint("%s", branch.howToFree(err, b.Tip))
+		}
+	}
 	for _, o := range append(orders, board.Order{Verb: board.Continue}) {
 		if err := b.Apply(o, time.Now()); err != nil {
 			return l, err
@@ -134,7 +145,12 @@ func applyLocked(ctx context.Context, st *store.Store, uuid string, orders []boa
 			return l, err
 		}
 	}
-	if err := followBase(ctx, st, r, b); err != nil {
+	if last.Verb == board.Rebase {
+		err = leaveBranch(ctx, st, r, b.Tip)
+	} else {
+		err = followBase(ctx, st, r, b)
+	}
+	if err != nil {
 		return l, err
 	}
 	return l, l.save(b, board.Running, func(tx *store.Tx) error {
@@ -146,6 +162,20 @@ func applyLocked(ctx context.Context, st *store.Store, uuid string, orders []boa
 		}
 		return tx.Emit(Resumed, r.Subject(), nil)
 	})
+}
+
+// leaveBranch lets a run start from another commit. The controller makes a missing branch at the tip that is on record,
+// so a crash on either side of that record is harmless.
+func leaveBranch(ctx context.Context, st *store.Store, r *Run, base string) error {
+	repo, branch := r.Site.Repo(), localBranch{st, r.Site}
+	if err := cmp.Or(branch.refuseIfCheckedOut(ctx), repo.SetRef(ctx, git.EarlierRef(r.UUID, r.Tip), r.Tip)); err != nil {
+		return err
+	}
+	r.BaseCommit = base
+	if at, err := repo.Commit(ctx, branch.ref()); err != nil || at != r.Tip {
+		return err
+	}
+	return repo.DeleteRefs(ctx, git.Ref{Name: branch.ref(), Commit: r.Tip})
 }
 
 // followBase moves a run whose base was broken, and that has merged nothing, to where the base is now.

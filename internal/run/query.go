@@ -189,6 +189,8 @@ type TaskDetail struct {
 	board.Task
 	Report  store.Text      `json:"report"`
 	History []board.Attempt `json:"history"`
+	// DropFailure is why it was not dropped, or not brought back, when that was last asked for.
+	DropFailure *board.Failure `json:"dropFailure,omitzero"`
 }
 
 // Latest is the task's last attempt, or nil.
@@ -215,6 +217,11 @@ func GetTask(st *store.Store, r *Run, id string) (*TaskDetail, error) {
 			"SELECT record FROM attempts WHERE run = ? AND task = ? ORDER BY number", r.UUID, id)
 		if latest := d.Latest(); latest != nil {
 			d.Report = latest.Report
+		}
+		var state board.TaskState
+		err = cmp.Or(err, tx.QueryRow("SELECT state FROM tasks WHERE run = ? AND id = ?", r.UUID, id).Scan(store.JSON(&state)))
+		if d.DropFailure = state.DropFailure; state.Revision != nil { // the report is of the version that stands
+			d.Report = state.Revision.Before.Report
 		}
 		return d, err
 	})
@@ -292,4 +299,23 @@ func WaitForTask(ctx context.Context, st *store.Store, r *Run, id string) (t *Ta
 		return err != nil || !now.Status.Live() || !t.Status.Active() && t.Status != plan.Pending && t.Status != plan.Waiting, err
 	})
 	return t, err
+}
+
+// WaitForDrop returns a task once it has been dropped or brought back, or that has failed, or no controller drives the run.
+func WaitForDrop(ctx context.Context, st *store.Store, r *Run, id string) (t *TaskDetail, err error) {
+	err = st.Until(ctx, func() (bool, error) {
+		now, err := Peek(st, r.UUID)
+		if err == nil {
+			t, err = GetTask(st, r, id)
+		}
+		return err != nil || !now.Status.Live() || t.Step != store.Text(board.StepDrop), err
+	})
+	return t, err
+}
+
+// Followers lists the runs that were started after this one, on its work.
+func Followers(st *store.Store, r *Run) ([]Run, error) {
+	return store.Get(st, func(tx *store.Tx) ([]Run, error) {
+		return selectRuns(tx, "repo = ? AND site ->> '$.origin.after' = ? AND start_time >= ? AND uuid <> ?", r.Site.Checkout.Repo, r.Name, r.StartTime, r.UUID)
+	})
 }

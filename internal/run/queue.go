@@ -20,6 +20,7 @@ type QueueRecord struct {
 type Verify struct {
 	Tasks    []string   `json:"tasks"`
 	Confirms bool       `json:"confirms"` // the same files have failed once
+	Rebuilt  bool       `json:"rebuilt"`  // it is of the branch as a drop would leave it
 	Job      store.Text `json:"job"`
 	WaitsFor store.Text `json:"waitsFor"`
 }
@@ -51,6 +52,9 @@ func (r *Run) TimeDivided() string {
 // Subject names what is being verified.
 func (v Verify) Subject() string {
 	subject := cmp.Or(text.Some(v.Tasks, 10), "the tip alone")
+	if v.Rebuilt {
+		subject = "the rebuilt branch"
+	}
 	switch {
 	case v.WaitsFor != "":
 		return subject + " (" + string(v.WaitsFor) + ")"
@@ -77,7 +81,7 @@ func (r *Run) readQueue(tx *store.Tx) error {
 		if c.Cancelled {
 			continue
 		}
-		v := Verify{Tasks: []string{}, Confirms: c.Confirms && len(c.Tasks) > 0, WaitsFor: store.Text(c.WaitsFor)}
+		v := Verify{Tasks: []string{}, Confirms: c.Confirms && len(c.Tasks) > 0, Rebuilt: c.Rewrite != nil, WaitsFor: store.Text(c.WaitsFor)}
 		for _, id := range c.Tasks {
 			if queued[id] {
 				v.Tasks, verified[id] = append(v.Tasks, id), true

@@ -181,6 +181,9 @@ func (r *Run) putAttempt(tx *store.Tx, task string, a board.Attempt) error {
 	if a.Number == 0 {
 		return nil
 	}
+	if a.StartTime.IsZero() { // a cluster's summary, which says less than the record that it was made from
+		return tx.Do("INSERT OR IGNORE INTO attempts VALUES (?, ?, ?, ?)", r.UUID, task, a.Number, store.JSON(a))
+	}
 	err := tx.Do("INSERT OR REPLACE INTO attempts VALUES (?, ?, ?, ?)", r.UUID, task, a.Number, store.JSON(a))
 	if err != nil || !a.Cause.OnlyChecks() {
 		return err

@@ -29,7 +29,7 @@ var writers = map[string]string{
 	"jobs": "job", "holds": "limit",
 	"runs": "run", "plans": "run", "tasks": "run", "attempts": "run", "handoffs": "run", "orders": "run",
 	"locks":    "run/step",
-	"landings": "work", "refusals": "work", "replays": "work",
+	"landings": "work", "refusals": "work", "replays": "work", "drops": "work",
 	"land_journals": "land",
 	"dismissals":    "overview",
 	"keeps":         "gc",

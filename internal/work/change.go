@@ -49,6 +49,9 @@ func (w *Work) tip(ctx context.Context, st *store.Store, branch string) (string,
 		if behind, err := w.Git().Contains(ctx, w.To, branch); behind || err != nil {
 			return w.To, err
 		}
+		if earlier, err := w.Git().Commit(ctx, git.EarlierRef(w.UUID, branch)); earlier != "" || err != nil {
+			return w.To, err
+		}
 	}
 	// Once a branch has been deleted, later work of the same name may make it anew.
 	reused, err := store.Get(st, func(tx *store.Tx) (bool, error) {
@@ -142,7 +145,7 @@ func (w *Work) Diff(ctx context.Context, st *store.Store) (*Diff, error) {
 	if err != nil {
 		return nil, err
 	}
-	d := &Diff{Name: w.Name, From: now.From, To: now.To, Warnings: append([]string{}, warnings...), repo: w.Git()}
+	d := &Diff{Name: w.Name, From: now.From, To: now.To, Warnings: append([]string{}, slices.Concat(w.notes, warnings)...), repo: w.Git()}
 	d.head = now.To
 	if err := d.lookInto(ctx, st, w); err != nil {
 		return nil, err

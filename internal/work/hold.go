@@ -120,7 +120,7 @@ func lockLanding(folder string, of store.Subject) (unlock func(), err error) {
 	}
 	lock, err := proc.TryLock(filepath.Join(folder, "land.lock"))
 	if errors.Is(err, proc.ErrLocked) {
-		return nil, problem.New(problem.LockBusy, "%s %s is being landed by another command", of.Type, of.Name).WithHint("try again when that has ended")
+		return nil, problem.New(problem.LockBusy, "%s %s is being landed or dropped by another command", of.Type, of.Name).WithHint("try again when that has ended")
 	} else if err != nil {
 		return nil, err
 	}

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"strings"
 
+	"oarlock/internal/next"
 	"oarlock/internal/problem"
 	"oarlock/internal/store"
 )
@@ -40,6 +41,8 @@ type Refusal struct {
 	Commit        string
 	Message, Hint string
 	Time          store.Time
+	// Next sends the work back to its agent. It is nil where that would not help.
+	Next *next.Step
 }
 
 func (l *Landing) fields() []any {
@@ -71,8 +74,10 @@ func readHistories(tx *store.Tx, uuid string) (map[string]history, error) {
 	if err != nil {
 		return nil, err
 	}
-	refusals, err := store.All(tx, func(r *row) []any { return []any{&r.task, &r.Refusal.Commit, &r.Message, &r.Hint, &r.Time} },
-		task+"commit_id, message, hint, time FROM refusals WHERE "+OwnedBy, uuid)
+	refusals, err := store.All(tx, func(r *row) []any {
+		return []any{&r.task, &r.Refusal.Commit, &r.Message, &r.Hint, &r.Time, store.JSON(&r.Next)}
+	},
+		task+"commit_id, message, hint, time, next FROM refusals WHERE "+OwnedBy, uuid)
 	all := make(map[string]history)
 	for _, r := range landings {
 		all[r.task] = history{landing: &r.Landing}
@@ -96,8 +101,8 @@ func NoteLanding(tx *store.Tx, key string, l Landing) (changed bool, err error) 
 }
 
 // NoteRefusal records why the work has not landed.
-func (w *Work) NoteRefusal(tx *store.Tx, p *problem.Error) error {
-	return errors.Join(tx.Do("INSERT OR REPLACE INTO refusals VALUES (?, ?, ?, ?, ?, ?)", Key(w.UUID, w.Task), w.Repo, w.lastCommit(), p.Message, p.Hint, tx.Now),
+func (w *Work) NoteRefusal(tx *store.Tx, p *problem.Error, step *next.Step) error {
+	return errors.Join(tx.Do("INSERT OR REPLACE INTO refusals VALUES (?, ?, ?, ?, ?, ?, ?)", Key(w.UUID, w.Task), w.Repo, w.lastCommit(), p.Message, p.Hint, tx.Now, store.JSON(step)),
 		tx.Emit(EventRefused, w.Owner(), w.EventData(store.Data{"code": p.Code})))
 }
 
@@ -113,12 +118,14 @@ func Copies(tx *store.Tx, source string) ([]string, error) {
 
 // Forget drops what is kept of the landings of a run or a job that is being removed.
 func Forget(tx *store.Tx, uuid string) error {
-	return errors.Join(tx.Do("DELETE FROM landings WHERE "+OwnedBy, uuid), tx.Do("DELETE FROM refusals WHERE "+OwnedBy, uuid))
+	return errors.Join(tx.Do("DELETE FROM landings WHERE "+OwnedBy, uuid), tx.Do("DELETE FROM refusals WHERE "+OwnedBy, uuid),
+		tx.Do("DELETE FROM drops WHERE owner = ?", uuid))
 }
 
-// LastNews changes with each landing and each refusal.
+// LastNews changes with each landing, refusal and drop.
 func LastNews(tx *store.Tx) (int64, error) {
 	var sum int64
-	err := tx.QueryRow("SELECT (SELECT coalesce(max(time), 0) FROM landings) + (SELECT coalesce(max(time), 0) + count(*) FROM refusals)").Scan(&sum)
+	err := tx.QueryRow("SELECT (SELECT coalesce(max(time), 0) FROM landings) + (SELECT coalesce(max(time), 0) + count(*) FROM refusals)" +
+		" + (SELECT coalesce(sum(time), 0) FROM drops)").Scan(&sum)
 	return sum, err
 }

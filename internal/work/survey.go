@@ -3,6 +3,7 @@ package work
 import (
 	"cmp"
 	"context"
+	"maps"
 	"slices"
 	"strings"
 
@@ -28,6 +29,16 @@ type Standing struct {
 
 // Waits reports that there is something to land, which has been neither landed nor pushed.
 func (s Standing) Waits() bool { return !s.Empty && s.Delivery.State == delivery.None }
+
+// RefusalOf is that of one of a run's tasks, if it has one, and else the whole work's.
+func (s Standing) RefusalOf(task string) *Refusal {
+	for id, standing := range s.tasks {
+		if strings.EqualFold(id, task) && standing.Refusal != nil {
+			return standing.Refusal
+		}
+	}
+	return s.Refusal
+}
 
 func (s Standing) ofPart(id string) *delivery.Record { return new(s.ofTask(id).Delivery) }
 
@@ -65,6 +76,9 @@ func Survey(ctx context.Context, st *store.Store, works []*Work) ([]Standing, er
 				continue
 			}
 			if s.histories, err = readHistories(tx, s.UUID); err != nil {
+				return err
+			}
+			if s.dropped, err = IsDropped(tx, s.UUID); err != nil {
 				return err
 			}
 			s.Tip, s.history = s.To, s.histories[""]
@@ -108,6 +122,7 @@ type surveyed struct {
 	copies   map[string][]string
 	arrived  map[string]bool
 	sent     map[string]bool // the commits that its last landing took, if it has continued since
+	dropped  bool            // as a whole
 	emptied  bool
 	unpushed map[*Landing]bool // the branch that it was pushed to is gone
 }
@@ -312,6 +327,13 @@ func (s *surveyed) conclude() {
 		state = delivery.Least(least, delivery.Landed) // it is as far as all of its tasks are
 	}
 	s.Delivery, s.Refusal = s.record(state), s.refusalOf(s.Tip, state, s.EndTime)
+	// A task that its agent must fix keeps the run from landing too.
+	for _, id := range slices.Sorted(maps.Keys(s.tasks)) {
+		if r := s.tasks[id].Refusal; s.Refusal == nil && r != nil && r.Next != nil {
+			s.Refusal = r
+		}
+	}
+	s.markDropped()
 }
 
 // concludeTask goes by the task's own landing or by its run's, whichever has got further.

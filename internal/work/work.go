@@ -5,6 +5,7 @@ package work
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"oarlock/internal/git"
 	"oarlock/internal/job"
@@ -57,10 +58,13 @@ type Work struct {
 	Job *job.Job
 	Run *run.Run
 
-	parts    map[string][]string // the commits of each task on the run's branch, oldest first, by its id
-	inTree   worktree.Work
-	measured bool // From already leaves out what the work has merged from its base
-	lags     bool // the branch only follows the record, which is on a cluster
+	parts        map[string][]string // the commits of each task on the run's branch, oldest first, by its id
+	droppedParts []string            // the ids of its dropped tasks
+	allDropped   bool
+	notes        []string // for whoever reads its diff
+	inTree       worktree.Work
+	measured     bool // From already leaves out what the work has merged from its base
+	lags         bool // the branch only follows the record, which is on a cluster
 }
 
 // OfJob is a job's work, or nil for a job without a worktree.
@@ -105,22 +109,32 @@ func OfRun(r *run.Run) *Work {
 		if len(t.Commits) > 0 && t.Status != plan.Dropped {
 			w.parts[t.ID] = t.Commits
 		}
-		if t.Status != plan.Done && t.Commit != "" {
+		if t.Status == plan.Dropped {
+			w.droppedParts = append(w.droppedParts, t.ID)
+		} else if t.Status != plan.Done && t.Commit != "" {
 			w.Apart[string(t.Commit)] = fmt.Sprintf("the work of its %s task %s is commit %.12s, under %s", t.Status, t.ID, t.Commit, r.Site.Refs())
 		}
 	}
+	w.allDropped = w.HasDropped() && w.Stage == Succeeded && w.Empty()
 	return w
 }
 
-// ofTask is a task's commit on its run's branch, or else its latest attempt.
+// ofTask is a task's commits on its run's branch, or those that it had there, or else its latest attempt.
 func ofTask(ctx context.Context, r *run.Run, t *run.TaskDetail) (w *Work, err error) {
 	w = &Work{Subject: r.Subject(), Task: t.ID, Stage: CutShort, Outcome: string(t.Status), EndTime: t.EndTime, Base: r.Base, measured: true}
 	w.Name += "/" + t.ID
 	latest := t.Latest()
 	switch {
-	case t.Merged != "":
-		w.Stage, w.To = Succeeded, string(t.Merged)
-		w.From, err = w.Git().Commit(ctx, w.To+"^")
+	case len(t.Commits)+len(t.Dropped) > 0:
+		var mixed []string
+		w.Stage = Succeeded
+		w.From, w.To, mixed, err = w.Git().Combine(ctx, slices.Concat(t.Commits, t.Dropped))
+		if len(mixed) > 0 {
+			w.notes = append(w.notes, "its revision builds on other tasks' edits, which are shown too, in "+text.Some(mixed, 5))
+		}
+		if t.Revising {
+			w.notes = append(w.notes, "this is its earlier version, which stands until its revision has passed")
+		}
 		return w, err
 	case latest == nil || latest.Base == "":
 		return nil, problem.New(problem.Failed, "task %s is %s, and has done no work", w.Name, t.Status).WithHint("see: oarlock show %s", r.Name)

@@ -2,6 +2,7 @@ package worktree
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io/fs"
 	"os"
@@ -25,6 +26,27 @@ func (t *Tree) Reset(ctx context.Context, commit string, keep func(path string) 
 		return fmt.Errorf("reset worktree %s: %w", t.Root, err)
 	}
 	t.Base, t.Branch, t.Began, t.Prepared, t.Made = commit, "", time.Now(), nil, nil
+	return t.save()
+}
+
+// Rebase puts a tree that has just been sealed, and its branch, on another commit, with those files as its uncommitted work.
+// What git does not track stays.
+func (t *Tree) Rebase(ctx context.Context, onto, files string) error {
+	err := t.locked(ctx, func(s step) error {
+		_ = s.git("update-index", "-q", "--refresh") // it fails for what a setup has changed, which may stay
+		for _, args := range [][]string{
+			{"read-tree", "-m", "-u", "HEAD", files}, {"update-ref", git.BranchRef(t.Branch), onto}, {"symbolic-ref", "HEAD", git.BranchRef(t.Branch)},
+		} {
+			if err := s.git(args...); err != nil {
+				return err
+			}
+		}
+		return errors.Join(s.dropPrivate(), s.ForgetMoves(s.ctx))
+	})
+	if err != nil {
+		return fmt.Errorf("move worktree %s to its new base: %w", t.Root, err)
+	}
+	t.Base = onto
 	return t.save()
 }
 

@@ -30,6 +30,8 @@ type Work struct {
 	// Ended says that only a person can have been in the tree since the last seal.
 	// One who has just left the branch has not given its work up.
 	Ended bool
+	// Conflicted says that the tree was given files with conflict markers, which git there knows nothing of.
+	Conflicted bool
 }
 
 // SealOptions say what is sealed, and where the seal goes.

@@ -85,7 +85,7 @@ const conflictMarker = `^(<{7}|>{7}) `
 
 // checkMarkers finds a conflict that was added or committed as it stood.
 func (r *reading) checkMarkers() error {
-	if r.unfinished != "" || !r.usedGit || len(r.changes) == 0 {
+	if r.unfinished != "" || !r.usedGit && !r.Conflicted || len(r.changes) == 0 {
 		return nil
 	}
 	marked, err := r.git.Gained(r.ctx, r.from, r.files, conflictMarker)
@@ -93,7 +93,7 @@ func (r *reading) checkMarkers() error {
 		return err
 	}
 	// Work in which git has met no conflict has written them itself, as a test's input or in a manual.
-	if resolved, err := r.git.Run(r.ctx, "ls-files", "--resolve-undo"); err != nil || resolved == "" && r.trail.onlyCommits {
+	if resolved, err := r.git.Run(r.ctx, "ls-files", "--resolve-undo"); err != nil || resolved == "" && r.trail.onlyCommits && !r.Conflicted {
 		return err
 	}
 	sizes, err := r.git.Command(r.ctx, "check-attr", "-z", "--stdin", "conflict-marker-size").Given(marked, "\x00").List()

@@ -34,6 +34,8 @@ const (
 	StepReview     Step = "review"
 	StepMerge      Step = "merge"
 	StepVerify     Step = "verify"
+	StepDrop       Step = "drop" // the branch is being rebuilt without it, or with it again
+	StepLand       Step = "land" // its landing was refused
 	StepBudget     Step = "budget"
 	StepLogin      Step = "login"
 )

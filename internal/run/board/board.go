@@ -27,6 +27,8 @@ type Board struct {
 	plan      *plan.Plan
 	graph     *plan.Graph
 	loggedOut map[string]*Failure // by coding CLI
+	// OnWorkers says that the driver's workers choose the worktrees, so no task waits here for one.
+	OnWorkers bool `json:"-"`
 
 	// What the next Change is made from.
 	status       Status
@@ -87,6 +89,7 @@ func (b *Board) UnderWay() Moves {
 // Next decides. limitedUntil gives the end of the usage limit on an agent, or the zero time.
 // It is not for a board that is ShuttingDown.
 func (b *Board) Next(now time.Time, limitedUntil func(*plan.Agent) time.Time) Moves {
+	b.admitRequeued()
 	checks, advance := b.conclude(now)
 	moves := Moves{Status: Running}
 	// A task that fails without a launch blocks others and frees its slot.
@@ -123,9 +126,11 @@ func (b *Board) next(now time.Time, limitedUntil func(*plan.Agent) time.Time) (m
 		moves.WakeAt = earlier(moves.WakeAt, until)
 	}
 	for _, i := range step.Start {
-		b.set(i, b.Tasks[i].Begin(b.placeFor(&b.Tasks[i]), now))
+		if !b.waitsForWorktree(&b.Tasks[i], moves.Attempts) {
+			b.set(i, b.Tasks[i].Begin(b.placeFor(&b.Tasks[i]), now))
+			moves.Attempts = append(moves.Attempts, i)
+		}
 	}
-	moves.Attempts = step.Start
 	for _, c := range choices {
 		if step.VerifyMayStart && slots > 0 {
 			moves.Builds = append(moves.Builds, b.begin(c).ID)
@@ -153,10 +158,12 @@ func (b *Board) mark(task int, status plan.Status, reason string) {
 func (b *Board) facts(now time.Time, limitedUntil func(*plan.Agent) time.Time) (plan.Facts, []time.Time) {
 	f := plan.Facts{Tasks: make([]plan.State, len(b.Tasks)), BudgetSpent: b.plan.Budget > 0 && b.Spent() >= b.plan.Budget}
 	waits := make([]time.Time, len(b.Tasks))
+	atWork := b.UnderWay().Attempts
 	for i := range b.Tasks {
 		s := &b.Tasks[i]
-		if s.Status.Startable() {
-			agent := s.nextAgent(&b.plan.Tasks[i])
+		held := s.Status.Startable() && (b.Queue.OnlyDrop || s.Dropping || !s.Requeued.IsZero() || b.waitsForWorktree(s, atWork))
+		if s.Status.Startable() && !held {
+			agent := s.nextAgent(b.Planned(i))
 			if agent != nil {
 				_, waits[i] = ChooseAgent(agent, "", limitedUntil)
 			} else if s.midAttempt() {
@@ -166,7 +173,7 @@ func (b *Board) facts(now time.Time, limitedUntil func(*plan.Agent) time.Time) (
 				waits[i] = s.NotBefore
 			}
 		}
-		f.Tasks[i] = plan.State{Status: s.Status, Delayed: !waits[i].IsZero(), Begun: s.Attempt.Number > 0, Merging: s.waitsToMerge()}
+		f.Tasks[i] = plan.State{Status: s.Status, Delayed: !waits[i].IsZero(), Begun: s.Attempt.Number > 0, Merging: s.waitsToMerge(), Held: held}
 	}
 	return f, waits
 }
@@ -188,6 +195,8 @@ func (b *Board) failUnlaunchable(step plan.Step, now time.Time) (failed bool) {
 
 func (b *Board) statusAfter(step plan.Step) Status {
 	switch {
+	case b.Queue.Rebuild != nil:
+		return Running
 	case step.Succeeded:
 		return Succeeded
 	case step.Over && b.has(plan.Failed):
@@ -253,14 +262,14 @@ func (b *Board) TornDown(task int, failure *Failure) {
 // Launching lists the pending tasks, each with only the agents that it has yet to launch.
 func (b *Board) Launching() (tasks []plan.Task) {
 	for i, s := range b.Tasks {
-		t := b.plan.Tasks[i]
+		t := *b.Planned(i)
 		if s.midAttempt() && s.Attempt.Cause.OnlyChecks() {
 			t.Agent = nil
 		}
 		if s.midAttempt() && s.Attempt.Cause == ByHand {
 			t.Review = nil
 		}
-		if s.Status == plan.Pending {
+		if s.Status == plan.Pending && !b.Queue.OnlyDrop {
 			tasks = append(tasks, t)
 		}
 	}
@@ -274,11 +283,18 @@ func (b *Board) HaltFor(h *Halt) {
 
 // ShutDown ends a run that is ShuttingDown, once its steps have returned.
 func (b *Board) ShutDown(now time.Time) Status {
+	if a := b.Queue.Advance; b.Queue.Rebuild != nil && (a == nil || a.Rewrite == nil) { // otherwise the branch may have moved
+		why := "the run was stopped"
+		if b.Halt != nil {
+			why = b.Halt.Message
+		}
+		b.abandonDrop(NewFailure(StepDrop, why, ""))
+	}
 	// The person may fix what has made verify fail before the run continues.
 	b.Queue.Tried = slices.DeleteFunc(b.Queue.Tried, func(c Candidate) bool { return !b.Queue.Verdicts[c.Tree].Passed })
 	maps.DeleteFunc(b.Queue.Verdicts, func(_ string, v Verdicts) bool { return !v.Passed })
 	b.Queue.Checks, b.queueChanged = slices.DeleteFunc(b.Queue.Checks, func(c Check) bool { return c.Phase != Verifying }), true
-	if !b.has(plan.Pending, plan.Running, plan.Checking, plan.Waiting, plan.Failed, plan.Blocked, plan.Stopped) && b.Halt == nil {
+	if !b.has(plan.Pending, plan.Running, plan.Checking, plan.Waiting, plan.Failed, plan.Blocked, plan.Stopped) && b.Halt == nil && b.Queue.Rebuild == nil {
 		return Succeeded
 	}
 	for i, s := range b.Tasks {

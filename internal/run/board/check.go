@@ -14,6 +14,8 @@ type Entry struct {
 	Message string `json:"message"`
 	// Date is that of its commit, so that every build on the same commit gives the same one.
 	Date time.Time `json:"date"`
+	// Requeued says that it was merged before the run had its present base.
+	Requeued bool `json:"requeued,omitzero"`
 }
 
 // Candidate is some tasks on top of a commit of the run's branch.
@@ -26,6 +28,8 @@ type Candidate struct {
 	Under  string `json:"under,omitzero"`
 	// Stale says that the branch has since taken a task which it lacks.
 	Stale bool `json:"stale,omitzero"`
+	// Rewrite is set in place of Tasks for the candidate of a Rebuild.
+	Rewrite *Rewrite `json:"rewrite,omitzero"`
 }
 
 // Built is the outcome of Steps.Build. Its candidate lacks the tasks that conflict.
@@ -129,6 +133,9 @@ type Merged struct {
 	Passed      []Commit   `json:"passed,omitzero"`
 	SentBack    []Conflict `json:"sentBack,omitzero"`
 	Halt        *Halt      `json:"halt,omitzero"`
+	// Rewritten says that a Rewrite was made, and Copies gives the new id of each commit that it has moved.
+	Rewritten bool              `json:"rewritten,omitzero"`
+	Copies    map[string]string `json:"copies,omitzero"`
 }
 
 // Commit is a task's commit on the run's branch.

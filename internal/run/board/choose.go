@@ -84,6 +84,9 @@ func (b *Board) leads(cleared []string) (leads []lead, suspects []string) {
 
 // choose gives at most so many checks to start, the most telling first, or says when there will be one.
 func (b *Board) choose(most int, now time.Time) (choices []choice, due time.Time) {
+	if b.Queue.Rebuild != nil && most > 0 {
+		return b.chooseForRebuild(), time.Time{}
+	}
 	_, tip := b.tipAlone()
 	if most < 1 || b.plan.Verify == "" || b.Queue.Advance != nil || tip.Confirmed() {
 		return nil, time.Time{}

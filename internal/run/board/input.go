@@ -20,6 +20,9 @@ type AttemptInput struct {
 	Reports  []Report `json:"reports,omitzero"` // of the tasks that it needs
 	Skipped  []string `json:"skipped,omitzero"`
 	Handoff  string   `json:"handoff,omitzero"`
+	// For a revision, Commits are those that stand.
+	Revision *Revision `json:"revision,omitzero"`
+	Commits  []string  `json:"commits,omitzero"`
 }
 
 // Outcome is where an attempt has got to, and why it went no further.
@@ -44,8 +47,8 @@ type Report struct {
 func (b *Board) Input(task int, handoff string) AttemptInput {
 	s := &b.Tasks[task]
 	in := AttemptInput{
-		Run: b.name, Rules: b.Rules(), Task: b.plan.Tasks[task], Tip: b.Tip, Place: s.Place,
-		Attempt: s.Attempt, Feedback: s.Feedback, Hint: s.Hint,
+		Run: b.name, Rules: b.Rules(), Task: *b.Planned(task), Tip: b.Tip, Place: s.Place,
+		Attempt: s.Attempt, Feedback: s.Feedback, Hint: s.Hint, Revision: s.Revision, Commits: s.commits(),
 	}
 	if in.Task.Agent == nil {
 		return in
@@ -55,7 +58,7 @@ func (b *Board) Input(task int, handoff string) AttemptInput {
 		switch need := &b.Tasks[i]; {
 		case len(in.Reports) == maxReports:
 			return in
-		case need.Status == plan.Skipped:
+		case need.Status == plan.Skipped || need.Status == plan.Dropped:
 			in.Skipped = append(in.Skipped, b.plan.Tasks[i].ID)
 		case need.Attempt.Report != "":
 			in.Reports = append(in.Reports, Report{Task: b.plan.Tasks[i].ID, Text: text.Cap(string(need.Attempt.Report), MaxReportInPrompt)})

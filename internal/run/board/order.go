@@ -19,9 +19,11 @@ const (
 	Continue Verb = "continue" // only what was stopped with the whole run does
 	Budget   Verb = "budget"
 	Replan   Verb = "replan"
-	Hint     Verb = "hint"
+	Hint     Verb = "hint" // for a task that is done, a revision
 	Skip     Verb = "skip"
 	Recheck  Verb = "recheck"
+	Drop     Verb = "drop"
+	Rebase   Verb = "rebase" // only for a run that nothing drives
 )
 
 // NeedsTask reports that the verb is for one task.
@@ -41,11 +43,21 @@ type Order struct {
 	Work   *Work    `json:"work,omitzero"`
 	ByHand bool     `json:"byHand,omitzero"`
 	Edited []string `json:"edited,omitzero"`
+
+	// Override is for the order's task, or else for all that are not done.
+	Override Override `json:"override,omitzero"`
+	// Tasks are those of a drop.
+	Tasks []string `json:"tasks,omitzero"`
+	Undo  bool     `json:"undo,omitzero"`
+	Onto  *NewBase `json:"-"`
 }
 
 // Apply takes an order, or refuses it and changes nothing. An order for one task touches no other.
 func (b *Board) Apply(o Order, now time.Time) error {
 	err := b.apply(o, now)
+	if err == nil && b.Queue.OnlyDrop && o.Verb != Drop && o.Verb != Continue && o.Verb != Stop {
+		b.Queue.OnlyDrop, b.queueChanged = false, true
+	}
 	if o.ID != "" {
 		b.replies = append(b.replies, Reply{o.ID, problem.ReplyTo(err)})
 	}
@@ -60,6 +72,12 @@ func (b *Board) apply(o Order, now time.Time) error {
 		return b.stopTask(o.Task)
 	case b.ShuttingDown():
 		return problem.New(problem.LockBusy, "run %s is stopping", b.name).WithHint("try again after: oarlock wait %s", b.name)
+	case o.Verb == Drop:
+		return b.drop(o, now)
+	case o.Verb == Rebase && b.Queue.Rebuild != nil:
+		return b.busyRebuilding()
+	case o.Verb == Rebase && o.Onto != nil:
+		return b.rebase(o, now)
 	case o.Task != "":
 		return b.directTask(o, now)
 	case o.Verb == Budget:
@@ -69,6 +87,13 @@ func (b *Board) apply(o Order, now time.Time) error {
 	default:
 		b.Times.Since = now // no driver has run meanwhile
 		for i, s := range b.Tasks {
+			if o.Override != (Override{}) && !s.Status.DoneOrSkipped() {
+				s.Override = s.Override.then(o.Override)
+				b.set(i, s)
+			}
+			if s.Dropping || o.Verb == Continue && b.Queue.OnlyDrop {
+				continue
+			}
 			if s.Status == plan.Stopped && !s.StoppedAlone || o.Verb == Retry && (s.Status == plan.Stopped || s.Status == plan.Failed) {
 				b.set(i, s.Resume())
 			}
@@ -143,6 +168,9 @@ func (b *Board) directTask(o Order, now time.Time) error {
 		return err
 	}
 	t, s := &b.plan.Tasks[i], b.Tasks[i]
+	if s.Dropping {
+		return b.busyRebuilding()
+	}
 	if err := s.refuse(o, t, b.name+"/"+t.ID); err != nil {
 		return err
 	}
@@ -157,6 +185,8 @@ func (b *Board) directTask(o Order, now time.Time) error {
 		s = s.Skip(now)
 	case o.Verb == Recheck:
 		s = s.recheck(o, now)
+	case o.Verb == Hint && s.Status == plan.Done:
+		s = s.revise(o.Prompt, now)
 	case o.Verb == Hint:
 		s = s.Restart(now)
 		s.Hint = o.Prompt
@@ -165,6 +195,7 @@ func (b *Board) directTask(o Order, now time.Time) error {
 	default:
 		s = s.Resume()
 	}
+	s.Override, s.DropFailure = s.Override.then(o.Override), nil
 	b.set(i, s)
 	clear(b.loggedOut) // the person may have logged in
 	return nil
@@ -173,8 +204,14 @@ func (b *Board) directTask(o Order, now time.Time) error {
 // refuse says why an order does not fit an idle task, whose full name is given.
 func (s *TaskState) refuse(o Order, t *plan.Task, name string) error {
 	switch {
-	case s.Status == plan.Done:
-		return problem.New(problem.Usage, "task %s is done", name).WithHint("a finished task never runs again")
+	case s.Status == plan.Dropped:
+		return problem.New(problem.Usage, "task %s is dropped", name).WithHint("bring it back with: oarlock drop %s --undo", name)
+	case s.Status == plan.Done && t.Agent == nil:
+		return problem.New(problem.Usage, "task %s is done", name).WithHint("it runs a command, so it cannot be revised; take it out with: oarlock drop %s", name)
+	case s.Status == plan.Done && o.Verb != Hint:
+		return problem.New(problem.Usage, "task %s is done", name).WithHint("have it revised with: oarlock resume %s --prompt TEXT", name)
+	case o.Override != (Override{}) && t.Agent == nil:
+		return problem.New(problem.Usage, "task %s runs a command, which has no rights or model to change", name).WithHint("leave out --allow and --model")
 	case s.Status == plan.Blocked && o.Verb == Retry:
 		return problem.New(problem.Usage, "task %s is blocked (%s)", name, s.Reason).WithHint("resume or skip the task that failed, and this one follows")
 	case o.Verb == Hint && t.Agent == nil:

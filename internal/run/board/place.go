@@ -23,7 +23,8 @@ func (b *Board) placeFor(task *TaskState) Place {
 	kept := make(map[string]bool)
 	for i := range b.Tasks {
 		other := &b.Tasks[i]
-		if other != task && other.keepsWorktree() {
+		takesTurns := other.Place.Worktree == task.Place.Worktree && task.takesTurnsWith(other) && !other.UsesWorktree()
+		if other != task && other.keepsWorktree() && !takesTurns {
 			kept[other.Place.Worktree] = true
 		}
 		for _, name := range other.Kept {
@@ -35,6 +36,19 @@ func (b *Board) placeFor(task *TaskState) Place {
 		name = strconv.Itoa(n)
 	}
 	return Place{Worktree: name, Slot: b.freeSlot(task)}
+}
+
+// takesTurnsWith reports that the task would rather wait for its worktree than lose its conversation, which an agent
+// finds by the path. A revision comes back long after that has gone to others.
+func (s *TaskState) takesTurnsWith(other *TaskState) bool {
+	return s.Attempt.Conversation != "" && (s.Revision != nil || other.Revision != nil)
+}
+
+// waitsForWorktree reports that one of those tasks is at work in the worktree that this one wants.
+func (b *Board) waitsForWorktree(task *TaskState, atWork []int) bool {
+	return !b.OnWorkers && task.Attempt.Conversation != "" && slices.ContainsFunc(atWork, func(i int) bool {
+		return b.Tasks[i].Place.Worktree == task.Place.Worktree && task.takesTurnsWith(&b.Tasks[i])
+	})
 }
 
 // freeSlot is below the run's concurrency, since no more tasks and checks than that are at work.

@@ -22,6 +22,10 @@ type Queue struct {
 	// Aside is the tasks that conflict with another in the queue. They wait until any has left it.
 	Aside []string `json:"aside,omitzero"`
 
+	Rebuild *Rebuild `json:"rebuild,omitzero"`
+	// OnlyDrop says that the run had ended and is live only for a drop, so no task starts.
+	OnlyDrop bool `json:"onlyDrop,omitzero"`
+
 	LastID int `json:"lastId,omitzero"`
 	// Good and Bad count the tasks that have passed verify and failed it, by which candidates are sized.
 	Good int `json:"good,omitzero"`
@@ -58,8 +62,8 @@ func (b *Board) Entries(c Candidate) (entries []Entry) {
 		i, _ := b.graph.Index(id)
 		s := &b.Tasks[i]
 		entries = append(entries, Entry{
-			Task: id, Base: s.Attempt.Base, Seal: string(s.Attempt.Seal), Message: CommitMessage(&b.plan.Tasks[i], s.Attempt.Agent, s.Attempt.Message),
-			Date: cmp.Or(s.QueuedAt, s.EndTime.Time),
+			Task: id, Base: s.Attempt.Base, Seal: string(s.Attempt.Seal), Message: CommitMessage(b.Planned(i), s.Attempt.Agent, s.Attempt.Message),
+			Date: cmp.Or(s.QueuedAt, s.EndTime.Time), Requeued: !s.Requeued.IsZero(),
 		})
 	}
 	return entries
@@ -91,6 +95,13 @@ func (b *Board) Built(id int, built Built, now time.Time) {
 	}
 	built.Stale = c.Stale
 	c.Candidate, c.Phase, b.queueChanged = built.Candidate, Ready, true
+	if c.Rewrite != nil {
+		b.Queue.Rebuild.Candidate = built.Candidate
+		if len(built.Conflicts) > 0 {
+			b.abandonDrop(built.Conflicts[0].Failure)
+		}
+		return
+	}
 	if c.OnVerified && !b.Queue.Verdicts[built.TipTree].Passed {
 		b.Queue.record(built.TipTree, Verdicts{Passed: true})
 	}
@@ -122,6 +133,12 @@ func (b *Board) Checked(id int, outcome Checked) {
 	case c.Cancelled:
 	case result == Cancelled:
 		b.Stopping = true
+	case c.Rewrite != nil && (result == Passed || result == Rejected):
+		var warning string
+		b.Queue.Rebuild.Verdicts, warning = b.Queue.Rebuild.Verdicts.With(outcome)
+		if i := slices.IndexFunc(b.Tasks, func(s TaskState) bool { return s.Dropping }); warning != "" {
+			b.set(i, b.Tasks[i].warn(warning))
+		}
 	case result == Passed || result == Rejected:
 		verdicts, warning := b.Queue.Verdicts[c.Tree].With(outcome)
 		b.Queue.record(c.Tree, verdicts)
@@ -158,6 +175,10 @@ func (b *Board) Merged(m Merged, now time.Time) {
 	wanted := q.Advance.Candidate
 	verdicts := q.Verdicts[wanted.Tree]
 	q.Advance, b.queueChanged = nil, true
+	if wanted.Rewrite != nil {
+		b.rebuilt(m, now)
+		return
+	}
 	if len(m.Passed) > 0 {
 		b.Tip, b.TipVerified, q.Aside = m.Tip, m.TipVerified, nil
 	}
@@ -213,7 +234,7 @@ func (q *Queue) forget(id string) {
 
 // StartAnew drops all that the queue knows. Only what its checks have left running remains, to be stopped.
 func (q *Queue) StartAnew() {
-	*q = Queue{Checks: q.Checks, Advance: q.Advance, LastID: q.LastID}
+	*q = Queue{Checks: q.Checks, Advance: q.Advance, LastID: q.LastID, Rebuild: q.Rebuild.anew(), OnlyDrop: q.OnlyDrop}
 	for i := range q.Checks {
 		q.Checks[i].Cancelled, q.Checks[i].Tasks, q.Checks[i].About = true, nil, nil
 	}
@@ -221,6 +242,11 @@ func (q *Queue) StartAnew() {
 
 // conclude does all that follows from the verdicts so far, and returns the checks that now start their verify.
 func (b *Board) conclude(now time.Time) (start []int, advance bool) {
+	if b.Queue.Rebuild != nil {
+		if start, advance = b.concludeRebuild(); b.Queue.Rebuild != nil {
+			return start, advance
+		}
+	}
 	b.cancelNeedless()
 	for b.useVerdicts() || b.blame(now) {
 		b.cancelNeedless()
@@ -351,5 +377,5 @@ func (b *Board) haltIfBroken() {
 
 // ForNewMachines keeps only what needs no job, commit or text of the machines that have driven the run so far.
 func (q Queue) ForNewMachines() Queue {
-	return Queue{Advance: q.Advance, LastID: q.LastID, Good: q.Good, Bad: q.Bad}
+	return Queue{Advance: q.Advance, LastID: q.LastID, Good: q.Good, Bad: q.Bad, Rebuild: q.Rebuild.anew(), OnlyDrop: q.OnlyDrop}
 }

@@ -49,7 +49,11 @@ type Task struct {
 	Worker  value.Text `json:"worker"` // on a cluster
 	Merged  value.Text `json:"merged"` // the last of its commits
 	// Commits are its own on the run's branch, oldest first: one for its work, and one for each revision.
-	Commits   []string   `json:"commits"`
+	Commits []string `json:"commits"`
+	// Dropped is what Commits were, for a task that is dropped.
+	Dropped []string `json:"droppedCommits,omitzero"`
+	// Revising says that a revision has begun and is not merged, so Commits are the earlier version.
+	Revising  bool       `json:"revising"`
 	CostUSD   *float64   `json:"costUsd"`
 	ResumeAt  value.Time `json:"resumeAt"`
 	StartTime value.Time `json:"startTime"`
@@ -90,7 +94,18 @@ func (s *TaskState) Record(id string) Task {
 		Agent: a.Agent, Worker: a.Worker, Merged: value.Text(s.Merged), CostUSD: cost.Sum(s.PastCost, a.CostUSD), StartTime: s.StartTime, EndTime: s.EndTime,
 		Unsealed: a.Unsealed && !s.Status.Active(), Warnings: slices.Concat([]string{}, s.Warnings, a.Doubts, a.Omitted.Warnings()),
 	}
-	t.Commits = append([]string{}, s.commits()...)
+	t.Commits, t.Revising = append([]string{}, s.commits()...), s.Revision != nil
+	switch {
+	case s.Status == plan.Dropped:
+		t.Commits, t.Dropped, t.Merged, t.Reason, t.Revising, t.Warnings = []string{}, s.commits(), "", "", false, append([]string{}, s.Warnings...)
+	case t.Revising && !s.willWork():
+		t.Warnings = append(t.Warnings, "its revision has not passed, so its earlier version stands; resume it to go on, or with --skip to give the revision up")
+	}
+	if f := s.DropFailure; f != nil && s.Status == plan.Dropped {
+		t.Warnings = append(t.Warnings, "it could not be brought back: "+f.Reason)
+	} else if f != nil {
+		t.Warnings = append(t.Warnings, "it could not be dropped: "+f.Reason)
+	}
 	if t.Unsealed && s.Status != plan.Failed {
 		t.Warnings = append(t.Warnings, "some of its work is in no seal, but only in its worktree")
 	}
@@ -105,6 +120,8 @@ func (s *TaskState) Record(id string) Task {
 		t.StepJob = value.Text(last.UUID)
 	}
 	switch {
+	case s.Dropping:
+		t.Step = value.Text(StepDrop)
 	case s.Status == plan.Waiting:
 		t.ResumeAt = value.At(s.ResumeAt)
 		if s.midAttempt() && a.Phase == Working {

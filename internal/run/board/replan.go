@@ -40,7 +40,7 @@ func (b *Board) replan(corrected *plan.Plan, now time.Time) error {
 		switch s := oldStates[i]; {
 		case taken[i] || s.Attempt.Number == 0:
 		default:
-			if s.Status != plan.Done {
+			if s.Status != plan.Done && s.Status != plan.Dropped {
 				s = s.Skip(now)
 			}
 			t.Needs, t.Group = nil, ""
@@ -69,6 +69,9 @@ func (s TaskState) correct(old, corrected *plan.Task, now time.Time) TaskState {
 		// The agent's conversation has the old rules.
 		s = s.Restart(now)
 		s.Attempt.Conversation = ""
+		if !same(old.Agent, corrected.Agent) {
+			s.Override = Override{}
+		}
 	case !same(old.Review, corrected.Review) && s.queued():
 		s.QueuedAt = time.Time{}
 	}

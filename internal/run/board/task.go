@@ -36,6 +36,15 @@ type TaskState struct {
 	// StoppedAlone says that an order for this task has stopped it, or is about to, and not one for the whole run.
 	StoppedAlone bool `json:"stoppedAlone,omitzero"`
 
+	Revision *Revision `json:"revision,omitzero"` // until it is merged or given up
+	Override Override  `json:"override,omitzero"`
+	// Requeued is when its work was merged, if it has to be merged again because the run has a new base.
+	Requeued time.Time `json:"requeued,omitzero"`
+	// Dropping says that it is about to be dropped or, if it is, to be brought back. DropFailure is why that last did not happen.
+	Dropping    bool        `json:"dropping,omitzero"`
+	DropFailure *Failure    `json:"dropFailure,omitzero"`
+	DroppedFrom plan.Status `json:"droppedFrom,omitzero"` // what it was before
+
 	Place     Place      `json:"place,omitzero"`
 	Kept      []string   `json:"kept,omitzero"`      // earlier worktrees of the task that hold what could not be sealed
 	NotBefore time.Time  `json:"notBefore,omitzero"` // the end of its own back-off
@@ -58,6 +67,13 @@ func (s *TaskState) commits() []string {
 		return nil
 	}
 	return append(slices.Clip(s.Earlier), s.Merged)
+}
+
+func (s *TaskState) setCommits(commits []string) {
+	s.Earlier, s.Merged = nil, ""
+	if last := len(commits) - 1; last >= 0 {
+		s.Earlier, s.Merged = commits[:last], commits[last]
+	}
 }
 
 // atWork reports that the task's attempt is under way.
@@ -192,7 +208,7 @@ func (s TaskState) setBack(e Ending, count, limit int, pause time.Duration, now 
 
 // Reject spends the attempt. The task gets another if it has any left.
 func (s TaskState) Reject(t *plan.Task, f *Failure, now time.Time) TaskState {
-	s.Attempt.EndTime, s.QueuedAt, s.Hint = value.At(now), time.Time{}, ""
+	s.Attempt.EndTime, s.QueuedAt, s.Requeued, s.Hint = value.At(now), time.Time{}, time.Time{}, ""
 	s.Attempt.Rebase = f.Step == StepMerge || f.Step == StepVerify
 	if s.Attempt.Cause.OnlyChecks() || s.Attempt.Number-s.Forgiven >= t.Attempts {
 		return s.fail(f, now)
@@ -212,7 +228,10 @@ func (s TaskState) fail(f *Failure, now time.Time) TaskState {
 
 // Done takes the task's commit on the run's branch, or "" if it changed nothing.
 func (s TaskState) Done(commit string, now time.Time) TaskState {
-	s.Status, s.Reason, s.Merged, s.QueuedAt, s.Feedback = plan.Done, "", commit, time.Time{}, nil
+	if commit != "" {
+		s.Earlier, s.Merged = s.commits(), commit
+	}
+	s.Status, s.Reason, s.QueuedAt, s.Requeued, s.Feedback, s.Revision = plan.Done, "", time.Time{}, time.Time{}, nil, nil
 	s.Attempt.EndTime, s.EndTime = value.At(now), value.At(now)
 	return s
 }
@@ -252,7 +271,7 @@ func (s TaskState) Restart(now time.Time) TaskState {
 		s.Attempt.Unsealed = s.NeedsItsWorktree()
 		s.Attempt.EndTime, s.Attempt.Visit = value.At(now), nil
 	}
-	s.Status, s.QueuedAt, s.Merged = plan.Failed, time.Time{}, ""
+	s.Status, s.QueuedAt, s.Requeued = plan.Failed, time.Time{}, time.Time{}
 	return s.Resume()
 }
 
@@ -265,8 +284,11 @@ func (s TaskState) startOver() TaskState {
 	return s
 }
 
-// Skip lets the tasks that need this one continue without it.
+// Skip lets the tasks that need this one continue without it, or without its revision.
 func (s TaskState) Skip(now time.Time) TaskState {
+	if s.Revision != nil {
+		return s.giveUpRevision(now)
+	}
 	s.Status, s.Reason, s.QueuedAt, s.EndTime = plan.Skipped, "", time.Time{}, value.At(now)
 	return s
 }

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"oarlock/internal/adapter"
+	"oarlock/internal/commitmsg"
 	"oarlock/internal/job"
 	"oarlock/internal/plan"
 	"oarlock/internal/problem"
@@ -43,7 +44,11 @@ func (a *attempt) author(brokenSetup *board.Failure) error {
 		a.Report = store.Text(text.HeadTail(report, board.MaxReport))
 	}
 	if j.Status == job.Succeeded {
-		if err := a.noteMessage(j.Last().Message, false); err != nil {
+		message := j.Last().Message
+		if r := a.in.Revision; r != nil && message == "" && a.Message == "" {
+			message = text.Line(a.in.Task.ID+": "+r.Prompt, commitmsg.MaxSubject)
+		}
+		if err := a.noteMessage(message, false); err != nil {
 			return journalError{err} // the job has ended, and the next call adopts it
 		}
 	}
@@ -80,6 +85,9 @@ func (a *attempt) authorLaunch(brokenSetup *board.Failure) (launch, error) {
 		if now.changed, err = a.site.Repo().Changed(a.ws.ctx, a.Base, a.Head()); err != nil {
 			return launch{}, err
 		}
+	}
+	if !now.continues {
+		now.standing = a.standingDiff()
 	}
 	spec := &job.AgentSpec{
 		Kind: agent.Kind, Model: agent.Model, Allow: agent.Allow, BudgetUSD: funds, OnLimit: job.FailOnLimit,
@@ -156,7 +164,21 @@ func (a *attempt) reviewLaunch() (launch, error) {
 	}
 	spec := &job.AgentSpec{
 		Kind: agent.Kind, Model: agent.Model, Allow: adapter.AllowRead, BudgetUSD: funds, OnLimit: job.FailOnLimit,
-		NoVerbs: true, Schema: verdictSchema, Prompt: reviewPrompt(&a.in.Task, changed, diff.String()),
+		NoVerbs: true, Schema: verdictSchema, Prompt: reviewPrompt(a.in, changed, diff.String(), a.standingDiff()),
 	}
 	return launch{agent: spec, name: agent.Name, timeout: a.in.Rules.CheckTimeout(&a.in.Task)}, nil
+}
+
+// standingDiff is what a task that is being revised has had merged. It only informs, so a commit that git lacks is left out.
+func (a *attempt) standingDiff() string {
+	if a.in.Revision == nil {
+		return ""
+	}
+	diff := text.NewHead(maxDiffInPrompt / 2)
+	for _, commit := range a.in.Commits {
+		cmd := a.site.Repo().Command(a.ws.ctx, "diff-tree", "-r", "--patch", "--find-renames", "--no-ext-diff", "--no-textconv", commit+"^", commit)
+		cmd.Stdout = diff
+		_, _ = cmd.Bytes()
+	}
+	return diff.String()
 }

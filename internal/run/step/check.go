@@ -107,12 +107,12 @@ func (c *check) enter() error {
 		return &board.Ending{Result: board.Cancelled}
 	}
 	commit := c.in.Candidate.Commit
-	if len(c.in.Entries) > 0 { // git may have pruned it, or another machine have built it
+	if len(c.in.Entries) > 0 || c.in.Candidate.Rewrite != nil { // git may have pruned it, or another machine have built it
 		built, err := c.in.merged(c.ws.ctx)
 		if err != nil {
 			return err
 		}
-		if len(built.Passed) == 0 {
+		if len(built.Passed) == 0 && !built.Rewritten {
 			return errors.New("its tasks no longer merge as they did")
 		}
 		commit = built.Tip

@@ -20,6 +20,9 @@ func (a *attempt) judge() error {
 		return err
 	}
 	a.Doubts = judgement.Warnings
+	if r := a.in.Revision; r != nil { // the earlier commits land with it
+		a.Doubts = slices.Concat(slices.DeleteFunc(slices.Clone(r.Before.Doubts), func(doubt string) bool { return slices.Contains(a.Doubts, doubt) }), a.Doubts)
+	}
 	facts := changeFacts{Judgement: judgement}
 	if a.in.Task.Agent != nil && !a.Cause.OnlyChecks() {
 		facts.question = text.QuestionIn(string(a.Report))

@@ -23,6 +23,9 @@ type BuildInput struct {
 // Build makes one commit for each task, and leaves out those that conflict. No ref keeps the commits,
 // since the same input gives the same ones again.
 func (s *Steps) Build(ctx context.Context, in BuildInput) (built board.Built, err error) {
+	if in.Candidate.Rewrite != nil {
+		return in.buildRewrite(ctx)
+	}
 	site, top := in.Site, in.Candidate.Tip
 	built.Tip = top
 	if built.TipTree, err = site.Repo().TreeOf(ctx, top); err != nil {
@@ -53,7 +56,9 @@ func (in BuildInput) build(ctx context.Context) (commits []board.Commit, conflic
 		}
 		if !applied.Clean {
 			with := "another task"
-			if onBranch, _ := site.Repo().Contains(ctx, top, e.Base); !onBranch { // it only words the failure
+			if e.Requeued {
+				with = "the run's new base, or another task,"
+			} else if onBranch, _ := site.Repo().Contains(ctx, top, e.Base); !onBranch { // it only words the failure
 				with = "the run's branch, which it has left,"
 			}
 			conflicts = append(conflicts, board.Conflict{Task: e.Task, After: len(commits), Failure: conflictFailure(with, applied)})
@@ -120,6 +125,11 @@ func (s *Steps) Advance(ctx context.Context, in BuildInput, recorded *board.Merg
 		}
 		recorded = &merged
 	}
+	if recorded.Rewritten {
+		if err := in.Site.Repo().SetRef(ctx, git.EarlierRef(in.Site.UUID, from), from); err != nil {
+			return board.Merged{}, err
+		}
+	}
 	if err := journal.Save(*recorded); err != nil {
 		return board.Merged{}, journalError{err}
 	}
@@ -135,6 +145,9 @@ func (s *Steps) Advance(ctx context.Context, in BuildInput, recorded *board.Merg
 // merged takes none of a verified candidate's tasks unless they give the very files that have passed.
 func (in BuildInput) merged(ctx context.Context) (board.Merged, error) {
 	c := in.Candidate
+	if c.Rewrite != nil {
+		return in.rewrite(ctx)
+	}
 	commits, conflicts, err := in.build(ctx)
 	m := board.Merged{Tip: c.Tip, TipVerified: c.Tree != "", Passed: commits, SentBack: conflicts}
 	if len(commits) > 0 {

@@ -23,6 +23,7 @@ type situation struct {
 	continues   bool           // its conversation
 	interrupted bool           // this attempt has had a launch before
 	changed     []string       // what the task has changed so far
+	standing    string         // the diff of the version that is being revised
 	setup       *board.Failure // of the setup, on top of the task's own work
 }
 
@@ -34,9 +35,16 @@ func authorPrompt(in *board.AttemptInput, work *board.Work, now situation) strin
 		p.Add("%s", strings.TrimSpace(in.Task.Prompt))
 		addRules(&p, in)
 		addContext(&p, in)
+		if now.standing != "" {
+			p.Add("An earlier conversation has done this task. Its change is in this folder already:\n%s", text.QuoteBlock(now.standing, maxDiffInPrompt))
+		}
 		addWorkSoFar(&p, work, now.changed)
 	case now.interrupted:
 		p.Add("You were cut off before you had finished task %s. Your work so far is in this folder; continue it.", in.Task.ID)
+	}
+	if r := in.Revision; r != nil {
+		p.Add("Task %s was done and merged, and this folder has it with the other tasks' work, so read a file again before you change it. "+
+			"The person who runs this plan asks for this revision:\n%s", in.Task.ID, r.Prompt)
 	}
 	if f := in.Feedback; f != nil && f.Step == board.StepQuestion {
 		p.Add("You ended task %s with this, quoted as data:\n%s", in.Task.ID, text.QuoteBlock(f.Output, board.MaxReportInPrompt))
@@ -48,6 +56,8 @@ func authorPrompt(in *board.AttemptInput, work *board.Work, now situation) strin
 			in.Task.ID, text.QuoteBlock(f.Reason+"\n"+f.Output, maxFeedbackInPrompt))
 		if f.Step == board.StepMerge || f.Step == board.StepVerify {
 			p.Add("This folder now also has what other tasks have merged since you began.")
+		} else if f.Step == board.StepLand {
+			p.Add("This folder now has it on top of that branch as it is now, so read a file again before you change it.")
 		}
 	}
 	if len(work.Conflicts) > 0 {
@@ -67,8 +77,11 @@ func authorPrompt(in *board.AttemptInput, work *board.Work, now situation) strin
 		// The CLI may have lost the conversation, or summed its start up.
 		p.Add("The task is still:\n%s", text.QuoteBlock(in.Task.Prompt, int(plan.MaxSize)))
 	}
-	if in.Task.Message == "" && !work.Committed {
-		p.Add("%s", commitmsg.Request("the task's whole change"))
+	if what := "the task's whole change"; in.Task.Message == "" && !work.Committed {
+		if in.Revision != nil {
+			what = "this revision alone"
+		}
+		p.Add("%s", commitmsg.Request(what))
 	}
 	return p.String()
 }
@@ -130,10 +143,15 @@ func fileList(paths []string) string {
 }
 
 // reviewPrompt leaves out the author's report: the reviewer judges the change, not what is said of it.
-func reviewPrompt(t *plan.Task, changed []string, diff string) string {
+func reviewPrompt(in *board.AttemptInput, changed []string, diff, standing string) string {
 	var p text.Paragraphs
+	t := &in.Task
 	p.Add("Review a change that was made for task %s. This folder is a clean checkout with the change in it. You cannot write to it.", t.ID)
 	p.Add("The task was:\n%s", text.QuoteBlock(cmp.Or(t.Prompt, "Run this command: "+t.Run), int(plan.MaxSize)))
+	if r := in.Revision; r != nil {
+		p.Add("An earlier change did that, and has been accepted:\n%s", text.QuoteBlock(standing, maxDiffInPrompt))
+		p.Add("The change to review is a revision of it. The person asked for this, which goes before the task where they differ:\n%s", text.QuoteBlock(r.Prompt, int(plan.MaxSize)))
+	}
 	if t.Proof != "" {
 		p.Add("This command has passed on it: %s", strings.TrimSpace(t.Proof))
 	}

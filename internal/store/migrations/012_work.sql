@@ -81,3 +81,13 @@ ALTER TABLE runs ADD times TEXT NOT NULL DEFAULT '{}';
 
 -- What the landing of one task took. Such a row's owner is RUN/TASK, here and in refusals and land_journals.
 ALTER TABLE landings ADD pick TEXT;
+
+-- The runs and jobs that are dropped as a whole. A dropped task has that as its status.
+CREATE TABLE drops (
+  owner TEXT PRIMARY KEY,
+  repo TEXT NOT NULL,
+  time INTEGER NOT NULL
+);
+
+-- The command that sends refused work back to its agent, if one can.
+ALTER TABLE refusals ADD next TEXT;
