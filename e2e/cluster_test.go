@@ -429,7 +429,7 @@ tasks:
 	awaitTask(c.World, "night/slow", "running")
 	c.OK("land", "night/b")
 	testkit.Equal(t, "files", c.Sh("grep . *.src /dev/null"), "b.src:tidy")
-	testkit.Equal(t, "message", c.Git("log", "-1", "--format=%B"), "Add b\n\nRefs #1\n\nOarlock-Task: b\nOarlock-Run: night")
+	testkit.Equal(t, "message", c.Git("log", "-1", "--format=%B"), "Add b\n\nRefs #1\n\nOarlock-Task: b\nOarlock-Run: night\n")
 	c.Sh("touch $SHARED/go")
 	c.Finish("night")
 	testkit.Equal(t, "commits of the rest", c.Get("land", "night").Get("commits").Int(), 2)
