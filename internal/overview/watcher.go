@@ -58,7 +58,9 @@ func (w *Watcher) Survey(ctx context.Context, works []*work.Work) ([]work.Standi
 	standings := make([]work.Standing, len(works))
 	var unknown []*work.Work
 	var places []int
-	key := func(one *work.Work) workKey { return workKey{one.UUID, one.To, one.Stage, landings} }
+	key := func(one *work.Work) workKey {
+		return workKey{work.Key(one.UUID, one.Task), one.To, one.Stage, landings}
+	}
 	w.mu.Lock()
 	for i, one := range works {
 		if known := w.known[key(one)]; known != nil {

@@ -145,10 +145,11 @@ func BenchmarkChangesOf500Files(b *testing.B) {
 	w := testkit.New(b)
 	const edit = `for f in src/*.go; do sed 's/^line \(.*0\)$/changed line \1/' $f > new && mv new $f; done`
 	w.Write("../plan.yaml", "name: run\ntasks:\n- id: edit\n  run: |\n    "+edit+"\n")
-	c, _ := changeOf(w, `mkdir src; for i in $(seq 500); do seq -f "line $i %g" 100 > src/$i.go; done`, edit)
+	changeOf(w, `mkdir src; for i in $(seq 500); do seq -f "line $i %g" 100 > src/$i.go; done`, edit)
 	w.OK("run", "../plan.yaml")
 	for name, path := range map[string]string{"job": "/jobs/work/diff", "run": "/runs/run/diff"} {
 		b.Run(name, func(b *testing.B) {
+			c := client{b, w.Dashboard()}
 			testkit.Contains(b, c.read(path), "500 files +5000")
 			var times []time.Duration
 			for b.Loop() {
@@ -157,7 +158,9 @@ func BenchmarkChangesOf500Files(b *testing.B) {
 				times = append(times, time.Since(start))
 			}
 			b.ReportMetric(testkit.Percentile(times, 50)*1000, "median-ms")
-			b.ReportMetric(testkit.Percentile(times, 95)*1000, "p95-ms")
+			testkit.OK(b, c.Process.Signal(os.Interrupt))
+			used := testkit.Must(c.Process.Wait())(b)
+			b.ReportMetric((used.UserTime()+used.SystemTime()).Seconds()*1000/float64(len(times)+1), "cpu-ms") // with git's
 		})
 	}
 }

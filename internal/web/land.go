@@ -39,7 +39,7 @@ func (l landing) Changed() bool { return l.Work != nil && !l.Standing.Empty }
 
 // Ready reports that it has succeeded, and waits to land.
 func (l landing) Ready() bool {
-	return l.Work != nil && l.Stage == work.Succeeded && l.whole.Stage != work.AtWork && l.Waits() && !l.Unfinished
+	return l.Work != nil && l.Stage == work.Succeeded && l.Waits() && !l.Unfinished
 }
 
 // Delivered is the state to show beside its status, or "".
@@ -63,12 +63,12 @@ func (l landing) Checks() string {
 	return "There is no verify, so nothing tests the result."
 }
 
-// landingOf leaves out the standing. task is the id of the work, if that is a task.
-func (s *Server) landingOf(w *work.Work, task string) landing {
+// landingOf leaves out the standing.
+func (s *Server) landingOf(w *work.Work) landing {
 	if w == nil {
 		return landing{}
 	}
-	l := landing{Work: w, Path: addressOf(w.Subject, task), store: s.store, whole: w}
+	l := landing{Work: w, Path: addressOf(w.Subject, w.Task), store: s.store, whole: w}
 	if step, ok := s.landings.Load(strings.ToLower(l.Path)); ok {
 		l.Progress = step.(string)
 	}
@@ -84,7 +84,7 @@ func (s *Server) landing(ctx context.Context, w *work.Work) (landing, error) {
 	if err != nil {
 		return landing{}, err
 	}
-	l := s.landingOf(w, "")
+	l := s.landingOf(w)
 	l.Standing = standings[0]
 	w.Show(l.Standing)
 	return l, nil
@@ -98,18 +98,9 @@ func (s *Server) taskLanding(ctx context.Context, r *run.Run, id string) (landin
 	} else if err != nil {
 		return landing{}, err
 	}
-	whole, err := s.landing(ctx, work.OfRun(r))
-	if err != nil {
-		return landing{}, err
-	}
-	l := s.landingOf(w, id)
-	l.whole, l.Standing.Empty = whole.Work, w.Empty()
-	for _, t := range r.Tasks {
-		if t.ID == id {
-			l.Delivery = *t.Delivery
-		}
-	}
-	return l, nil
+	l, err := s.landing(ctx, w)
+	l.whole = work.OfRun(r)
+	return l, err
 }
 
 // land keeps the landing's progress for every page of its work, since the page that asked may be left.

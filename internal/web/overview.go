@@ -105,9 +105,9 @@ func (s *Server) overviewPage(r *http.Request) (page, error) {
 		switch {
 		case n.Kind != overview.ReadyToLand && n.Kind != overview.LandRefused:
 		case need.Run != nil:
-			need.Landing = s.landingOf(work.OfRun(need.Run), "")
+			need.Landing = s.landingOf(work.OfRun(need.Run))
 		case jobs[n.UUID] != nil:
-			need.Landing = s.landingOf(work.OfJob(jobs[n.UUID]), "")
+			need.Landing = s.landingOf(work.OfJob(jobs[n.UUID]))
 		}
 		v.Needs = append(v.Needs, need)
 	}

@@ -140,7 +140,7 @@ func (s *Server) describeRun(ctx context.Context, v *reviewView, subject store.S
 }
 
 // ByTasks reports that the page is a whole run's.
-func (v *reviewView) ByTasks() bool { return v.Path == addressOf(v.Subject, "") && v.Type == store.Run }
+func (v *reviewView) ByTasks() bool { return v.Type == store.Run && v.Task == "" }
 
 // Busy reports that some of the work is still being made.
 func (v *reviewView) Busy() bool {

@@ -167,6 +167,7 @@ func (s *Server) privateRoutes() http.Handler {
 		"/jobs/{name}/stop":                 {do: s.verb(stop, store.Job), final: true},
 		"/jobs/{name}/resume":               {do: s.verb(resume, store.Job)},
 		"/jobs/{name}/revise":               {do: s.verb(revise, store.Job)},
+		"/runs/{name}/tasks/{task}/land":    {do: s.verb(s.land, store.Run), final: true},
 		"/jobs/{name}/land":                 {do: s.verb(s.land, store.Job), final: true},
 		"/runs/{name}/stop":                 {do: s.verb(stop, store.Run), final: true},
 		"/runs/{name}/resume":               {do: s.verb(resume, store.Run)},
