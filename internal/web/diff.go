@@ -21,8 +21,8 @@ import (
 // A page comes with the lines of its first files. Its script fetches those of the others as they come into view.
 const (
 	filesPerPage = 1000
-	firstFiles   = 40
-	firstLines   = 600 // that have changed
+	firstFiles   = 20
+	firstLines   = 150 // that have changed
 	firstBytes   = 1 << 20
 )
 
