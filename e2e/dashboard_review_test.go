@@ -135,3 +135,30 @@ func TestAPageSaysThatItsServerIsSuspended(t *testing.T) {
 	testkit.OK(t, d.Process.Signal(syscall.SIGCONT))
 	b.see("#connection", "Live")
 }
+
+func TestCommentsOnTwoTasksGoEachToItsOwnAgent(t *testing.T) {
+	t.Parallel()
+	w := testkit.New(t).UseStandIn()
+	w.Write("../plan.yaml", `name: shop
+tasks:
+- {id: cart, agent: claude, prompt: "@write cart draft"}
+- {id: docs, agent: claude, prompt: "@write docs draft"}
+- {id: ads, run: 'echo > ads'}
+`)
+	w.OK("run", "../plan.yaml")
+	b := browse(t, w.Dashboard())
+	b.open("/runs/shop/diff")
+	b.comment("cart", 1, "@write cart final")
+	b.comment("docs", 1, "@write docs final")
+	b.see("#unsent", "2 comments on 2 tasks")
+	b.press("#unsent button")
+	b.see("#since", "only what has changed")
+	b.see(".file-list header", "2 files")
+	b.see("#piece-cart .add", "final")
+	b.see("#piece-docs .add", "final")
+
+	b.open("/runs/shop/diff?since=")
+	b.confirm("#piece-ads form[action$=drop]")
+	b.see("#about-ads", "Put back")
+	b.see("#moved:not([hidden])", "has changed")
+}

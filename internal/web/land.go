@@ -3,6 +3,7 @@ package web
 import (
 	"context"
 	"net/http"
+	"slices"
 	"strings"
 
 	"oarlock/internal/control"
@@ -48,6 +49,15 @@ func (l landing) Delivered() delivery.State {
 		return ""
 	}
 	return l.Delivery.State
+}
+
+// SendBack is the action that has an agent bring refused work onto its base, or "" if that would not help.
+func (l landing) SendBack() string {
+	if l.Refusal == nil || l.Refusal.Next == nil || !slices.Equal(l.Refusal.Next.Flags, []string{"--rebase"}) {
+		return ""
+	}
+	_, task, _ := strings.Cut(l.Refusal.Next.Target, "/")
+	return addressOf(l.Subject, task) + "/resume?rebase"
 }
 
 // Checks says what a landing would test.

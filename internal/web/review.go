@@ -41,6 +41,7 @@ type piece struct {
 	Report       string
 	Warnings     []string
 	Agent, Busy  bool
+	Landed       bool
 	Files        []*diffFile
 }
 
@@ -104,6 +105,9 @@ func (s *Server) describeRun(ctx context.Context, v *reviewView, subject store.S
 	if err != nil {
 		return err
 	}
+	if v.landing, err = s.landing(ctx, work.OfRun(record)); err != nil {
+		return err
+	}
 	specs := make(map[string]plan.Task, len(p.Tasks))
 	for _, t := range p.Tasks {
 		specs[t.ID] = t
@@ -115,7 +119,7 @@ func (s *Server) describeRun(ctx context.Context, v *reviewView, subject store.S
 		spec := specs[t.ID]
 		one := &piece{
 			ID: t.ID, Path: addressOf(subject, t.ID), Status: string(t.Status), Cost: text.KnownDollars(t.CostUSD), Asked: cmp.Or(spec.Prompt, spec.Run),
-			Warnings: t.Warnings, Agent: spec.Agent != nil, Busy: record.Status.Live() && (t.Status.Active() || t.Status == plan.Pending),
+			Landed: t.Delivery.State.Arrived(), Warnings: t.Warnings, Agent: spec.Agent != nil, Busy: record.Status.Live() && (t.Status.Active() || t.Status == plan.Pending || t.Status == plan.Waiting),
 		}
 		if one.Agent {
 			detail, err := run.GetTask(s.store, record, t.ID)
@@ -130,8 +134,7 @@ func (s *Server) describeRun(ctx context.Context, v *reviewView, subject store.S
 	}
 	if id == "" {
 		v.Status = string(record.Status)
-		v.landing, err = s.landing(ctx, work.OfRun(record))
-		return err
+		return nil
 	}
 	if v.landing, err = s.taskLanding(ctx, record, id); err == nil && v.Work == nil {
 		_, err = work.Find(ctx, s.store, subject, id) // which says why

@@ -207,3 +207,78 @@ tasks:
 	lacks(t, alone, "docs.md")
 	testkit.Equal(t, "an unknown task", c.do("GET", "/runs/shop/tasks/none/diff", "").status, 404)
 }
+
+func TestOneTaskIsRevisedOneDroppedAndOneLandedAlone(t *testing.T) {
+	t.Parallel()
+	w := testkit.New(t).UseStandIn()
+	w.Write("../plan.yaml", `name: shop
+concurrency: 1
+tasks:
+- {id: cart, agent: claude, prompt: "@write cart.go draft\n@write kept.go kept"}
+- {id: ads, run: 'echo ads > ads.go'}
+- {id: docs, run: 'echo docs > docs.md'}
+`)
+	w.OK("run", "../plan.yaml")
+	c := serve(w)
+	before := map[string]string{"/runs/shop/diff": "", "/runs/shop/tasks/cart/diff": ""}
+	for path := range before {
+		before[path] = c.find(c.get(path), `data-range="([^"]*)"`)
+	}
+	c.post(200, "/runs/shop/tasks/cart/revise", "comment", comment(t, "cart.go", 1, "draft", "@write cart.go final"))
+	w.OK("wait", "shop")
+	for path, earlier := range before {
+		since := changed(c.get(path + "?since=" + earlier))
+		testkit.Contains(t, since, "1 file", "-draft +final")
+		lacks(t, since, "docs.md")
+	}
+
+	c.post(200, "/runs/shop/tasks/ads/drop")
+	w.OK("wait", "shop")
+	testkit.Contains(t, c.read("/runs/shop/diff"), "3 files", "ads dropped", "Put back")
+	testkit.Contains(t, c.read("/runs/shop"), "1 dropped")
+
+	page := c.get("/runs/shop/tasks/cart/diff")
+	testkit.Contains(t, changed(page), "2 files", "+final", "+kept")
+	c.post(200, c.find(page, `action="([^"]*/land)"`), "confirmed", "yes", "shown", c.shown(page))
+	testkit.Equal(t, "what has landed", w.Git("ls-files", "*.go", "docs.md"), "cart.go\nkept.go")
+	c.await("/runs/shop/diff", "cart landed")
+
+	c.post(200, "/runs/shop/drop")
+	c.await("/runs/shop/diff", "succeeded dropped")
+	c.post(200, "/runs/shop/drop?undo")
+	page = c.get("/runs/shop/diff")
+	c.post(200, "/runs/shop/land", "confirmed", "yes", "shown", c.shown(page))
+	testkit.Equal(t, "what has landed", w.Git("ls-files", "*.go", "docs.md"), "cart.go\ndocs.md\nkept.go")
+}
+
+func TestAJobIsDroppedPutBackAndOpenedAsAPullRequest(t *testing.T) {
+	t.Parallel()
+	w := testkit.New(t)
+	c, page := changeOf(w, "echo > a", "echo new > a")
+	lacks(t, words(page), "pull request") // there is no remote
+	c.post(200, "/jobs/work/drop")
+	c.await("/jobs/work/diff", "succeeded dropped")
+	lacks(t, c.read("/jobs/work/diff"), "Land")
+	c.post(200, c.find(c.get("/jobs/work/diff"), `action="([^"]*undo)"`))
+
+	w.Sh("git clone -q --bare . ../origin.git; git remote add origin ../origin.git; git fetch -q")
+	w.Script("gh", `case "$*" in *create*) cat >/dev/null; echo https://github.com/acme/shop/pull/7 ;; *) echo '[]' ;; esac`)
+	c.await("/jobs/work/diff", "Open a pull request")
+	testkit.Contains(t, c.post(200, c.find(c.get("/jobs/work/diff"), `action="([^"]*land\?pr)"`), "confirmed", "yes", "shown", c.shown(page)), "pull/7")
+	testkit.Contains(t, c.get("/jobs/work/diff"), `href="https://github.com/acme/shop/pull/7"`)
+	testkit.Equal(t, "the checkout", w.Read("a"), "\n")
+}
+
+func TestWorkThatConflictsGoesBackToItsAgent(t *testing.T) {
+	t.Parallel()
+	w := testkit.New(t).UseStandIn()
+	w.OK("start", "--name", "fix", "--agent", "claude", "--worktree", "@write a mine\n@next\n@write a both")
+	w.OK("wait", "fix")
+	w.Write("a", "theirs\n")
+	w.Commit("Theirs")
+	c := serve(w)
+	c.post(409, "/jobs/fix/land", "confirmed", "yes")
+	c.post(200, c.find(c.get("/jobs/fix/diff"), `action="([^"]*rebase)"`))
+	w.OK("wait", "fix")
+	testkit.Contains(t, changed(c.get("/jobs/fix/diff")), "-theirs +both")
+}

@@ -32,9 +32,17 @@ func stop(c *control.Control, r *http.Request, name string) (control.Result, err
 	return c.Stop(r.Context(), name)
 }
 
+func drop(c *control.Control, r *http.Request, name string) (control.Result, error) {
+	results, err := c.Drop(r.Context(), []string{name}, r.Form.Has("undo"))
+	if err != nil {
+		return control.Result{}, err
+	}
+	return results[0], nil
+}
+
 func resume(c *control.Control, r *http.Request, name string) (control.Result, error) {
 	verb := path.Base(r.URL.Path)
-	req := control.ResumeRequest{Prompt: typed(r, "prompt"), Fresh: r.Form.Has("fresh"), Recheck: verb == "recheck", Skip: verb == "skip"}
+	req := control.ResumeRequest{Prompt: typed(r, "prompt"), Fresh: r.Form.Has("fresh"), Rebase: r.Form.Has("rebase"), Recheck: verb == "recheck", Skip: verb == "skip"}
 	if budget := r.Form.Get("budget"); budget != "" {
 		usd, err := strconv.ParseFloat(budget, 64)
 		if err != nil {
