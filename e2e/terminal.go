@@ -19,12 +19,18 @@ type Terminal struct{ w *World }
 func (w *World) InTerminal(cli mockmodel.CLI, args ...string) Terminal {
 	w.T.Helper()
 	w.Onboard(cli)
+	return w.openTerminal(cli, args...)
+}
+
+// openTerminal starts any program in a terminal.
+func (w *World) openTerminal(program string, args ...string) Terminal {
+	w.T.Helper()
 	term := Terminal{w}
-	start := []string{"-f", "/dev/null", "new-session", "-d", "-x", "120", "-y", "40", "-c", w.Dir, "env", cli}
+	start := []string{"-f", "/dev/null", "new-session", "-d", "-x", "120", "-y", "40", "-c", w.Dir, "env", program}
 	testkit.Equal(w.T, "tmux's complaint", term.tmux(slices.Concat(start, args)...).Stderr, "")
 	w.T.Cleanup(func() {
 		if w.T.Failed() {
-			w.T.Logf("the screen of %s:\n%s", cli, term.Screen())
+			w.T.Logf("the screen of %s:\n%s", program, term.Screen())
 		}
 	})
 	return term
@@ -53,6 +59,19 @@ func (term Terminal) Enter(line string, done func() bool) {
 		}
 		return taken
 	})
+}
+
+// Await returns once the terminal shows some text.
+func (term Terminal) Await(text string) {
+	term.w.T.Helper()
+	testkit.Eventually(term.w.T, text+" on the screen", func() bool { return strings.Contains(term.Screen(), text) })
+}
+
+// Answer types keys once the terminal's last line ends with a question's end.
+func (term Terminal) Answer(question, keys string) {
+	term.w.T.Helper()
+	testkit.Eventually(term.w.T, question, func() bool { return strings.HasSuffix(strings.TrimSpace(term.Screen()), question) })
+	term.tmux("send-keys", "-l", keys)
 }
 
 // Screen is what the terminal shows.

@@ -24,12 +24,8 @@ func completeNames(app *App, root *cobra.Command) {
 		switch cmd.Name() {
 		case "show", "events", "dismiss", "stop", "resume":
 			cmd.ValidArgsFunction = app.names(cmd, nil, aRun, aJob, anAgent)
-		case "logs", "wait", "diff", "land", "drop", "keep":
+		case "logs", "wait", "diff", "land", "drop", "attach", "open", "keep":
 			cmd.ValidArgsFunction = app.names(cmd, nil, aRun, aJob)
-		case "attach":
-			cmd.ValidArgsFunction = app.names(cmd, nil, aJob)
-		case "open":
-			cmd.ValidArgsFunction = app.names(cmd, nil, aRun)
 		case "notes", "assume":
 			cmd.ValidArgsFunction = app.names(cmd, nil, anAgent)
 		case "send", "ask":

@@ -17,8 +17,8 @@ func demoCommand(app *App) *cobra.Command {
 	var withWeb, noOpen bool
 	cmd := &cobra.Command{
 		Use:   "demo",
-		Short: "Watch scripted agents share a checkout, survive a kill and land a plan",
-		Long: `Watch scripted agents share a checkout, survive a kill and land a plan. It needs only git, works in a temporary
+		Short: "Watch scripted agents share a checkout, survive a kill, and revise and land a plan",
+		Long: `Watch scripted agents share a checkout, survive a kill, and revise and land a plan. It needs only git, works in a temporary
 repository and home, and leaves nothing behind. With --agent the plan goes to your real CLI, on your account.`,
 		Example: "  oarlock demo\n  oarlock demo --web\n  oarlock demo --agent claude",
 		Args:    arguments(0, 0),

@@ -62,11 +62,10 @@ func showDiff(ctx context.Context, app *App, c *control.Control, name string, st
 
 func describeFiles(w io.Writer, files []work.File) {
 	var rows [][]string
-	var added, deleted int
 	for _, f := range files {
 		lines, path := "binary", f.Path
 		if f.Added != nil {
-			lines, added, deleted = fmt.Sprintf("+%d -%d", *f.Added, *f.Deleted), added+*f.Added, deleted+*f.Deleted
+			lines = fmt.Sprintf("+%d -%d", *f.Added, *f.Deleted)
 		}
 		if f.OldPath != "" {
 			path = string(f.OldPath) + " -> " + path
@@ -74,7 +73,13 @@ func describeFiles(w io.Writer, files []work.File) {
 		rows = append(rows, []string{lines, path})
 	}
 	table(w, nil, rows)
-	fmt.Fprintf(w, "%s, +%d -%d\n", text.Count(len(files), "file"), added, deleted)
+	fmt.Fprintln(w, sizeOf(files))
+}
+
+// sizeOf writes "2 files, +10 -3".
+func sizeOf(files []work.File) string {
+	added, deleted := work.Lines(files)
+	return fmt.Sprintf("%s, +%d -%d", text.Count(len(files), "file"), added, deleted)
 }
 
 // showPatch writes a patch for a terminal, where the only escapes are its own colours.

@@ -23,10 +23,10 @@ import (
 
 func gcCommand(app *App) *cobra.Command {
 	var (
-		opts      gc.Options
-		olderThan text.Duration
-		discard   []string
-		yes       bool
+		opts        gc.Options
+		olderThan   text.Duration
+		discard     []string
+		yes, landed bool
 	)
 	cmd := &cobra.Command{
 		Use:   "gc",
@@ -38,12 +38,20 @@ A worktree is sealed first. Work that has not landed keeps its refs and its reco
 What is alive, interrupted or kept stays. It exits 1 if something could not be released.`,
 		Example: `  oarlock gc --dry-run
   oarlock gc --older-than 7d --min-free 10GiB
+  oarlock gc --landed                    # the worktrees and branches of what has landed, now
   oarlock gc --discard old-experiment    # give up one job or run, with its unlanded work`,
 		Args: arguments(0, 0),
 	}
 	cmd.RunE = app.request(func(ctx context.Context, c *control.Control, _ []string) error {
 		if cmd.Flags().Changed("discard") {
 			return runDiscard(ctx, app, c, discard, yes)
+		}
+		if landed {
+			report, err := gc.CollectLanded(ctx, c.Store, opts.DryRun)
+			if err != nil {
+				return err
+			}
+			return printCollection(app, report)
 		}
 		settings, err := config.Load()
 		if err != nil {
@@ -71,9 +79,13 @@ What is alive, interrupted or kept stays. It exits 1 if something could not be r
 	flags.Var(&olderThan, "older-than", "remove what ended longer ago than this (default 30d, or olderThan in the settings)")
 	flags.BoolVar(&opts.Auto, "auto", false, "take only what gc takes when it runs by itself")
 	flags.StringArrayVar(&discard, "discard", nil, "remove the job or run `NAME`, even with work that has not landed; may be repeated")
+	flags.BoolVar(&landed, "landed", false, "take only the worktrees and branches of landed work, however recent")
 	flags.BoolVarP(&yes, "yes", "y", false, "discard without asking")
 	for _, other := range []string{"dry-run", "min-free", "older-than", "auto"} {
 		cmd.MarkFlagsMutuallyExclusive("discard", other)
+	}
+	for _, other := range []string{"discard", "min-free", "older-than", "auto"} {
+		cmd.MarkFlagsMutuallyExclusive("landed", other)
 	}
 	return cmd
 }

@@ -4,21 +4,27 @@ import (
 	"context"
 	"strings"
 
-	"oarlock/internal/control"
-
 	"github.com/spf13/cobra"
+
+	"oarlock/internal/control"
 )
 
 func openCommand(app *App) *cobra.Command {
-	return &cobra.Command{
-		Use:   "open RUN/TASK",
-		Short: "Get a worktree with a task's work, to fix it by hand",
-		Long: `Make a worktree at a task's latest seal, run the plan's setup in it, and print its path.
-Edit there, then continue with: oarlock resume RUN/TASK --recheck. Nothing resets or removes the worktree under you.
-The name of a run alone means its one failed task.`,
-		Example: "  cd \"$(oarlock open rate-limits/limiter)\"",
+	var closing bool
+	cmd := &cobra.Command{
+		Use:   "open NAME",
+		Short: "Get a worktree with the work of a task or a job, to change it by hand",
+		Long: `Print the path of a worktree with the work of a task (RUN/TASK) or of a worktree job that has ended, after its setup.
+Your edits to a job are a part of its work at once. For a task, continue with: oarlock resume RUN/TASK --recheck.
+The name of a run alone means its one failed task.
+
+--close runs the teardown, seals any edits and removes the worktree, with its ignored files.`,
+		Example: "  cd \"$(oarlock open rate-limits/limiter)\"\n  oarlock open rate-limits/limiter --close",
 		Args:    arguments(1, 1),
 		RunE: app.request(func(ctx context.Context, c *control.Control, args []string) error {
+			if closing {
+				return app.printResult(c.Close(ctx, args[0]))
+			}
 			opened, err := c.Open(ctx, args[0])
 			if err != nil {
 				return err
@@ -26,10 +32,16 @@ The name of a run alone means its one failed task.`,
 			if len(opened.Conflicts) > 0 {
 				app.remark("resolve the conflicts in: %s", strings.Join(opened.Conflicts, ", "))
 			}
-			if isTerminal(app.Err) {
+			switch {
+			case !isTerminal(app.Err):
+			case opened.Task == "":
+				app.remark("what you edit there lands with it: oarlock land %s", args[0])
+			default:
 				app.remark("when it is fixed: oarlock resume %s/%s --recheck", strings.Split(args[0], "/")[0], opened.Task)
 			}
 			return app.say(opened, "%s", opened.Path)
 		}),
 	}
+	cmd.Flags().BoolVar(&closing, "close", false, "remove the worktree; edits in it are kept in git")
+	return cmd
 }

@@ -72,7 +72,7 @@ func newRoot(app *App) *cobra.Command {
 		}
 	}
 	group("Set up", initCommand(app), deinitCommand(app), doctorCommand(app), demoCommand(app), versionCommand(app))
-	group("See", statusCommand(app), showCommand(app), eventsCommand(app), dismissCommand(app), webCommand(app), notifyCommand(app))
+	group("See", statusCommand(app), reportCommand(app), showCommand(app), eventsCommand(app), dismissCommand(app), webCommand(app), notifyCommand(app))
 	group("Agents", agentsCommand(app), doingCommand(app), claimCommand(app), releaseCommand(app), rescueCommand(app), hookCommand(),
 		sendCommand(app), inboxCommand(app), askCommand(app), answerCommand(app), noteCommand(app), notesCommand(app), assumeCommand(app),
 		presenceCommand(app), mcpCommand(app))

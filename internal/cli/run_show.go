@@ -5,18 +5,22 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"maps"
+	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"oarlock/internal/control"
+	"oarlock/internal/delivery"
 	"oarlock/internal/plan"
 	"oarlock/internal/problem"
 	"oarlock/internal/run"
 	"oarlock/internal/run/board"
 	"oarlock/internal/store"
 	"oarlock/internal/text"
+	"oarlock/internal/work"
 )
 
 func runsCommand(app *App) *cobra.Command {
@@ -26,13 +30,16 @@ func runsCommand(app *App) *cobra.Command {
 		Short:   "List the runs of plans",
 		Example: "  oarlock runs\n  oarlock runs --all --json",
 		Args:    arguments(0, 0),
-		RunE: app.request(func(_ context.Context, c *control.Control, _ []string) error {
+		RunE: app.request(func(ctx context.Context, c *control.Control, _ []string) error {
 			runs, err := run.List(c.Store, run.Filter{Repo: c.Scope(all)})
 			if err != nil {
 				return err
 			}
 			if len(runs) == 0 {
 				return app.say(runs, "no runs; start one with: oarlock run PLAN")
+			}
+			if err := work.Complete(ctx, c.Store, runs); err != nil {
+				return err
 			}
 			return app.print(runs, func(w io.Writer) { runTable(w, runs) })
 		}),
@@ -45,9 +52,33 @@ func runTable(w io.Writer, runs []run.Run) {
 	var rows [][]string
 	for i := range runs {
 		r := &runs[i]
-		rows = append(rows, []string{r.Name, runStatus(r), taskCounts(r), text.Dollars(r.CostUSD), clock(r.StartTime), runTime(r), r.Branch})
+		rows = append(rows, []string{r.Name, runStatus(r), taskCounts(r), runDelivery(r), text.Dollars(r.CostUSD), clock(r.StartTime), runTime(r), r.Branch})
 	}
-	table(w, []string{"NAME", "STATUS", "TASKS", "COST", "STARTED", "TIME", "BRANCH"}, rows)
+	table(w, []string{"NAME", "STATUS", "TASKS", "DELIVERY", "COST", "STARTED", "TIME", "BRANCH"}, rows)
+}
+
+// runDelivery writes "landed", "2 of 5 landed, 1 open" or "not landed", and "" for a run that has nothing to land.
+func runDelivery(r *run.Run) string {
+	counts, merged := map[delivery.State]int{}, 0
+	for _, t := range r.Tasks {
+		if t.Merged != "" && t.Status != plan.Dropped && t.Delivery != nil {
+			counts[t.Delivery.State]++
+			merged++
+		}
+	}
+	var parts []string
+	for _, state := range slices.Sorted(maps.Keys(counts)) {
+		switch n := counts[state]; {
+		case state == delivery.None && n == merged:
+			return "not landed"
+		case state == delivery.None:
+		case n == merged:
+			return string(state)
+		default:
+			parts = append(parts, fmt.Sprintf("%d of %d %s", n, merged, state))
+		}
+	}
+	return strings.Join(parts, ", ")
 }
 
 func runStatus(r *run.Run) string {
@@ -86,7 +117,7 @@ func statusCounts(tasks []board.Task, statuses ...plan.Status) []string {
 	return counts
 }
 
-func describeRun(w io.Writer, r *run.Run) {
+func describeRun(w io.Writer, s *store.Store, r *run.Run) {
 	controller := ""
 	if r.ControllerPID != nil {
 		controller = "pid " + strconv.Itoa(*r.ControllerPID)
@@ -100,8 +131,13 @@ func describeRun(w io.Writer, r *run.Run) {
 		"cost", runCost(r), "started", clock(r.StartTime), "time", runTime(r), "of that", r.TimeDivided(),
 		"verifying", strings.Join(verifying, "\n"), "to be merged", text.Some(r.Queue.Waiting, 20))
 	var rows [][]string
+	latest, _ := run.LatestWork(s, r.UUID) // the table is of use without the reports
 	for _, t := range r.Tasks {
-		rows = append(rows, taskRow(t, taskNote(t)))
+		note := cmp.Or(taskNote(t), text.Gist(string(latest[t.ID].Report), maxCell))
+		if t.Delivery != nil && t.Delivery.State != delivery.None && t.Status == plan.Done {
+			note = strings.TrimSuffix(string(t.Delivery.State)+": "+note, ": ")
+		}
+		rows = append(rows, taskRow(t, note))
 	}
 	fmt.Fprintln(w)
 	table(w, taskColumns("NOTE"), rows)

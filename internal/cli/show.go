@@ -32,7 +32,7 @@ func showCommand(app *App) *cobra.Command {
 				case *run.TaskDetail:
 					describeTask(w, r)
 				case *run.Run:
-					describeRun(w, r)
+					describeRun(w, c.Store, r)
 					describeTrouble(w, c.Store, r)
 				}
 			})

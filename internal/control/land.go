@@ -10,7 +10,6 @@ import (
 	"oarlock/internal/gc"
 	"oarlock/internal/land"
 	"oarlock/internal/problem"
-	"oarlock/internal/run"
 	"oarlock/internal/store"
 	"oarlock/internal/text"
 	"oarlock/internal/work"
@@ -27,29 +26,6 @@ func (c *Control) Diff(ctx context.Context, name string) (*work.Diff, error) {
 		return nil, err
 	}
 	return w.Diff(ctx, c.Store)
-}
-
-// Open gives a worktree with a task's work.
-func (c *Control) Open(ctx context.Context, name string) (*run.Opened, error) {
-	t, err := c.Resolve(ctx, name, store.Run)
-	if err != nil {
-		return nil, err
-	}
-	r, err := run.Peek(c.Store, t.UUID)
-	if err != nil {
-		return nil, err
-	}
-	opened, err := run.Open(ctx, c.Store, r, t.Task)
-	if err != nil {
-		return nil, err
-	}
-	if f := opened.SetupFailure; f != nil {
-		c.warn(f.Reason + "\n" + text.LastLines(f.Output, 10))
-	}
-	if opened.Earlier != "" {
-		c.warn("the task has moved on, so this is a new worktree; your edits are still in " + string(opened.Earlier))
-	}
-	return opened, nil
 }
 
 // Land takes the work of a run, one of its tasks or a worktree job to its base, or to a remote. The record is a *land.Result.

@@ -41,6 +41,7 @@ func (w *owner) unlanded(unsaved bool) (left []Left, err error) {
 		return nil, err
 	}
 	standing := found.standings[w.UUID]
+	w.standing = &standing
 	switch {
 	case unsaved && made.Worktree != "":
 		add("the changes in its worktree would be sealed onto the branch %s", made.Branch)

@@ -26,6 +26,7 @@ type owner struct {
 	discard bool
 	// glancing says that what git said when the collection began will do.
 	glancing bool
+	standing *work.Standing // once git has been asked
 }
 
 // work is nil for a job without a worktree.

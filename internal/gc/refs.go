@@ -15,13 +15,14 @@ const refsKind store.ResourceKind = "refs"
 
 // branch is where oarlock has left a piece of work. It is zero for a job with no worktree.
 type branch struct {
-	Name string `json:"branch"`
-	Tip  string `json:"tip"`
+	Name  string `json:"branch"`
+	Tip   string `json:"tip"`
+	owner string // its uuid, while its record is there
 }
 
 func (w *owner) branch() branch {
 	if made := w.work(); made != nil {
-		return branch{made.Branch, made.To}
+		return branch{made.Branch, made.To, w.UUID}
 	}
 	return branch{}
 }
@@ -51,7 +52,8 @@ func (c *collector) ownBranches(repo git.Checkout, branches ...branch) (own []br
 	err = c.store.Read(func(tx *store.Tx) error {
 		for _, b := range branches {
 			// After a kill, the branch may be that of a later run of the same name.
-			heirs, err := store.Column[string](tx, "SELECT uuid FROM runs WHERE name = ? AND repo = ?", strings.TrimPrefix(b.Name, git.BranchPrefix), repo.Repo)
+			heirs, err := store.Column[string](tx, "SELECT uuid FROM runs WHERE name = ? AND repo = ? AND uuid <> ?",
+				strings.TrimPrefix(b.Name, git.BranchPrefix), repo.Repo, b.owner)
 			if err != nil {
 				return err
 			}

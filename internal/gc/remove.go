@@ -6,6 +6,7 @@ import (
 	"oarlock/internal/failpoint"
 	"oarlock/internal/job"
 	"oarlock/internal/land"
+	"oarlock/internal/overview"
 	"oarlock/internal/proc"
 	"oarlock/internal/run"
 	"oarlock/internal/store"
@@ -34,12 +35,17 @@ func (w *owner) remove(r removal, files []string, done Removal) error {
 		return errors.Join(failure, w.store.Write(func(tx *store.Tx) error { return tx.Released(w.mark(), failure) }))
 	}
 	failpoint.Hit("gc.emptied")
-	refs := w.refs()
+	refs, keep := w.refs(), func(*store.Tx) error { return nil }
+	if !done.RecordKept {
+		if keep, err = overview.Keep(w.ctx, w.store, w.job, w.run, w.standing); err != nil {
+			return err
+		}
+	}
 	err = w.removed(w.Item, done, func(tx *store.Tx) error {
 		if err := tx.Released(w.mark(), nil); err != nil || done.RecordKept {
 			return err
 		}
-		return w.forget(tx, refs)
+		return errors.Join(keep(tx), w.forget(tx, refs))
 	})
 	if err != nil || done.RecordKept {
 		return err

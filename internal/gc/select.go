@@ -32,6 +32,8 @@ const (
 	ForSpace  Reason = "min-free"
 	Retried   Reason = "retried" // its release had failed before
 	Discarded Reason = "discarded"
+	Landed    Reason = "landed"
+	Closed    Reason = "closed"
 )
 
 // Why something stays.

@@ -79,13 +79,35 @@ func (c Checkout) Stats(ctx context.Context, from, to string, options ...string)
 func (c Checkout) StatsOf(ctx context.Context, from, to string, paths []string, options ...string) ([]Stat, error) {
 	entries, err := c.List(ctx, slices.Concat([]string{"diff-tree", "-r", "-z", "--raw", "--numstat", "--no-ext-diff", "--no-textconv"},
 		options, []string{"--end-of-options", from, to, "--"}, paths)...)
+	stats, _ := parseStats(entries)
+	return stats, err
+}
+
+// StatsOfEach is Stats, with renames, for many commits in one process. It takes each commit with the one to compare it to,
+// or "" for its parent. A commit that git does not have is left out.
+func (c Checkout) StatsOfEach(ctx context.Context, from map[string]string) (map[string][]Stat, error) {
+	var pairs []string
+	for commit, start := range from {
+		pairs = append(pairs, strings.TrimSpace(commit+" "+start))
+	}
+	entries, err := c.Command(ctx, "diff-tree", "--stdin", "--always", "-r", "-z", "--raw", "--numstat", "--find-renames", "--no-ext-diff", "--no-textconv").
+		Given(pairs, "\n").List()
+	stats := make(map[string][]Stat)
+	for len(entries) > 0 {
+		commit := entries[0]
+		stats[commit], entries = parseStats(entries[1:])
+	}
+	return stats, err
+}
+
+// parseStats reads the output of --raw --numstat, up to the next commit's id.
+func parseStats(entries []string) (stats []Stat, rest []string) {
 	count := func(field string) *int {
 		if n, err := strconv.Atoi(field); err == nil {
 			return &n
 		}
 		return nil
 	}
-	var stats []Stat
 	changes := make(map[string]Change)
 	for i := 0; i < len(entries); i++ {
 		if raw := entries[i]; raw[0] == ':' {
@@ -96,6 +118,9 @@ func (c Checkout) StatsOf(ctx context.Context, from, to string, paths []string, 
 			continue
 		}
 		fields := strings.SplitN(entries[i], "\t", 3)
+		if len(fields) < 3 {
+			return stats, entries[i:]
+		}
 		s, path := Stat{Added: count(fields[0]), Deleted: count(fields[1])}, fields[2]
 		if path == "" { // a rename's two paths follow
 			s.OldPath, path = entries[i+1], entries[i+2]
@@ -104,7 +129,7 @@ func (c Checkout) StatsOf(ctx context.Context, from, to string, paths []string, 
 		s.Change = changes[path]
 		stats = append(stats, s)
 	}
-	return stats, err
+	return stats, nil
 }
 
 // Gained lists the files of to that have lines which match a regexp, and not as many as they had in from.

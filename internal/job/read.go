@@ -87,6 +87,8 @@ type Filter struct {
 	Current bool
 	Live    bool // only those that run or wait
 	Limit   int  // of the jobs that have ended, only so many of the latest
+	// Since leaves out those that ended before it.
+	Since store.Time
 }
 
 // List reads jobs, oldest first, and notices deaths as Get does.
@@ -120,6 +122,9 @@ func (js *Jobs) list(f Filter) ([]*Job, error) {
 		if err == nil && !f.Live {
 			if f.Current {
 				where += " AND run = ''"
+			}
+			if !f.Since.IsZero() {
+				where, args = where+" AND end_time >= ?", append(args, f.Since)
 			}
 			var ended []*Job
 			// Chosen from an index alone, so that only their own rows are read.

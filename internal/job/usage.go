@@ -1,6 +1,8 @@
 package job
 
 import (
+	"slices"
+
 	"oarlock/internal/adapter"
 	"oarlock/internal/cost"
 )
@@ -43,3 +45,13 @@ func (j *Job) noteProgress(p adapter.Progress) {
 }
 
 func (j *Job) current() *Launch { return &j.History[len(j.History)-1] }
+
+// Report is the final text of the latest launch that had one.
+func (j *Job) Report() string {
+	for _, l := range slices.Backward(j.History) {
+		if l.Text != "" {
+			return l.Text
+		}
+	}
+	return ""
+}

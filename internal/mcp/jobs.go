@@ -2,6 +2,7 @@ package mcp
 
 import (
 	"context"
+	"time"
 
 	"oarlock/internal/adapter"
 	"oarlock/internal/control"
@@ -10,6 +11,7 @@ import (
 	"oarlock/internal/land"
 	"oarlock/internal/problem"
 	"oarlock/internal/run"
+	"oarlock/internal/store"
 	"oarlock/internal/text"
 	"oarlock/internal/work"
 )
@@ -20,6 +22,7 @@ func (s *server) addJobTools() {
 	addTool(s, "logs", reads, "Read the head and the tail of a job's or a task's output.", logs)
 	addTool(s, "run", runs, "Start a run of a plan file. It continues by itself, on a branch of its own.", runPlan)
 	addTool(s, "runs", reads, "List the latest runs of plans with their tasks.", listRuns)
+	addTool(s, "report", reads, "List what each job and task has done lately, with its cost, its agent's report and its warnings.", report)
 	addTool(s, "show", reads, "Get the record of an agent, a job, a run or a task.", show)
 	addTool(s, "diff", reads, "Read what a worktree job, a run or a task has changed.", diff)
 	addTool(s, "wait", reads, "Wait for a job, a run or a task to end, and get its record.", wait)
@@ -33,6 +36,7 @@ const (
 	listed      = 20 // ended jobs or runs in a list
 	outputBytes = 16 << 10
 	patchBytes  = 64 << 10
+	reportBytes = 1 << 10 // of each agent's, in a list
 )
 
 func record(result control.Result, err error) (any, error) { return result.Record, err }
@@ -184,4 +188,25 @@ type runInput struct {
 
 func runPlan(ctx context.Context, c *control.Control, in runInput) (any, error) {
 	return record(c.Run(ctx, control.RunRequest{PlanFile: fromTop(c, in.Plan)[0], Name: in.Name}))
+}
+
+type reportInput struct {
+	Since string `json:"since,omitempty" jsonschema:"how far back to look, such as 12h or 7d; 24h by default"`
+}
+
+func report(ctx context.Context, c *control.Control, in reportInput) (any, error) {
+	span := text.Duration(control.ReportSpan)
+	if in.Since != "" {
+		if err := span.Set(in.Since); err != nil {
+			return nil, problem.New(problem.Usage, "since: %w", err)
+		}
+	}
+	r, err := c.Report(ctx, time.Duration(span), false)
+	if err != nil {
+		return nil, err
+	}
+	for i := range r.Work {
+		r.Work[i].Report = store.Text(text.HeadTail(string(r.Work[i].Report), reportBytes))
+	}
+	return r, nil
 }

@@ -160,4 +160,5 @@ func TestJobToolsWhenAskedFor(t *testing.T) {
 	a.call("run", `{"plan": "plan.yaml"}`, "uuid")
 	Equal(t, "status", a.call("wait", `{"name": "small", "timeoutSeconds": 600}`, "status"), "succeeded")
 	Equal(t, "runs", a.call("runs", `{}`, "runs.0.tasks.0.status"), "done")
+	Equal(t, "report", a.call("report", `{"since": "1h"}`, "work.0.[name,files.0.path]"), `["small/one","one.txt"]`)
 }

@@ -91,3 +91,17 @@ func BenchmarkSandbox(b *testing.B) {
 	b.ReportMetric(testkit.Percentile(times[false], 50)*1000, "ms-plain")
 	b.ReportMetric((testkit.Percentile(times[true], 50)-testkit.Percentile(times[false], 50))*1000, "ms-added")
 }
+
+// BenchmarkReport reports on 200 tasks that wait to land.
+func BenchmarkReport(b *testing.B) {
+	w := makeWorld(b)
+	w.run(board.Succeeded, "tasks: [{id: t, each: "+items(200)+", run: 'seq 50 > \"task$OARLOCK_ITEM\"'}]")
+	var times []time.Duration
+	for b.Loop() {
+		start := time.Now()
+		out := w.OK("report")
+		times = append(times, time.Since(start))
+		testkit.Contains(b, out, "200 ready to land; +10000 -0")
+	}
+	b.ReportMetric(testkit.Percentile(times, 50)*1000, "ms-report")
+}

@@ -28,14 +28,16 @@ type opened struct {
 	Ready   bool `json:"ready"`
 	// Closed says that its teardown has run. Its files stay.
 	Closed bool `json:"closed,omitzero"`
+	// Removed says that the person has given it up. It stays on record so that the next one gets another name.
+	Removed bool `json:"removed,omitzero"`
 }
 
 // Opened is a worktree for the person.
 type Opened struct {
-	Task      string   `json:"task"`
-	Path      string   `json:"path"`
-	Commit    string   `json:"commit"`
-	Conflicts []string `json:"conflicts"`
+	Task      store.Text `json:"task"` // null for a job's
+	Path      string     `json:"path"`
+	Commit    string     `json:"commit"`
+	Conflicts []string   `json:"conflicts"`
 	// Earlier is the worktree that this one replaces, if it has edits that were never rechecked.
 	Earlier store.Text `json:"earlier"`
 	// SetupFailure is set if the worktree is there but its setup failed.
@@ -103,9 +105,7 @@ func findIdle(st *store.Store, r *Run, id string) (t idleTask, err error) {
 	if t.kept, err = keptWorktree(st, r.Site, t.state); err != nil {
 		return t, err
 	}
-	err = st.Read(func(tx *store.Tx) error {
-		return tx.QueryRow("SELECT opened FROM tasks WHERE run = ? AND id = ?", r.UUID, t.id).Scan(store.JSON(&t.opened))
-	})
+	t.opened, err = readOpened(st, r.UUID, t.id)
 	return t, err
 }
 
@@ -122,9 +122,9 @@ func Open(ctx context.Context, st *store.Store, r *Run, id string) (*Opened, err
 		return nil, err
 	}
 	if t.kept != nil {
-		return &Opened{Task: t.id, Path: t.kept.Root, Commit: t.state.Attempt.Head(), Conflicts: []string{}}, nil
+		return &Opened{Task: store.Text(t.id), Path: t.kept.Root, Commit: t.state.Attempt.Head(), Conflicts: []string{}}, nil
 	}
-	o, result, edited := t.opened, &Opened{Task: t.id}, false
+	o, result, edited := t.opened, &Opened{Task: store.Text(t.id)}, false
 	tree, err := o.find(st)
 	if tree != nil {
 		edited, err = tree.Unsaved(ctx)
@@ -192,7 +192,7 @@ func (o *opened) close(ctx context.Context, st *store.Store, site step.Site, p *
 func sealForRecheck(ctx context.Context, st *store.Store, r *Run, order *board.Order) (noteTaken func() error, err error) {
 	t, err := findIdle(st, r, order.Task)
 	nothing := func() error { return nil }
-	if err != nil || t.kept == nil && t.opened == nil || t.state.Status == plan.Done {
+	if err != nil || t.kept == nil && (t.opened == nil || t.opened.Removed) || t.state.Status == plan.Done {
 		return nothing, err
 	}
 	o, attempt := t.opened, t.state.Attempt.Number+1

@@ -27,7 +27,7 @@ func Give(ctx context.Context, st *store.Store, r *Run, orders ...board.Order) (
 			return nil, err
 		}
 	}
-	if last.Verb == board.Recheck {
+	if last.Verb == board.Recheck || last.Verb == board.Hint && last.ByHand {
 		if afterwards, err = sealForRecheck(ctx, st, r, last); err != nil {
 			return nil, err
 		}

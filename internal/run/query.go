@@ -61,7 +61,7 @@ func selectTasks(tx *store.Tx, where string, args ...any) ([]board.Task, error) 
 		if tasks[i].Commits == nil { // a record of store format 11
 			tasks[i].Commits = append([]string{}, strings.Fields(string(r.task.Merged))...)
 		}
-		if r.opened != nil {
+		if r.opened != nil && !r.opened.Removed {
 			tasks[i].Opened = true
 			if !r.task.Status.Active() {
 				tasks[i].Worktree = store.Text(r.opened.Path)
@@ -150,12 +150,15 @@ type Filter struct {
 	// Unended leaves out the runs that have an end. An interrupted run has none.
 	Unended bool
 	Limit   int // the newest so many
+	// Since leaves out those that ended before it.
+	Since store.Time
 }
 
 // List returns runs with their tasks, oldest first.
 func List(st *store.Store, f Filter) ([]Run, error) {
 	uuids, err := store.ReadColumn[string](st, `SELECT uuid FROM (SELECT uuid, rowid AS n FROM runs
-			WHERE (?1 IS NULL OR repo = ?1) AND (NOT ?2 OR end_time IS NULL) ORDER BY rowid DESC LIMIT ?3) ORDER BY n`, f.Repo, f.Unended, cmp.Or(f.Limit, -1))
+			WHERE (?1 IS NULL OR repo = ?1) AND (NOT ?2 OR end_time IS NULL) AND coalesce(end_time >= ?4, true)
+			ORDER BY rowid DESC LIMIT ?3) ORDER BY n`, f.Repo, f.Unended, cmp.Or(f.Limit, -1), f.Since)
 	if err != nil {
 		return nil, err
 	}
@@ -250,6 +253,23 @@ func Timeline(st *store.Store, uuid string, tasks []string) (map[string][]board.
 	byTask := make(map[string][]board.Attempt, len(tasks))
 	for _, r := range rows {
 		byTask[r.task] = append(byTask[r.task], r.attempt)
+	}
+	return byTask, err
+}
+
+// LatestWork gives what each task of a run has made so far, with its agent's report, by task id.
+func LatestWork(st *store.Store, uuid string) (map[string]board.Work, error) {
+	type row struct {
+		task string
+		work board.Work
+	}
+	rows, err := store.Get(st, func(tx *store.Tx) ([]row, error) {
+		return store.All(tx, func(r *row) []any { return []any{&r.task, store.JSON(&r.work)} },
+			`SELECT id, (SELECT record FROM attempts a WHERE a.run = tasks.run AND a.task = id ORDER BY number DESC LIMIT 1) FROM tasks WHERE run = ?`, uuid)
+	})
+	byTask := make(map[string]board.Work, len(rows))
+	for _, r := range rows {
+		byTask[r.task] = r.work
 	}
 	return byTask, err
 }

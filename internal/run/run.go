@@ -29,6 +29,7 @@ const (
 	Ended        store.EventType = "run.ended"
 	TaskChanged  store.EventType = "task.changed"
 	TaskOpened   store.EventType = "task.opened"
+	TaskClosed   store.EventType = "task.closed"
 )
 
 // Run is the record of one run of a plan.

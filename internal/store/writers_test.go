@@ -31,8 +31,8 @@ var writers = map[string]string{
 	"locks":    "run/step",
 	"landings": "work", "refusals": "work", "replays": "work", "drops": "work",
 	"land_journals": "land",
-	"dismissals":    "overview",
-	"keeps":         "gc",
+	"dismissals":    "overview", "collected": "overview",
+	"keeps": "gc",
 }
 
 // anyTable is the one function that computes the name of a table to write: a purge takes a repository out of all of them.

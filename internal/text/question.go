@@ -1,6 +1,7 @@
 package text
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 )
@@ -47,4 +48,16 @@ func isListed(line string) bool {
 func isShort(lines []string) bool {
 	const remark = 120
 	return !slices.ContainsFunc(lines, func(line string) bool { return !isListed(strings.TrimSpace(line)) && len(line) > remark })
+}
+
+// Gist is the start of an agent's report on one line, without the headings and list marks of Markdown.
+func Gist(report string, limit int) string {
+	var lines []string
+	for line := range strings.Lines(Cap(report, 4*limit)) {
+		line = strings.TrimSpace(line)
+		if !strings.HasPrefix(strings.TrimLeft(line, "#"), " ") && !strings.HasPrefix(line, "```") {
+			lines = append(lines, strings.TrimPrefix(strings.ReplaceAll(line, "**", ""), "- "))
+		}
+	}
+	return cmp.Or(Line(strings.Join(lines, " "), limit), Line(report, limit))
 }

@@ -159,11 +159,27 @@ func (w *Work) Diff(ctx context.Context, st *store.Store) (*Diff, error) {
 // list finds the files that differ, among the paths if any is given.
 func (d *Diff) list(ctx context.Context, paths ...string) error {
 	stats, err := d.repo.StatsOf(ctx, d.From, d.To, paths, "--find-renames")
-	d.Files = make([]File, len(stats))
-	for i, s := range stats {
-		d.Files[i] = File{Path: s.Path, OldPath: store.Text(s.OldPath), Added: s.Added, Deleted: s.Deleted, Change: s.Change}
-	}
+	d.Files = FilesOf(stats)
 	return err
+}
+
+// FilesOf gives git's counts as they are printed.
+func FilesOf(stats []git.Stat) []File {
+	files := make([]File, len(stats))
+	for i, s := range stats {
+		files[i] = File{Path: s.Path, OldPath: store.Text(s.OldPath), Added: s.Added, Deleted: s.Deleted, Change: s.Change}
+	}
+	return files
+}
+
+// Lines adds up what some files have gained and lost.
+func Lines(files []File) (added, deleted int) {
+	for _, f := range files {
+		if f.Added != nil {
+			added, deleted = added+*f.Added, deleted+*f.Deleted
+		}
+	}
+	return added, deleted
 }
 
 // lookInto takes what the next seal of the work's worktree would have, if that is anything new.

@@ -52,6 +52,7 @@ func suite() []benchmark {
 		{"run", "NightFourBadWide", 1, []row{{"the same with four bad tasks and `verifyConcurrency: 8`", []string{"x-bound"}, "x", 3.5}}},
 		{"run", "NightFourBadNarrow", 1, []row{{"the verifies for that with `verifyConcurrency: 1`, the confirming ones too", []string{"verifies"}, "", 24}}},
 		{"run", "NightFlaky", 1, []row{{"good tasks that fail when every tenth `verify` fails by chance", []string{"failed"}, "", 0}}},
+		{"run", "Report", 20, []row{{"`report` with 200 tasks", []string{"ms-report"}, " ms", 1000}}},
 		{"run", "ThousandTasks", 1, []row{{"the time for each of 1,000 trivial tasks, against 100", []string{"x-100-tasks"}, "x", 1.5}}},
 	}
 }

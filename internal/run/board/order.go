@@ -39,7 +39,7 @@ type Order struct {
 	USD    float64    `json:"usd,omitzero"` // the budget's new total
 	Plan   *plan.Plan `json:"plan,omitzero"`
 
-	// For a recheck, Work is a new seal: of the task's own worktree, or with ByHand of one that the person has opened.
+	// For a recheck or a hint, Work is a new seal: of the task's own worktree, or with ByHand of one that the person has opened.
 	Work   *Work    `json:"work,omitzero"`
 	ByHand bool     `json:"byHand,omitzero"`
 	Edited []string `json:"edited,omitzero"`
@@ -188,7 +188,7 @@ func (b *Board) directTask(o Order, now time.Time) error {
 	case o.Verb == Hint && s.Status == plan.Done:
 		s = s.revise(o.Prompt, now)
 	case o.Verb == Hint:
-		s = s.Restart(now)
+		s = s.withEdits(o, now).Restart(now)
 		s.Hint = o.Prompt
 	case s.Status == plan.Skipped:
 		s = s.Restart(now)
@@ -239,6 +239,19 @@ func (s TaskState) recheck(o Order, now time.Time) TaskState {
 	}
 	s = s.Restart(now).startOver().nextAttempt(now)
 	s.Attempt.Work, s.Attempt.Cause, s.Attempt.Edited = work, cause, edited
+	return s
+}
+
+// withEdits lets the agent continue from what the person has done, if the order has that.
+func (s TaskState) withEdits(o Order, now time.Time) TaskState {
+	if o.Work == nil {
+		return s
+	}
+	if !o.ByHand {
+		s.Attempt.Unsealed = false
+	}
+	s = s.Restart(now).startOver()
+	s.Attempt.Work, s.Attempt.Failure, s.Feedback = *o.Work, nil, nil
 	return s
 }
 

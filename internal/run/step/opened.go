@@ -59,3 +59,10 @@ func (s *Steps) Close(ctx context.Context, o OpenedTree) (teardown *board.Failur
 	}
 	return ws.runTeardown(o.Task.Teardown)
 }
+
+// Variables are those that the task's commands get in the worktree.
+func (s *Steps) Variables(ctx context.Context, o OpenedTree) ([]string, error) {
+	ws := s.opened(ctx, o)
+	_, err := ws.reenter()
+	return ws.variables(), err
+}

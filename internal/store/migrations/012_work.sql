@@ -91,3 +91,14 @@ CREATE TABLE drops (
 
 -- The command that sends refused work back to its agent, if one can.
 ALTER TABLE refusals ADD next TEXT;
+
+-- What a report says of the jobs and tasks whose records gc has removed. owner is the uuid of the job or the run.
+CREATE TABLE collected (
+  owner TEXT,
+  name TEXT,
+  repo TEXT NOT NULL,
+  end_time INTEGER NOT NULL,
+  piece TEXT NOT NULL,
+  PRIMARY KEY (owner, name)
+);
+CREATE INDEX collected_by_time ON collected (end_time);
