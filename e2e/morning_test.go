@@ -80,3 +80,47 @@ func TestAnAgentIsTakenOverEditedForAndHandedBack(t *testing.T) {
 		}
 	}
 }
+
+func TestReviewLandsOneTaskRevisesOneAndDropsOne(t *testing.T) {
+	t.Parallel()
+	w := NewWorld(t, mockmodel.Claude)
+	w.Link("tmux")
+	w.Git("config", "core.pager", "sed s/^/paged:/")
+	lanes := map[string]*mockmodel.Lane{}
+	for _, id := range []string{"good", "flawed", "needless", "later"} {
+		lanes[id] = w.Model.Script("TASK-"+id, mockmodel.Write(id+".txt", id+"\n"), mockmodel.Say("I was not sure of "+id+"."))
+	}
+	lanes["flawed"].Then(mockmodel.Read("flawed.txt"), mockmodel.Write("flawed.txt", "right\n"), mockmodel.Say("Now it is right."))
+	w.runPlan(`
+verify: "true"
+tasks: [{id: t, each: [good, flawed, needless, later], agent: claude, prompt: "TASK-${item} please"}]`)
+
+	decide := func(term Terminal, piece, key string) {
+		t.Helper()
+		testkit.Eventually(t, "the question about "+piece, func() bool {
+			lines := strings.Split(strings.TrimSpace(term.Screen()), "\n")
+			return len(lines) > 1 && strings.HasPrefix(lines[len(lines)-2], piece)
+		})
+		term.Answer("[q]uit >", key)
+	}
+	term := w.oarlockInTerminal("review; echo left; read line; oarlock review")
+	term.Await("[q]uit")
+	testkit.Contains(t, term.Screen(), "| I was not sure of good.", "paged:+good")
+	decide(term, "shop/t-good (1 of 4)", "l")
+	decide(term, "shop/t-flawed", "r")
+	term.Answer("What should change?", "Make it right\r")
+	decide(term, "shop/t-needless", "d")
+	decide(term, "shop/t-later", "q")
+	term.Await("1 landed, 1 sent back, 1 dropped, 1 left.")
+	w.Finish("shop")
+	testkit.Equal(t, "what landed", w.Git("ls-files", "*.txt"), "good.txt")
+	testkit.Contains(t, lanes["flawed"].Requests()[2].Text, "I was not sure of flawed.", "Make it right")
+
+	term.Answer("left", "\r")
+	term.Await("| Now it is right.")
+	decide(term, "shop/t-flawed (1 of 2)", "l")
+	decide(term, "shop/t-later", "l")
+	term.Await("exit status 0")
+	testkit.Equal(t, "what landed", w.Git("ls-files", "*.txt"), "flawed.txt\ngood.txt\nlater.txt")
+	testkit.Equal(t, "the revision", w.Read("flawed.txt"), "right\n")
+}

@@ -236,8 +236,12 @@ func totalsOf(r *overview.Report) string {
 			counts = append(counts, fmt.Sprintf("%d %s", len(s.pieces), s.counted))
 		}
 	}
-	landed := 0
+	var landed, dropped int
 	for _, p := range r.Work {
+		if p.Delivery != nil && p.Delivery.State == delivery.Dropped {
+			dropped++
+			continue
+		}
 		a, d := work.Lines(p.Files)
 		added, deleted = added+a, deleted+d
 		if p.Delivery != nil && p.Delivery.State.Arrived() {
@@ -246,6 +250,9 @@ func totalsOf(r *overview.Report) string {
 	}
 	if landed > 0 {
 		counts = append(counts, fmt.Sprintf("%d landed", landed))
+	}
+	if dropped > 0 {
+		counts = append(counts, fmt.Sprintf("%d dropped", dropped))
 	}
 	totals := []string{strings.Join(counts, ", ")}
 	if added+deleted > 0 {

@@ -12,6 +12,7 @@ import (
 	"oarlock/internal/run"
 	"oarlock/internal/run/board"
 	"oarlock/internal/store"
+	"oarlock/internal/work"
 )
 
 // Session is an agent's conversation in the person's hands.
@@ -24,6 +25,7 @@ type Session struct {
 
 	target Target
 	job    *job.Job
+	done   bool // it is a task that was done
 }
 
 // TakeOver stops the headless agent of a job or a task, and prepares its conversation for the person.
@@ -33,6 +35,9 @@ func (c *Control) TakeOver(ctx context.Context, name string) (*Session, error) {
 		return nil, err
 	}
 	t, err := c.resolveWork(ctx, name, store.Run, store.Job)
+	if err == nil {
+		err = c.refuseDropped(t)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -102,7 +107,10 @@ func (c *Control) findConversation(ctx context.Context, r *run.Run, s *Session) 
 	if err != nil {
 		return nil, err
 	}
-	s.target.Task = task.ID
+	s.target.Task, s.done = task.ID, task.Status == plan.Done
+	if task.Status == plan.Dropped {
+		return nil, work.RefuseDropped(s.target.fullName())
+	}
 	s.Name = s.target.fullName()
 	for _, uuid := range jobs {
 		if j, err := c.jobs().Get(ctx, uuid); err == nil && j.ConversationID != "" {
@@ -115,6 +123,10 @@ func (c *Control) findConversation(ctx context.Context, r *run.Run, s *Session) 
 
 // Finish ends a session whose work is done. A job's is sealed and judged, and a task's goes to its proof.
 func (c *Control) Finish(ctx context.Context, s *Session) (Result, error) {
+	if s.done && !work.HasEdits(ctx, c.Store, s.Command.Dir) {
+		_, err := c.closeWorktree(ctx, s.target)
+		return say(nil, "nothing has changed, so %s stays done", s.Name), err
+	}
 	if s.IsTask {
 		return c.resumeRun(ctx, s.target, ResumeRequest{Recheck: true})
 	}
@@ -134,13 +146,13 @@ func (c *Control) Leave(ctx context.Context, s *Session) (Result, error) {
 	return say(s.job, "%s stays %s; continue with: oarlock resume %[1]s, or return with: oarlock attach %[1]s --take-over", s.Name, s.job.Status), err
 }
 
-// handBackPrompt starts what an agent is told when it is alone again.
+// handBackPrompt ends what an agent is told when it is alone again.
 const handBackPrompt = "I took over for a while, and have now left: nobody is there to answer questions. " +
 	"The files in your current folder are as I want them so far, so look at them again and keep my changes."
 
 // HandBack ends a session, and lets the agent continue headless from what was done in it.
 func (c *Control) HandBack(ctx context.Context, s *Session, remark string) (Result, error) {
-	prompt := handBackPrompt + "\n\n" + cmp.Or(strings.TrimSpace(remark), "Continue the task and finish it.")
+	prompt := cmp.Or(strings.TrimSpace(remark), "Continue the task and finish it.") + "\n\n" + handBackPrompt
 	if !s.IsTask {
 		if err := c.jobs().SealSession(ctx, s.job, false); err != nil {
 			return Result{}, err

@@ -65,7 +65,7 @@ func Run(ctx context.Context, opts Options, out io.Writer) (steps []Step, err er
 	}
 	defer func() { err = errors.Join(err, st.remove()) }()
 	s := &demo{scratch: st, Options: opts, out: out}
-	parts := []func(context.Context) error{s.build, s.shareCheckout, s.killAndResume, s.runPlan, s.land}
+	parts := []func(context.Context) error{s.build, s.shareCheckout, s.killAndResume, s.runPlan, s.revise, s.land}
 	if opts.Web != nil {
 		parts = []func(context.Context) error{s.build, s.serve, s.shareCheckout, s.killAndResume, s.leaveWork, s.runPlan, s.waitForCtrlC}
 	}

@@ -33,7 +33,7 @@ func TestDemoTellsItsStoryOnAScreenAndLeavesNothing(t *testing.T) {
 	w.Script("claude", "touch "+w.Path("real-cli-ran"))
 	out := w.With("GIT_DIR=" + w.Path(".git")).OK("demo")
 	Contains(t, out, "scripted", `"stock.txt" is held by`, `"git stash" would stash`, "signal (SIGKILL)", "launch 2 of the same conversation",
-		"in parallel with discount", "its proof failed", "landed till on main", "10.80")
+		"in parallel with discount", "its proof failed", "tax is revised", "landed till on main", "10.80")
 	if lines := strings.Count(out, "\n"); lines > 40 {
 		t.Errorf("it takes %d lines:\n%s", lines, out)
 	}

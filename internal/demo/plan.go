@@ -101,6 +101,24 @@ func (s *demo) remarkOn(ctx context.Context, tasks []board.Task, i int) string {
 	return "after " + tasks[max(i-1, 0)].ID
 }
 
+// revise sends one task back. A real CLI would be paid for it, so that is left to the scripted one.
+func (s *demo) revise(ctx context.Context) error {
+	if s.Agent != "" {
+		return nil
+	}
+	const remark = "Round to the nearest cent"
+	script := "\n@write tax.sh tax() { echo $((($1 + 2) / 5)); }\n@cost 0.02\n@say Rounded."
+	if _, err := output(s.oarlock(ctx, s.scripted, "resume", "till/tax", "--prompt", remark+script)); err != nil {
+		return err
+	}
+	var tax run.TaskDetail
+	if err := s.read(ctx, &tax, "show", "till/tax"); err != nil || len(tax.Commits) != 2 {
+		return errors.Join(err, errors.New("the revision was not merged"))
+	}
+	s.tell(fmt.Sprintf("$ oarlock resume till/tax --prompt %q", remark), fmt.Sprintf("tax is revised in its own conversation, proven and verified again: %q", tax.Report))
+	return nil
+}
+
 func (s *demo) land(ctx context.Context) error {
 	landed, err := output(s.oarlock(ctx, s.scripted, "land", "till"))
 	if err != nil {

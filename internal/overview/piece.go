@@ -143,6 +143,7 @@ func (g gatherer) taskPieces(r *run.Run) ([]Piece, error) {
 		if t.Merged != "" {
 			p.change, p.intricate = worktree.Change{To: string(t.Merged)}, len(t.Commits) > 1
 		}
+		p.intricate = p.intricate || len(t.Dropped) > 1
 		if t.TeardownFailure != "" {
 			p.Warnings = append(p.Warnings, string(t.TeardownFailure))
 		}

@@ -26,6 +26,8 @@ type opened struct {
 	Attempt int  `json:"attempt"`
 	Count   int  `json:"count"` // how many worktrees the task has had opened
 	Ready   bool `json:"ready"`
+	// Revises says that the task was done when it was opened, so it began at the run's tip and has only what is new.
+	Revises bool `json:"revises,omitzero"`
 	// Closed says that its teardown has run. Its files stay.
 	Closed bool `json:"closed,omitzero"`
 	// Removed says that the person has given it up. It stays on record so that the next one gets another name.
@@ -51,18 +53,30 @@ func putOpened(tx *store.Tx, run, id string, o *opened) error {
 func openedName(id string, count int) string { return fmt.Sprintf("%s%s-%d", openedPrefix, id, count) }
 
 // isCurrent reports whether the worktree is still the one to fix the task in.
+// Edits that wait for their recheck count for more than the tasks that were merged meanwhile.
 func (o *opened) isCurrent(s *board.TaskState, tip string, edited bool) bool {
-	// Edits that wait for their recheck count for more than the tasks that were merged meanwhile.
+	if s.Status == plan.Done {
+		return o.revises(s) && (edited || o.Work.Base == tip)
+	}
 	return o.Attempt == s.Attempt.Number && (edited || !s.Attempt.Rebase || o.Work.Base == tip)
 }
 
+// revises reports that the worktree was opened at the version of a done task that stands.
+func (o *opened) revises(s *board.TaskState) bool {
+	return o != nil && o.Revises && o.Attempt == s.Attempt.Number && s.Status == plan.Done
+}
+
 func newOpened(ctx context.Context, st *store.Store, r *Run, id string, s *board.TaskState, before *opened) (*opened, error) {
-	work, err := r.Site.OnTip(ctx, s.Attempt.Work, r.Tip)
+	work := s.Attempt.Work
+	if s.Status == plan.Done {
+		work = work.ForRevision()
+	}
+	work, err := r.Site.OnTip(ctx, work, r.Tip)
 	if err != nil {
 		return nil, err
 	}
 	work.Unsealed = false
-	o := &opened{Work: work, Attempt: s.Attempt.Number, Count: 1}
+	o := &opened{Work: work, Attempt: s.Attempt.Number, Count: 1, Revises: s.Status == plan.Done}
 	if before != nil {
 		o.Count = before.Count + 1
 	}
@@ -192,7 +206,7 @@ func (o *opened) close(ctx context.Context, st *store.Store, site step.Site, p *
 func sealForRecheck(ctx context.Context, st *store.Store, r *Run, order *board.Order) (noteTaken func() error, err error) {
 	t, err := findIdle(st, r, order.Task)
 	nothing := func() error { return nil }
-	if err != nil || t.kept == nil && (t.opened == nil || t.opened.Removed) || t.state.Status == plan.Done {
+	if err != nil || t.kept == nil && (t.opened == nil || t.opened.Removed) || t.state.Status == plan.Done && !t.opened.revises(t.state) {
 		return nothing, err
 	}
 	o, attempt := t.opened, t.state.Attempt.Number+1
@@ -214,6 +228,10 @@ func sealForRecheck(ctx context.Context, st *store.Store, r *Run, order *board.O
 		start = o.Work.Base
 	}
 	edited, err := r.Site.Repo().Changed(ctx, start, o.Work.Head())
+	if t.state.Status == plan.Done && len(edited) == 0 {
+		return nothing, err // there is no edit to revise it with
+	}
+	o.Revises = false
 	o.Attempt, order.Work, order.ByHand, order.Edited = attempt, &o.Work, true, slices.Concat(edited, t.state.Attempt.Edited)
 	return func() error { return st.Write(func(tx *store.Tx) error { return putOpened(tx, r.UUID, t.id, o) }) }, err
 }

@@ -88,14 +88,15 @@ func HoldTasks(ctx context.Context, st *store.Store, of store.Subject) (*Held, e
 	}
 	held := &Held{Work: OfRun(r), Write: st.Write, Release: unlock}
 	for _, t := range r.Tasks {
-		if t.Opened && hasEdits(ctx, st, string(t.Worktree)) {
+		if t.Opened && HasEdits(ctx, st, string(t.Worktree)) {
 			held.Stranded = append(held.Stranded, fmt.Sprintf("your edits to task %s, in %s, have not been rechecked and do not land", t.ID, t.Worktree))
 		}
 	}
 	return held, nil
 }
 
-func hasEdits(ctx context.Context, st *store.Store, path string) bool {
+// HasEdits reports that a worktree has changes which no seal has.
+func HasEdits(ctx context.Context, st *store.Store, path string) bool {
 	tree, err := worktree.Find(st, path)
 	if err != nil || tree == nil || !tree.Whole() {
 		return false

@@ -183,10 +183,10 @@ func (b *Board) directTask(o Order, now time.Time) error {
 	switch {
 	case o.Verb == Skip:
 		s = s.Skip(now)
+	case s.Status == plan.Done:
+		s = s.reviseFrom(o, now)
 	case o.Verb == Recheck:
 		s = s.recheck(o, now)
-	case o.Verb == Hint && s.Status == plan.Done:
-		s = s.revise(o.Prompt, now)
 	case o.Verb == Hint:
 		s = s.withEdits(o, now).Restart(now)
 		s.Hint = o.Prompt
@@ -206,6 +206,7 @@ func (s *TaskState) refuse(o Order, t *plan.Task, name string) error {
 	switch {
 	case s.Status == plan.Dropped:
 		return problem.New(problem.Usage, "task %s is dropped", name).WithHint("bring it back with: oarlock drop %s --undo", name)
+	case s.Status == plan.Done && o.Verb == Recheck && o.Work != nil:
 	case s.Status == plan.Done && t.Agent == nil:
 		return problem.New(problem.Usage, "task %s is done", name).WithHint("it runs a command, so it cannot be revised; take it out with: oarlock drop %s", name)
 	case s.Status == plan.Done && o.Verb != Hint:

@@ -21,9 +21,27 @@ func (s TaskState) revise(prompt string, now time.Time) TaskState {
 	before := s.Attempt.Work
 	s.Forgiven = s.Attempt.Number
 	s = s.nextAttempt(now)
-	s.Attempt.Work = Work{Agent: before.Agent, Conversation: before.Conversation, Report: before.Report, Omitted: before.Omitted, Doubts: before.Doubts}
+	s.Attempt.Work = before.ForRevision()
 	s.Revision, s.Feedback, s.Hint = &Revision{Prompt: prompt, Before: before}, nil, ""
 	s.Status, s.EndTime = plan.Pending, value.Time{}
+	return s
+}
+
+// ForRevision is what a revision takes over from the work before it: no change, since the run's tip has that.
+func (w Work) ForRevision() Work {
+	return Work{Agent: w.Agent, Conversation: w.Conversation, Report: w.Report, Omitted: w.Omitted, Doubts: w.Doubts}
+}
+
+// reviseFrom is revise with the person's edits to start from, if the order has any. For a recheck they are all of it.
+func (s TaskState) reviseFrom(o Order, now time.Time) TaskState {
+	s = s.revise(cmp.Or(o.Prompt, "Keep the edits that I have made by hand, and make them pass."), now)
+	if o.Work != nil {
+		s.Attempt.Work = *o.Work
+	}
+	if o.Verb == Recheck {
+		s.Attempt.Cause, s.Attempt.Edited = ByHand, o.Edited
+		s.Attempt.Message = cmp.Or(s.Attempt.Message, "Revise "+o.Task+" by hand")
+	}
 	return s
 }
 
