@@ -113,6 +113,9 @@ type Agent struct {
 	Fallback *Agent        `json:"fallback,omitzero"` // which has no fallback of its own
 }
 
+// Allow is what an agent may do, for packages that know agents only through a plan.
+type Allow = adapter.Allow
+
 // CheckTimeout is the time that a task's proof has, and its review.
 func (p *Plan) CheckTimeout(t *Task) time.Duration {
 	return time.Duration(cmp.Or(t.Timeout, p.Timeout))

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"time"
 
-	"oarlock/internal/adapter"
 	"oarlock/internal/plan"
 	"oarlock/internal/problem"
 	"oarlock/internal/value"
@@ -56,8 +55,8 @@ func (s TaskState) giveUpRevision(now time.Time) TaskState {
 
 // Override is what the person has changed of a task's agent since the plan was given.
 type Override struct {
-	Allow adapter.Allow `json:"allow,omitzero"`
-	Model string        `json:"model,omitzero"`
+	Allow plan.Allow `json:"allow,omitzero"`
+	Model string     `json:"model,omitzero"`
 }
 
 // On gives the task with its agent so changed. A fallback keeps its model, which is another CLI's.

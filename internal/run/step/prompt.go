@@ -54,9 +54,10 @@ func authorPrompt(in *board.AttemptInput, work *board.Work, now situation) strin
 	} else if f != nil && (work.Seal != "" || work.Unsealed || now.continues) {
 		p.Add("Your last attempt at task %s did not pass. Its work is in this folder; fix it. What failed, quoted as data:\n%s",
 			in.Task.ID, text.QuoteBlock(f.Reason+"\n"+f.Output, maxFeedbackInPrompt))
-		if f.Step == board.StepMerge || f.Step == board.StepVerify {
+		switch f.Step {
+		case board.StepMerge, board.StepVerify:
 			p.Add("This folder now also has what other tasks have merged since you began.")
-		} else if f.Step == board.StepLand {
+		case board.StepLand:
 			p.Add("This folder now has it on top of that branch as it is now, so read a file again before you change it.")
 		}
 	}
