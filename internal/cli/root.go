@@ -72,13 +72,13 @@ func newRoot(app *App) *cobra.Command {
 		}
 	}
 	group("Set up", initCommand(app), deinitCommand(app), doctorCommand(app), demoCommand(app), versionCommand(app))
-	group("See", statusCommand(app), showCommand(app), eventsCommand(app), dismissCommand(app), webCommand(app), notifyCommand(app))
+	group("See", statusCommand(app), reportCommand(app), showCommand(app), eventsCommand(app), dismissCommand(app), webCommand(app), notifyCommand(app))
 	group("Agents", agentsCommand(app), doingCommand(app), claimCommand(app), releaseCommand(app), rescueCommand(app), hookCommand(),
 		sendCommand(app), inboxCommand(app), askCommand(app), answerCommand(app), noteCommand(app), notesCommand(app), assumeCommand(app),
 		presenceCommand(app), mcpCommand(app))
 	group("Jobs", startCommand(app), jobsCommand(app), logsCommand(app), attachCommand(app), waitCommand(app), stopCommand(app), resumeCommand(app))
 	group("Plans", validateCommand(app), runCommand(app), runsCommand(app), openCommand(app), workerCommand(app), controllerCommand(app),
-		draftCommand(app), diffCommand(app), landCommand(app))
+		draftCommand(app), diffCommand(app), reviewCommand(app), dropCommand(app), landCommand(app))
 	group("Upkeep", gcCommand(app), keepCommand(app), packCommand(app))
 	addClusterFlags(app, root)
 	root.SetHelpCommandGroupID("Set up")

@@ -26,6 +26,7 @@ type owner struct {
 	discard bool
 	// glancing says that what git said when the collection began will do.
 	glancing bool
+	standing *work.Standing // once git has been asked
 }
 
 // work is nil for a job without a worktree.
@@ -198,6 +199,13 @@ func (w *owner) take(why Reason) (err error) {
 			return err
 		}
 		r.left = append(r.left, unlanded...)
+	}
+	if !w.discard && why != Old {
+		dropped, err := w.dropped()
+		if err != nil {
+			return err
+		}
+		r.left = append(r.left, dropped...)
 	}
 	done := Removal{Reason: why, RecordKept: len(r.left) > 0}
 	files := w.files(done.RecordKept)

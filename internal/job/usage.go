@@ -3,6 +3,8 @@ package job
 import (
 	"cmp"
 
+	"slices"
+
 	"oarlock/internal/adapter"
 	"oarlock/internal/cost"
 	"oarlock/internal/fleet"
@@ -60,3 +62,13 @@ func (j *Job) countCost(tx *store.Tx) error {
 }
 
 func (j *Job) current() *Launch { return &j.History[len(j.History)-1] }
+
+// Report is the final text of the latest launch that had one.
+func (j *Job) Report() string {
+	for _, l := range slices.Backward(j.History) {
+		if l.Text != "" {
+			return l.Text
+		}
+	}
+	return ""
+}

@@ -2,6 +2,7 @@ package mcp
 
 import (
 	"context"
+	"time"
 
 	"oarlock/internal/adapter"
 	"oarlock/internal/control"
@@ -10,6 +11,7 @@ import (
 	"oarlock/internal/land"
 	"oarlock/internal/problem"
 	"oarlock/internal/run"
+	"oarlock/internal/store"
 	"oarlock/internal/text"
 	"oarlock/internal/work"
 )
@@ -20,11 +22,13 @@ func (s *server) addJobTools() {
 	addTool(s, "logs", reads, "Read the head and the tail of a job's or a task's output.", logs)
 	addTool(s, "run", runs, "Start a run of a plan file. It continues by itself, on a branch of its own.", runPlan)
 	addTool(s, "runs", reads, "List the latest runs of plans with their tasks.", listRuns)
+	addTool(s, "report", reads, "List what each job and task has done lately, with its cost, its agent's report and its warnings.", report)
 	addTool(s, "show", reads, "Get the record of an agent, a job, a run or a task.", show)
 	addTool(s, "diff", reads, "Read what a worktree job, a run or a task has changed.", diff)
 	addTool(s, "wait", reads, "Wait for a job, a run or a task to end, and get its record.", wait)
 	addTool(s, "stop", runs, "Stop a job, a run or a task that you started.", stop)
-	addTool(s, "resume", runs, "Let a job, a run or a task that you started continue, perhaps with another prompt.", resume)
+	addTool(s, "resume", runs, "Let a job, a run or a task that you started continue, perhaps with another prompt. A prompt revises a task that is done.", resume)
+	addTool(s, "drop", runs, "Take a task, a run or a worktree job that you started out of what will land, or bring it back.", drop)
 	addTool(s, "land", runs, "Take the work of a worktree job, a run or a task that you started to its base branch or a pull request, verified.", landWork)
 }
 
@@ -32,6 +36,7 @@ const (
 	listed      = 20 // ended jobs or runs in a list
 	outputBytes = 16 << 10
 	patchBytes  = 64 << 10
+	reportBytes = 1 << 10 // of each agent's, in a list
 )
 
 func record(result control.Result, err error) (any, error) { return result.Record, err }
@@ -128,10 +133,31 @@ type resumeInput struct {
 	Fresh   bool     `json:"fresh,omitempty" jsonschema:"a job: start a new conversation"`
 	Recheck bool     `json:"recheck,omitempty" jsonschema:"a task: check its work again, with no agent"`
 	Skip    bool     `json:"skip,omitempty" jsonschema:"a task: let the rest continue without it"`
+	Allow   string   `json:"allow,omitempty" jsonschema:"what its agent may do from now on: read, edit or shell; only the person may give more"`
+	Model   string   `json:"model,omitempty" jsonschema:"its agent's model from now on"`
+	Rebase  bool     `json:"rebase,omitempty" jsonschema:"put the work on its base as it is now, and have its agent fix what conflicts or fails there"`
+	Onto    string   `json:"onto,omitempty" jsonschema:"with rebase: the branch to put it on, in place of its base"`
 }
 
 func resume(ctx context.Context, c *control.Control, in resumeInput) (any, error) {
-	return record(c.Resume(ctx, in.Name, control.ResumeRequest{Prompt: in.Prompt, Budget: in.Budget, Fresh: in.Fresh, Recheck: in.Recheck, Skip: in.Skip}))
+	return record(c.Resume(ctx, in.Name, control.ResumeRequest{
+		Prompt: in.Prompt, Budget: in.Budget, Fresh: in.Fresh, Recheck: in.Recheck, Skip: in.Skip,
+		Allow: adapter.Allow(in.Allow), Model: in.Model, Rebase: in.Rebase, Onto: in.Onto,
+	}))
+}
+
+type dropInput struct {
+	nameInput
+	Others []string `json:"others,omitempty" jsonschema:"more names, such as the tasks that need this one"`
+	Undo   bool     `json:"undo,omitempty" jsonschema:"bring it back"`
+}
+
+func drop(ctx context.Context, c *control.Control, in dropInput) (any, error) {
+	results, err := c.Drop(ctx, append([]string{in.Name}, in.Others...), in.Undo)
+	if err != nil {
+		return nil, err
+	}
+	return results[0].Record, nil
 }
 
 type landInput struct {
@@ -162,4 +188,25 @@ type runInput struct {
 
 func runPlan(ctx context.Context, c *control.Control, in runInput) (any, error) {
 	return record(c.Run(ctx, control.RunRequest{PlanFile: fromTop(c, in.Plan)[0], Name: in.Name}))
+}
+
+type reportInput struct {
+	Since string `json:"since,omitempty" jsonschema:"how far back to look, such as 12h or 7d; 24h by default"`
+}
+
+func report(ctx context.Context, c *control.Control, in reportInput) (any, error) {
+	span := text.Duration(control.ReportSpan)
+	if in.Since != "" {
+		if err := span.Set(in.Since); err != nil {
+			return nil, problem.New(problem.Usage, "since: %w", err)
+		}
+	}
+	r, err := c.Report(ctx, time.Duration(span), false)
+	if err != nil {
+		return nil, err
+	}
+	for i := range r.Work {
+		r.Work[i].Report = store.Text(text.HeadTail(string(r.Work[i].Report), reportBytes))
+	}
+	return r, nil
 }

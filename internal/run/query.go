@@ -61,7 +61,7 @@ func selectTasks(tx *store.Tx, where string, args ...any) ([]board.Task, error) 
 		if tasks[i].Commits == nil { // a record of store format 11
 			tasks[i].Commits = append([]string{}, strings.Fields(string(r.task.Merged))...)
 		}
-		if r.opened != nil {
+		if r.opened != nil && !r.opened.Removed {
 			tasks[i].Opened = true
 			if !r.task.Status.Active() {
 				tasks[i].Worktree = store.Text(r.opened.Path)
@@ -150,12 +150,15 @@ type Filter struct {
 	// Unended leaves out the runs that have an end. An interrupted run has none.
 	Unended bool
 	Limit   int // the newest so many
+	// Since leaves out those that ended before it.
+	Since store.Time
 }
 
 // List returns runs with their tasks, oldest first.
 func List(st *store.Store, f Filter) ([]Run, error) {
 	uuids, err := store.ReadColumn[string](st, `SELECT uuid FROM (SELECT uuid, rowid AS n FROM runs
-			WHERE (?1 IS NULL OR repo = ?1) AND (NOT ?2 OR end_time IS NULL) ORDER BY rowid DESC LIMIT ?3) ORDER BY n`, f.Repo, f.Unended, cmp.Or(f.Limit, -1))
+			WHERE (?1 IS NULL OR repo = ?1) AND (NOT ?2 OR end_time IS NULL) AND coalesce(end_time >= ?4, true)
+			ORDER BY rowid DESC LIMIT ?3) ORDER BY n`, f.Repo, f.Unended, cmp.Or(f.Limit, -1), f.Since)
 	if err != nil {
 		return nil, err
 	}
@@ -189,6 +192,8 @@ type TaskDetail struct {
 	board.Task
 	Report  store.Text      `json:"report"`
 	History []board.Attempt `json:"history"`
+	// DropFailure is why it was not dropped, or not brought back, when that was last asked for.
+	DropFailure *board.Failure `json:"dropFailure,omitzero"`
 }
 
 // Latest is the task's last attempt, or nil.
@@ -215,6 +220,11 @@ func GetTask(st *store.Store, r *Run, id string) (*TaskDetail, error) {
 			"SELECT record FROM attempts WHERE run = ? AND task = ? ORDER BY number", r.UUID, id)
 		if latest := d.Latest(); latest != nil {
 			d.Report = latest.Report
+		}
+		var state board.TaskState
+		err = cmp.Or(err, tx.QueryRow("SELECT state FROM tasks WHERE run = ? AND id = ?", r.UUID, id).Scan(store.JSON(&state)))
+		if d.DropFailure = state.DropFailure; state.Revision != nil { // the report is of the version that stands
+			d.Report = state.Revision.Before.Report
 		}
 		return d, err
 	})
@@ -243,6 +253,23 @@ func Timeline(st *store.Store, uuid string, tasks []string) (map[string][]board.
 	byTask := make(map[string][]board.Attempt, len(tasks))
 	for _, r := range rows {
 		byTask[r.task] = append(byTask[r.task], r.attempt)
+	}
+	return byTask, err
+}
+
+// LatestWork gives what each task of a run has made so far, with its agent's report, by task id.
+func LatestWork(st *store.Store, uuid string) (map[string]board.Work, error) {
+	type row struct {
+		task string
+		work board.Work
+	}
+	rows, err := store.Get(st, func(tx *store.Tx) ([]row, error) {
+		return store.All(tx, func(r *row) []any { return []any{&r.task, store.JSON(&r.work)} },
+			`SELECT id, (SELECT record FROM attempts a WHERE a.run = tasks.run AND a.task = id ORDER BY number DESC LIMIT 1) FROM tasks WHERE run = ?`, uuid)
+	})
+	byTask := make(map[string]board.Work, len(rows))
+	for _, r := range rows {
+		byTask[r.task] = r.work
 	}
 	return byTask, err
 }
@@ -292,4 +319,23 @@ func WaitForTask(ctx context.Context, st *store.Store, r *Run, id string) (t *Ta
 		return err != nil || !now.Status.Live() || !t.Status.Active() && t.Status != plan.Pending && t.Status != plan.Waiting, err
 	})
 	return t, err
+}
+
+// WaitForDrop returns a task once it has been dropped or brought back, or that has failed, or no controller drives the run.
+func WaitForDrop(ctx context.Context, st *store.Store, r *Run, id string) (t *TaskDetail, err error) {
+	err = st.Until(ctx, func() (bool, error) {
+		now, err := Peek(st, r.UUID)
+		if err == nil {
+			t, err = GetTask(st, r, id)
+		}
+		return err != nil || !now.Status.Live() || t.Step != store.Text(board.StepDrop), err
+	})
+	return t, err
+}
+
+// Followers lists the runs that were started after this one, on its work.
+func Followers(st *store.Store, r *Run) ([]Run, error) {
+	return store.Get(st, func(tx *store.Tx) ([]Run, error) {
+		return selectRuns(tx, "repo = ? AND site ->> '$.origin.after' = ? AND start_time >= ? AND uuid <> ?", r.Site.Checkout.Repo, r.Name, r.StartTime, r.UUID)
+	})
 }

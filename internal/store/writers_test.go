@@ -30,10 +30,10 @@ var writers = map[string]string{
 	"tickets": "fleet", "loans": "fleet", "spending": "fleet",
 	"runs": "run", "plans": "run", "tasks": "run", "attempts": "run", "handoffs": "run", "orders": "run",
 	"locks":    "run/step",
-	"landings": "work", "refusals": "work", "replays": "work",
+	"landings": "work", "refusals": "work", "replays": "work", "drops": "work",
 	"land_journals": "land",
-	"dismissals":    "overview",
-	"keeps":         "gc",
+	"dismissals":    "overview", "collected": "overview",
+	"keeps": "gc",
 }
 
 // anyTable is the one function that computes the name of a table to write: a purge takes a repository out of all of them.

@@ -118,3 +118,24 @@ INSERT OR IGNORE INTO spending
   SELECT value ->> 'id', unixepoch(coalesce(value ->> 'endTime', value ->> 'startTime')) * 1000 AS time, value ->> '$.own.costUsd' AS usd
   FROM jobs, json_each(state, '$.history')
   WHERE coalesce(end_time / 1000, unixepoch()) > unixepoch() - 86400 AND usd > 0;
+
+-- The runs and jobs that are dropped as a whole. A dropped task has that as its status.
+CREATE TABLE drops (
+  owner TEXT PRIMARY KEY,
+  repo TEXT NOT NULL,
+  time INTEGER NOT NULL
+);
+
+-- The command that sends refused work back to its agent, if one can.
+ALTER TABLE refusals ADD next TEXT;
+
+-- What a report says of the jobs and tasks whose records gc has removed. owner is the uuid of the job or the run.
+CREATE TABLE collected (
+  owner TEXT,
+  name TEXT,
+  repo TEXT NOT NULL,
+  end_time INTEGER NOT NULL,
+  piece TEXT NOT NULL,
+  PRIMARY KEY (owner, name)
+);
+CREATE INDEX collected_by_time ON collected (end_time);
