@@ -37,7 +37,7 @@ func (s *shim) format(ctx context.Context) error {
 	}
 	now, err := tree.Snapshot(ctx, j.Describe())
 	if err != nil {
-		return nil //nolint:nilerr // the seal meets the same, and says so
+		return nil // the seal meets the same, and says so
 	}
 	if due, err := tree.IsChange(ctx, now); err != nil || !due {
 		return err
@@ -104,7 +104,7 @@ func (js *Jobs) afterFormat(ctx context.Context, j *Job, status Status, ending r
 	case status != Succeeded, err == nil && formatter.Status == Succeeded:
 		return status, ending, nil
 	case err != nil:
-		return Failed, cutOff, nil
+		return Failed, cutOff, nil //nolint:nilerr // the formatter never began
 	case formatter.Status == Stopped && j.Request == stopRequest:
 		return Stopped, reason.Ending{}, nil
 	case formatter.Status != Failed:

@@ -20,7 +20,7 @@ const maxNamed = 5
 // loadWork finds what is to land and what it is held to, and refuses work that is not ready.
 func (l *landing) loadWork(held *work.Held) error {
 	if dropped, err := store.Get(l.store, func(tx *store.Tx) (bool, error) { return work.IsDropped(tx, held.UUID) }); dropped || err != nil {
-		return cmp.Or(err, work.RefuseDropped(held.Subject.Name))
+		return cmp.Or(err, work.RefuseDropped(held.Name))
 	}
 	if l.Task != "" {
 		return l.loadTask(held)

@@ -135,14 +135,14 @@ func TestAMergeByHandCountsAsLanded(t *testing.T) {
 	}
 }
 
-func deliveries(w *World, name string) string {
+func deliveries(w *World) string {
 	w.T.Helper()
 	type delivered struct{ Delivery struct{ State string } }
 	var r struct {
 		delivered
 		Tasks []delivered
 	}
-	w.JSON(&r, "show", name)
+	w.JSON(&r, "show", "night")
 	states := r.Delivery.State + ":"
 	for _, t := range r.Tasks {
 		states += " " + t.Delivery.State
@@ -164,15 +164,15 @@ func TestATasksLandingThatIsKilledAtAnyStepLandsNothingTwice(t *testing.T) {
 			threeTasks(w)
 			Equal(t, "exit of the killed landing", w.With("OARLOCK_FAILPOINT="+point+":1").Run("land", "night/b").Status, -1)
 			if point == "land.moved" {
-				Equal(t, "deliveries after the kill", deliveries(w, "night"), "none: none landed none")
+				Equal(t, "deliveries after the kill", deliveries(w), "none: none landed none")
 				Contains(t, w.Read("../home/verified"), "\nb.txt\n")
 			} else {
-				Equal(t, "deliveries after the kill", deliveries(w, "night"), "none: none none none")
+				Equal(t, "deliveries after the kill", deliveries(w), "none: none none none")
 			}
 			w.OK("land", "night/c")
 			w.OK("land", "night")
 			Equal(t, "commits", w.Git("rev-list", "--count", "main"), "4")
-			Equal(t, "deliveries", deliveries(w, "night"), "landed: landed landed landed")
+			Equal(t, "deliveries", deliveries(w), "landed: landed landed landed")
 			nothingIsLeft(w)
 		})
 	}
@@ -185,21 +185,21 @@ func TestPushedTasksAreKeptUntilTheirBranchesAreMerged(t *testing.T) {
 	threeTasks(w)
 	w.OK("land", "night/b", "--push")
 	Equal(t, "pushed files", w.Git("diff", "--name-only", "main", "origin/oarlock/night-b"), "b.txt")
-	Equal(t, "deliveries", deliveries(w, "night"), "none: none pushed none")
+	Equal(t, "deliveries", deliveries(w), "none: none pushed none")
 	Contains(t, w.OK("land", "night/b", "--push"), "up to date")
 	w.OK("land", "night/a", "night/c", "--push")
 	w.OK("gc", "--older-than", "0s")
-	Equal(t, "deliveries after gc", deliveries(w, "night"), "pushed: pushed pushed pushed")
+	Equal(t, "deliveries after gc", deliveries(w), "pushed: pushed pushed pushed")
 
 	const squash = "(cd ../peer && git fetch -q && git merge -q --squash origin/oarlock/night-%s && git commit -qm Squashed && git push -q) && git fetch -q"
 	w.Sh(fmt.Sprintf(squash, "b"))
-	Equal(t, "deliveries after a squash", deliveries(w, "night"), "pushed: pushed landed pushed")
+	Equal(t, "deliveries after a squash", deliveries(w), "pushed: pushed landed pushed")
 	w.Sh("cd ../peer && echo edited > b.txt && git commit -qam Edit && git push -q")
 	w.OK("land", "night", "--push")
 	Equal(t, "files of the rest", w.Git("diff", "--name-only", "origin/main", "origin/oarlock/night"), "a.txt\nc.txt")
 
 	w.Sh(fmt.Sprintf(squash, "a") + " && " + fmt.Sprintf(squash, "c"))
-	Equal(t, "deliveries at the end", deliveries(w, "night"), "landed: landed landed landed")
+	Equal(t, "deliveries at the end", deliveries(w), "landed: landed landed landed")
 	w.OK("gc", "--older-than", "0s")
 	Equal(t, "exit of show after gc", w.Run("show", "night").Status, 2)
 }
