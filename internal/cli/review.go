@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/mitchellh/go-wordwrap"
 	"github.com/spf13/cobra"
 
 	"oarlock/internal/control"
@@ -168,7 +169,9 @@ func (r *review) show(ctx context.Context, p overview.Piece, position string) (*
 	}
 	sc := r.screen()
 	fmt.Fprintf(&head, "\n%s\n", sc.line("── "+headline(p, d, position), strong))
-	for line := range strings.Lines(strings.TrimSpace(string(p.Report))) {
+	const narrowest, margin = 20, len("  | ")
+	report := wordwrap.WrapString(strings.TrimSpace(string(p.Report)), uint(max(cmp.Or(sc.width, 80)-margin, narrowest)))
+	for line := range strings.Lines(report) {
 		fmt.Fprintf(&head, "  | %s\n", text.Clean(strings.TrimRight(line, "\r\n")))
 	}
 	for _, w := range slices.Concat(p.Warnings, d.Warnings) {
