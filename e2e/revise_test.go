@@ -45,12 +45,14 @@ func workIsRevisedAndDropped(t *testing.T, server *Temporal) {
 		c.Worker(c.Machine(t).UseStandIn(), name, 2)
 	}
 	c.Start(`name: night
+concurrency: 4
 verify: test -e a
 tasks:
-  - {id: a, agent: claude, prompt: "@write a one\n@next\n@write a two\n@next\n@write a three\n@next\n@write a both"}
+  # Its proof keeps slow out of its worktree, for which its revision would wait.
+  - {id: a, agent: claude, proof: 'until test -e $SHARED/slow; do sleep 0.1; done', prompt: "@write a one\n@next\n@write a two\n@next\n@write a three\n@next\n@write a both"}
   - {id: b, run: touch b}
   - {id: c, run: touch c}
-  - {id: slow, run: 'until test -e $SHARED/go; do sleep 0.1; done; touch slow'}
+  - {id: slow, run: 'touch $SHARED/slow; until test -e $SHARED/go; do sleep 0.1; done; touch slow'}
 `)
 	files := func() string {
 		return strings.Join(strings.Fields(c.OnRemote("ls-tree", "--name-only", "oarlock/night")), " ")

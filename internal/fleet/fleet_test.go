@@ -253,7 +253,7 @@ func TestStopTakesSeveralNamesOrAll(t *testing.T) {
 	}
 	Exits(t, w.Run("stop", "a", "nobody"), 2, "nobody")
 	Equal(t, "a", w.job("a").Status, job.Running)
-	Contains(t, w.OK("stop", "a", "c", "d", "e"), "a has ended: stopped\nc has ended: stopped\n")
+	Contains(t, w.OK("stop", "a", "c", "d", "e"), "a has ended: stopped (", "\nc has ended: stopped\n")
 	Equal(t, "launches of a job that was queued", w.job("c").Launches, 0)
 	Contains(t, w.Agent().Run("stop", "--all").Stdout, "No job or run")
 	var stopped []job.Record

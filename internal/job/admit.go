@@ -171,13 +171,10 @@ func addPlaces(tx *store.Tx, jobs ...*Job) (err error) {
 }
 
 // AwaitAdmission returns when a job no longer waits in the queue, and meanwhile says what it waits for whenever that changes.
-func (js *Jobs) AwaitAdmission(ctx context.Context, j *Job, waits func(fleet.WaitsFor) error) error {
-	if j.Status != Waiting {
-		return nil
-	}
+func (js *Jobs) AwaitAdmission(ctx context.Context, uuid string, waits func(fleet.WaitsFor) error) error {
 	var told fleet.WaitsFor
 	return js.Store.Until(ctx, func() (bool, error) {
-		now, err := js.Get(ctx, j.UUID)
+		now, err := js.Get(ctx, uuid)
 		if err != nil || now.Status != Waiting || !now.WaitsFor.Queued() {
 			return true, err
 		}

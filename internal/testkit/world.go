@@ -9,6 +9,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"oarlock/internal/git"
 	"oarlock/internal/proc"
@@ -179,7 +180,14 @@ func (w *World) Exec(cmd *exec.Cmd) Result {
 	w.T.Helper()
 	var stdout, stderr strings.Builder
 	cmd.Stdout, cmd.Stderr = &stdout, &stderr
-	err := cmd.Run()
+	err := cmd.Start()
+	if err == nil {
+		// A command that hangs fails its own test, and not all of them at the package's timeout.
+		if _, isTest := w.T.(*testing.T); isTest {
+			defer time.AfterFunc(4*time.Minute, func() { _ = cmd.Process.Kill() }).Stop()
+		}
+		err = cmd.Wait()
+	}
 	if cmd.ProcessState == nil {
 		w.T.Fatalf("%s: %v", cmd, err)
 	}

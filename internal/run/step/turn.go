@@ -36,7 +36,10 @@ func (w *workspace) releasePlace() {
 
 // awaitAdmission puts on record what a job in the queue waits for.
 func (w *workspace) awaitAdmission(j *job.Job) error {
-	err := w.steps.jobs.AwaitAdmission(w.stop, j, func(what fleet.WaitsFor) error {
+	if j.Status != job.Waiting {
+		return nil
+	}
+	err := w.steps.jobs.AwaitAdmission(w.stop, j.UUID, func(what fleet.WaitsFor) error {
 		*w.waitsFor = string(board.StepQueue) + ": waits for " + what.Phrase()
 		return w.save()
 	})
