@@ -48,7 +48,7 @@ tasks:
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			for n := 1; ; n++ {
+			for n := 1; ; n += testkit.KillStride() {
 				w := makeWorld(t)
 				first := w.With(fmt.Sprintf("OARLOCK_FAILPOINT=%s:%d", c.points, n), "OARLOCK_FAILPOINT_LOG="+w.out("point")).Run("run", w.plan(c.yaml))
 				if first.Status == 0 && n > c.atLeast {

@@ -121,7 +121,7 @@ tasks: [{id: a, run: touch a}, {id: b, run: await first; touch b}, {id: bad, run
 	for part := range parts {
 		t.Run(fmt.Sprint(part), func(t *testing.T) {
 			t.Parallel()
-			for n := 1 + part; ; n += parts {
+			for n := 1 + part*KillStride(); ; n += parts * KillStride() {
 				w := makeWorld(t)
 				w.With(fmt.Sprintf("OARLOCK_FAILPOINT=queue.:%d", n), "OARLOCK_FAILPOINT_LOG="+w.out("point")).Run("run", w.plan(yaml))
 				if !w.Exists(w.out("point")) {

@@ -166,7 +166,7 @@ func TestADropMayBeKilledAtAnyPoint(t *testing.T) {
 verify: git rev-parse HEAD^{tree} >> "$OUT/passed"
 tasks: [{id: a, run: touch a}, {id: b, run: touch b}]`)
 			// Each round drops the task or brings it back.
-			for n := 1; ; n++ {
+			for n := 1; ; n += KillStride() {
 				args, files := []string{"drop", "p/a"}, "README.md b"
 				if n%2 == 0 {
 					args, files = append(args, "--undo"), "README.md a b"

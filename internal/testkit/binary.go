@@ -27,6 +27,14 @@ func ModuleRoot() string {
 // withRace asks for a binary with the race detector, which starts many times slower.
 var withRace = os.Getenv("OARLOCK_TEST_RACE") != ""
 
+// KillStride is how many failpoints lie between two that a test kills at. Each kill takes a run of its own, so only CI tries them all.
+func KillStride() int {
+	if os.Getenv("OARLOCK_TEST_EVERY_KILL") != "" {
+		return 1
+	}
+	return 5
+}
+
 var built = sync.OnceValues(func() (string, error) {
 	dir, cgo := filepath.Join(ModuleRoot(), ".build"), "CGO_ENABLED=0"
 	if withRace {
