@@ -41,6 +41,7 @@ func TestCluster(t *testing.T) {
 		"AWorkerDrainsAndThenHandsBack":                workerDrainsAndHandsBack,
 		"AnotherCloneStopsFixesAndResumes":             anotherCloneStopsAndResumes,
 		"OrdersForTasksReachALiveRun":                  ordersReachALiveRun,
+		"ALiveRunTakesTasksAndAPlan":                   liveRunTakesTasks,
 		"WorkIsRevisedDroppedAndRebased":               workIsRevisedAndDropped,
 		"SeveralVerifiesBlameOnlyTheGuilty":            verifiesBlameTheGuilty,
 		"ALimitMovesTheTaskOrBecomesATimer":            limitMovesTheTask,
@@ -328,6 +329,41 @@ tasks:
 	mergedOnce(c, run)
 	record(c, run, "orders")
 	testkit.Equal(t, "files", c.OnRemote("ls-tree", "--name-only", "oarlock/live"), "README.md\nafter\nanswer\nflaky\nslow")
+}
+
+func liveRunTakesTasks(t *testing.T, server *Temporal) {
+	c := NewCluster(t, server)
+	c.Workers(1, 3)
+	const slow = `{id: slow, run: 'echo begun >> $SHARED/slow; until test -e $SHARED/go; do sleep 0.1; done; touch slow', proof: test -e slow}`
+	c.Start("name: grows\ntasks: [{id: gone, needs: slow, run: touch gone}, " + slow + "]\n")
+	awaitTask(c.World, "grows/slow", "running")
+	other := c.Clone()
+	var adding sync.WaitGroup
+	for name, w := range map[string]*World{"mine": c.World, "theirs": other} {
+		adding.Go(func() {
+			w.OK("start", "--into", "grows", "--name", name, "--cluster", server.Address, "--", "touch "+name+" # PRIVATE")
+		})
+	}
+	adding.Wait()
+	file := filepath.Join(c.Root, "corrected.yaml")
+	c.Write(file, "tasks: [{id: slow, run: touch other}]\n")
+	testkit.Exits(t, c.Run("resume", "grows", "--plan", file), 3, "change task grows/slow, which is at work")
+	c.Write(file, "tasks: ["+slow+", {id: last, needs: [slow, theirs], run: cp slow last}]\n")
+	c.OK("resume", "grows", "--plan", file, "--budget", "9", "--detach")
+	c.Note("go")
+	run := c.Finish("grows")
+	mergedOnce(c, run)
+	record(c, run, "live-plan")
+	testkit.Equal(t, "the budget", run.Get("budgetUsd").Int(), 9)
+	testkit.Equal(t, "launches of the task at work", c.Sh("cat $SHARED/slow"), "begun")
+	testkit.Equal(t, "Temporal has a command", strings.Contains(payloads(c, run), "PRIVATE"), false)
+
+	// A clone that has seen the run succeed lands what was added elsewhere too.
+	testkit.Equal(t, "the other's record", other.Get("wait", "grows").Get("status").Str, "succeeded")
+	c.OK("start", "--into", "grows", "--name", "late", "--", "touch late")
+	c.Finish("grows")
+	other.OK("land", "grows")
+	testkit.Equal(t, "files", other.Git("ls-files"), "README.md\nlast\nlate\nmine\nslow\ntheirs")
 }
 
 func dashboardDrivesARun(t *testing.T, server *Temporal) {

@@ -24,7 +24,7 @@ type clusterOptions struct {
 
 // readsClusters lists the commands that can be pointed at a cluster's runs. The root is status.
 func readsClusters() []string {
-	return []string{"oarlock", "status", "runs", "web", "show", "wait", "stop", "resume", "logs", "diff", "drop", "land", "open"}
+	return []string{"oarlock", "status", "runs", "web", "show", "wait", "stop", "start", "resume", "logs", "diff", "drop", "land", "open"}
 }
 
 func addClusterFlags(app *App, root *cobra.Command) {
@@ -33,6 +33,8 @@ func addClusterFlags(app *App, root *cobra.Command) {
 		switch name := cmd.Name(); {
 		case name == "run":
 			cluster, from = "run it on the workers of the Temporal server at `HOST:PORT`", "with --cluster: the git remote that the workers share, as a name or a `URL` (default origin)"
+		case name == "start":
+			cluster = "with --into: also find the runs at the Temporal server `HOST:PORT`"
 		case name == "worker":
 			cluster, from = "the Temporal server's `HOST:PORT`", "the one git remote to serve, as a name or a `URL` (default origin)"
 		case !slices.Contains(readsClusters(), name):

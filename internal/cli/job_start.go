@@ -31,11 +31,14 @@ An agent with a PROMPT runs headless ("-" reads the prompt from stdin); without 
 The command returns once the job runs or waits.
 
 With --proof it is a run of one task: the agent works in a worktree and tries again until the proof passes.
-Wait for it with oarlock wait, and take its work with oarlock land.`,
+Wait for it with oarlock wait, and take its work with oarlock land.
+
+With --into it is one more task of a run, live or ended, and has that plan's defaults.`,
 		Example: `  oarlock start --name tests -- npm test
   oarlock start --timeout 2h -- 'make && make check'
   oarlock start --agent claude --allow shell --budget 5 --worktree "Fix the flaky login test"
-  oarlock start --agent claude --issue 12 --proof "npm test"`,
+  oarlock start --agent claude --issue 12 --proof "npm test"
+  oarlock start --into nightly --needs api --agent claude --proof "npm test" "Document the new endpoint"`,
 	}
 	cmd.RunE = app.request(func(ctx context.Context, c *control.Control, args []string) error {
 		if err := checkStartFlags(cmd); err != nil {
@@ -60,7 +63,7 @@ Wait for it with oarlock wait, and take its work with oarlock land.`,
 	})
 	flags, spec, a := cmd.Flags(), &req.Spec, &agentSpec
 	flags.SortFlags = false
-	flags.StringVar(&spec.Name, "name", "", "the job's `NAME`; made up by default")
+	flags.StringVar(&spec.Name, "name", "", "the job's `NAME`, or the task's id; made up by default")
 	flags.StringVar((*string)(&spec.Backend.Kind), "in", "", "`WHERE` it runs: process (the default), tmux or docker")
 	flags.BoolVar(&spec.Worktree, "worktree", false, "work on a branch and in a worktree of its own")
 	flags.Var((*text.Duration)(&spec.Timeout), "timeout", "end it after it has run this long")
@@ -78,6 +81,8 @@ Wait for it with oarlock wait, and take its work with oarlock land.`,
 	flags.StringVar(&req.Issue, "issue", "", "give the agent the GitHub issue with this `NUMBER` or URL, read with gh")
 	flags.StringVar(&req.Proof, "proof", "", "make it a run of one task, which is tried again until `CMD` passes")
 	flags.StringVar(&spec.Base, "base", "", "start from `BRANCH` and land on it; implies --worktree")
+	flags.StringVar(&req.Into, "into", "", "add it to `RUN` as a task")
+	flags.StringSliceVar(&req.Needs, "needs", nil, "with --into: the `IDS` of the tasks that must be merged first")
 	cmd.SetFlagErrorFunc(func(_ *cobra.Command, err error) error {
 		if _, unknown := errors.AsType[*pflag.NotExistError](err); unknown {
 			return problem.New(problem.Usage, "%w", err).WithHint("a command and its own flags go after --; see: oarlock start --help")
@@ -90,15 +95,22 @@ Wait for it with oarlock wait, and take its work with oarlock land.`,
 // checkStartFlags refuses a flag that was given, and that the request would not show.
 func checkStartFlags(cmd *cobra.Command) error {
 	flags := cmd.Flags()
-	for _, name := range []string{"proof", "prompt-file", "issue", "base"} {
+	for _, name := range []string{"proof", "prompt-file", "issue", "base", "into"} {
 		if flags.Changed(name) && strings.TrimSpace(flags.Lookup(name).Value.String()) == "" {
 			return problem.New(problem.Usage, "--%s is empty", name).WithHint("give it a value, or leave it out")
 		}
 	}
-	if flag := firstGiven(cmd, "proof", "prompt-file", "issue", "model", "allow", "budget", "on-limit"); flag != "" && !flags.Changed("agent") {
+	if flags.Changed("cluster") && !flags.Changed("into") {
+		return problem.New(problem.Usage, "a job runs on this machine, and --cluster only finds the run for --into").WithHint("run a plan there with: oarlock run PLAN --cluster HOST:PORT")
+	}
+	forAgents := []string{"prompt-file", "issue", "model", "allow", "budget", "on-limit"}
+	if !flags.Changed("into") {
+		forAgents = append([]string{"proof"}, forAgents...)
+	}
+	if flag := firstGiven(cmd, forAgents...); flag != "" && !flags.Changed("agent") {
 		return problem.New(problem.Usage, "--%s is for agents", flag).WithHint("add --agent KIND, or leave it out")
 	}
-	if flag := firstGiven(cmd, "in", "image", "memory", "env", "stall", "max-log", "on-limit"); flag != "" && flags.Changed("proof") {
+	if flag := firstGiven(cmd, "in", "image", "memory", "env", "stall", "max-log", "on-limit"); flag != "" && flags.Changed("proof") && !flags.Changed("into") {
 		return problem.New(problem.Usage, "--%s is for a job, and --proof makes a run", flag).WithHint("leave one of them out")
 	}
 	if flags.Changed("budget") {

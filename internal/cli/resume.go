@@ -64,7 +64,7 @@ With --prompt, a task that is done is revised in its own conversation, and prove
 	flags.BoolVar(&all, "all", false, "check every job that is on record as running; start no work")
 	flags.BoolVar(&interrupted, "interrupted", false, "resume what a reboot or a crash cut off")
 	flags.BoolVarP(&yes, "yes", "y", false, "with --interrupted: do not ask first")
-	flags.StringVar(&req.PlanFile, "plan", "", "a run: use this corrected plan `FILE` for the tasks that are not done")
+	flags.StringVar(&req.PlanFile, "plan", "", "a run, live or ended: use this corrected plan `FILE` for the tasks that are not done")
 	flags.BoolVar(&detach, "detach", false, "a run: return once its controller holds it")
 	flags.BoolVar(&req.Recheck, "recheck", false, "a task: seal your edit in its opened worktree and continue from the proof, with no agent or reviewer")
 	flags.BoolVar(&req.Skip, "skip", false, "a task: let the rest continue without it, or give up its revision")

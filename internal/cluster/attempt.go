@@ -130,7 +130,7 @@ func (w *worker) giveBack(l *lease, call attemptCall, name string, err error) er
 	}
 	// Tell the workflow only the first few times, since each signal adds to its history.
 	if l.token.Try <= 2*offers {
-		_ = l.tell(call.Run.UUID, progress{Task: call.Task, Trouble: why})
+		_ = l.tell(call.Run.UUID, progress{Task: call.Task, ID: call.ID, Trouble: why})
 	}
 	return passOn(why, 0)
 }
@@ -290,7 +290,7 @@ func (v *visit) giveUp(worktree string, a board.Attempt, cause error) (board.Out
 	}
 	v.w.log.Printf("%s: its work since the last checkpoint is at %s in %s", v.name(), kept, v.w.clone.Repo.Repo)
 	if lost := cost.OrZero(v.withLiveCost(ctx, a).CostUSD) - cost.OrZero(v.pushed.CostUSD); lost > 0 {
-		_ = v.lease.tell(v.ref.UUID, progress{Task: v.call.Task, LostUSD: lost})
+		_ = v.lease.tell(v.ref.UUID, progress{Task: v.call.Task, ID: v.task.ID, LostUSD: lost})
 	}
 	if !refused {
 		return board.Outcome{}, cause

@@ -76,7 +76,7 @@ func (v *visit) save(a board.Attempt) error {
 }
 
 func (v *visit) tell(a board.Attempt) error {
-	return v.lease.tell(v.ref.UUID, progress{Task: v.call.Task, Attempt: new(toBlobs(v.fence.files, v.call.Tip, v.w.masking()).attempt(a))})
+	return v.lease.tell(v.ref.UUID, progress{Task: v.call.Task, ID: v.task.ID, Attempt: new(toBlobs(v.fence.files, v.call.Tip, v.w.masking()).attempt(a))})
 }
 
 // Funds asks the workflow, which has heard of every worker's costs and shares.
@@ -85,7 +85,7 @@ func (v *visit) Funds() (p board.Funds, err error) {
 	defer v.mu.Unlock()
 	for {
 		ctx, cancel := context.WithTimeout(v.lease, callPatience)
-		answer, err := v.w.server.QueryWorkflow(ctx, workflowID(v.ref.UUID), v.lease.info.WorkflowExecution.RunID, fundsQuery, v.call.Task)
+		answer, err := v.w.server.QueryWorkflow(ctx, workflowID(v.ref.UUID), v.lease.info.WorkflowExecution.RunID, fundsQuery, v.task.ID)
 		cancel()
 		if err == nil {
 			err = answer.Get(&p)

@@ -35,7 +35,7 @@ type hostedRun struct {
 	wanted   map[string]int    // how many revisions wait for a worktree that is busy
 }
 
-// runVersion is a run as it was started or last resumed, with the steps that do its work here.
+// runVersion is a run with one of its plans, with the steps that do its work here.
 type runVersion struct {
 	*run.Definition
 	ref   runRef
@@ -72,6 +72,10 @@ func (w *worker) host(ctx context.Context, r runRef) (g *hostedRun, e *runVersio
 	e = g.current
 	if e == nil || e.ref != r {
 		if e, err = w.loadVersion(ctx, r); err == nil {
+			// The steps know which worktrees are set up, so they serve for as long as that stays true.
+			if was := g.current; was != nil && was.Plan.Version != e.Plan.Version && was.BaseCommit == e.BaseCommit && was.Plan.Unlike(&e.Plan.Settings) == nil {
+				e.steps = was.steps
+			}
 			g.current = e
 		}
 	}

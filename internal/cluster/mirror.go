@@ -186,6 +186,19 @@ func (m *follower) fetchAndApply(ctx context.Context, h *history, changes []run.
 }
 
 func (m *follower) apply(ctx context.Context, payload []run.Update, upTo mirror.Cursor) error {
+	for i, c := range payload {
+		if c.Definition == "" {
+			continue
+		}
+		if err := m.fetch(ctx, planRef); err != nil {
+			return err
+		}
+		edited, err := readDefinition(ctx, m.remote, runRef{UUID: m.uuid, Definition: c.Definition})
+		if err != nil {
+			return err
+		}
+		payload[i].Plan = edited.Plan
+	}
 	changes, err := fromBlobs(ctx, m.remote, func() error { return m.fetch(ctx, "*") }, func(x texts) (changes []run.Update) {
 		for _, c := range payload {
 			c.Change = x.change(c.Change)

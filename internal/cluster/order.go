@@ -79,7 +79,7 @@ func deliver(ctx context.Context, st *store.Store, uuid, id string) error {
 	}
 }
 
-// pushTexts puts an order's prompt and seal on the remote, and returns the order as Temporal may carry it.
+// pushTexts puts an order's prompt, seal and plan on the remote, and returns the order as Temporal may carry it.
 func (m *follower) pushTexts(ctx context.Context, r *run.Run, o board.Order) (board.Order, error) {
 	data := remote.DataCommit{Message: "An order for run " + r.Name, Files: make(map[string][]byte)}
 	x := toBlobs(data.Files, r.Tip, unchanged)
@@ -88,12 +88,31 @@ func (m *follower) pushTexts(ctx context.Context, r *run.Run, o board.Order) (bo
 		data.Parents = []string{o.Work.Head()}
 		o.Work = new(x.attempt(board.Attempt{Work: *o.Work}).Work)
 	}
+	if o.Edit != nil {
+		_, handoff, err := run.LoadBoard(m.Store, r)
+		if err == nil {
+			data.Files[definitionFile], err = define(r, o.Edit.Plan, handoff)
+		}
+		if err != nil {
+			return o, err
+		}
+		o.Edit.Plan = new(outline(o.Edit.Plan))
+	}
 	if len(data.Files)+len(data.Parents) == 0 {
 		return o, nil
 	}
-	update, err := m.onPlanRef(ctx, r, data)
-	if err != nil {
-		return o, err
+	// Another order may move the ref first.
+	for tried := "none"; ; {
+		update, err := m.onPlanRef(ctx, r, data)
+		if err != nil {
+			return o, err
+		}
+		if o.Edit != nil {
+			o.Edit.Definition = update.To
+		}
+		if err := m.remote.Push(ctx, update); err == nil || tried == *update.Lease {
+			return o, err
+		}
+		tried = *update.Lease
 	}
-	return o, m.remote.Push(ctx, update)
 }

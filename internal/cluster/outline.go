@@ -12,7 +12,7 @@ const maxConcurrency = 500
 
 // outline is what the scheduler reads of a plan. It has no prompt, command or variable.
 func outline(p *plan.Plan) plan.Plan {
-	o := plan.Plan{Name: p.Name, Concurrency: min(p.Concurrency, maxConcurrency), VerifyConcurrency: p.VerifyConcurrency, Budget: p.Budget, Settings: plan.Settings{Locks: p.Locks}}
+	o := plan.Plan{Name: p.Name, Version: p.Version, Concurrency: min(p.Concurrency, maxConcurrency), VerifyConcurrency: p.VerifyConcurrency, Budget: p.Budget, Settings: plan.Settings{Locks: p.Locks}}
 	if p.Verify != "" {
 		o.Verify = "yes"
 	}

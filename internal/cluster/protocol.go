@@ -31,7 +31,7 @@ const (
 	orderSignal    = "order"    // any other board.Order
 	progressSignal = "progress" // progress
 	joinedSignal   = "joined"   // a worker's name
-	fundsQuery     = "purse"    // a task's index
+	fundsQuery     = "funds"    // a task's id
 )
 
 // workflowVersion changes whenever the workflow would decide otherwise on a recorded history.
@@ -112,6 +112,7 @@ type attemptCall struct {
 	Run   runRef `json:"run"`
 	Token token  `json:"token"`
 	Task  int    `json:"task"`
+	ID    string `json:"id,omitzero"` // the task's
 	// Fresh says that nobody has had the task before, so it has no fence yet.
 	Fresh bool `json:"fresh,omitzero"`
 
@@ -137,7 +138,9 @@ type attemptResult struct {
 // progress is what a worker reports of a task before its activity ends. One of its last three fields is set.
 type progress struct {
 	Token token `json:"token"`
-	Task  int   `json:"task"`
+	// Task is its index in the plan that the activity was given, and counts only without ID.
+	Task int    `json:"task"`
+	ID   string `json:"id,omitzero"`
 
 	Attempt *board.Attempt `json:"attempt,omitzero"`
 	Trouble string         `json:"trouble,omitzero"` // why the worker gave the task back

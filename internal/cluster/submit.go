@@ -14,6 +14,7 @@ import (
 	"go.temporal.io/sdk/client"
 
 	"oarlock/internal/git"
+	"oarlock/internal/plan"
 	"oarlock/internal/problem"
 	"oarlock/internal/remote"
 	"oarlock/internal/run"
@@ -121,13 +122,11 @@ func (m *follower) pushDefinition(ctx context.Context, r *run.Run, in *runInput)
 	if err != nil {
 		return err
 	}
-	definition := run.Definition{Site: r.Site, Plan: b.Plan(), Handoff: handoff, Base: r.Base, BaseCommit: r.BaseCommit, StartTime: r.StartTime}
-	definition.Site.Checkout = git.Checkout{}
 	data := remote.DataCommit{Message: "The plan of run " + r.Name, Files: make(map[string][]byte)}
-	if data.Files[definitionFile], err = json.Marshal(definition); err != nil {
+	if data.Files[definitionFile], err = define(r, b.Plan(), handoff); err != nil {
 		return err
 	}
-	in.Outline, in.Board = outline(definition.Plan), summary(b)
+	in.Outline, in.Board = outline(b.Plan()), summary(b)
 	in.Board.Queue = in.Board.Queue.ForNewMachines()
 	for i, s := range in.Board.Tasks {
 		in.Board.Tasks[i] = toBlobs(data.Files, r.Tip, unchanged).state(s)
@@ -151,6 +150,12 @@ func (m *follower) pushDefinition(ctx context.Context, r *run.Run, in *runInput)
 		return err
 	}
 	return m.remote.Push(ctx, append(updates, onPlan)...)
+}
+
+func define(r *run.Run, p *plan.Plan, handoff string) ([]byte, error) {
+	definition := run.Definition{Site: r.Site, Plan: p, Handoff: handoff, Base: r.Base, BaseCommit: r.BaseCommit, StartTime: r.StartTime}
+	definition.Site.Checkout = git.Checkout{}
+	return json.Marshal(definition)
 }
 
 // onPlanRef gives the update that adds a commit to the ref which keeps all that this side sends to the workers.

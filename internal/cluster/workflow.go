@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"maps"
+	"slices"
 	"time"
 
 	"go.temporal.io/sdk/temporal"
@@ -43,7 +44,8 @@ type driver struct {
 
 // flight is an activity that is under way.
 type flight struct {
-	token  token // with the greatest try that has been heard from
+	task   string // of an attempt
+	token  token  // with the greatest try that has been heard from
 	cancel workflow.CancelFunc
 	// stopped says that the task is to stop, and recalled that the next execution will call it again.
 	stopped, recalled bool
@@ -100,7 +102,10 @@ func (d *driver) listen(ctx workflow.Context) error {
 	onSignal(d, orderSignal, d.apply)
 	onSignal(d, progressSignal, d.progress)
 	onSignal(d, joinedSignal, func(string) { d.in.Limits = nil })
-	return workflow.SetQueryHandler(d.ctx, fundsQuery, func(task int) (board.Funds, error) { return d.board.Funds(task), nil })
+	return workflow.SetQueryHandler(d.ctx, fundsQuery, func(id string) (board.Funds, error) {
+		task, err := d.board.Find(id)
+		return d.board.Funds(task), err
+	})
 }
 
 func onSignal[T any](d *driver, name string, take func(T)) {
@@ -141,6 +146,9 @@ func (d *driver) limitedUntil(a *plan.Agent) time.Time {
 func (d *driver) publish(status board.Status) {
 	d.board.Clock(status, workflow.Now(d.ctx))
 	if c := d.board.Change(status, workflow.Now(d.ctx)); !c.Empty() {
+		if c.Plan != nil {
+			c.Definition = d.in.Run.Definition
+		}
 		workflow.SideEffect(d.ctx, func(workflow.Context) any { return c })
 		d.board.Stored(c)
 	}
@@ -178,12 +186,13 @@ func (d *driver) callAttempt(task int) {
 	d.board.Offer(task, s.Reason)
 	call := func(t token) any {
 		return attemptCall{
-			Run: d.in.Run, Token: t, Task: task, Fresh: fresh, Tip: in.Tip, Slot: in.Place.Slot, Attempt: in.Attempt,
+			Run: d.in.Run, Token: t, Task: task, ID: in.Task.ID, Fresh: fresh, Tip: in.Tip, Slot: in.Place.Slot, Attempt: in.Attempt,
 			Feedback: in.Feedback, Hint: in.Hint, Reports: in.Reports, Skipped: in.Skipped, Revision: in.Revision, Commits: in.Commits, Override: s.Override,
 		}
 	}
 	d.attempts[task] = d.start(d.in.Pool.taskQueue(mirror.KindsOf(&in.Task)), attemptActivity, in.Task.ID, call,
-		func(f *flight, result workflow.Future) { d.attempted(task, f, result) })
+		func(f *flight, result workflow.Future) { d.attempted(slices.Index(d.attempts, f), f, result) })
+	d.attempts[task].task = in.Task.ID
 }
 
 func (d *driver) attempted(task int, f *flight, result workflow.Future) {
@@ -224,7 +233,11 @@ func (d *driver) halt(what string, err error) {
 }
 
 func (d *driver) progress(p progress) {
-	if p.Task < 0 || p.Task >= len(d.attempts) {
+	var err error
+	if p.ID != "" {
+		p.Task, err = d.board.Find(p.ID)
+	}
+	if err != nil || p.Task < 0 || p.Task >= len(d.attempts) {
 		return
 	}
 	switch f := d.attempts[p.Task]; {
@@ -241,10 +254,25 @@ func (d *driver) progress(p progress) {
 }
 
 func (d *driver) apply(o board.Order) {
-	_ = d.board.Apply(o, workflow.Now(d.ctx)) // a refusal goes to its sender in the next change
+	// A refusal goes to its sender in the next change.
+	if d.board.Apply(o, workflow.Now(d.ctx)) == nil && o.Edit != nil {
+		d.followEdit(o.Edit)
+	}
 	for task, f := range d.attempts {
 		if f != nil && !f.stopped && d.board.Tasks[task].StoppedAlone {
 			f.stop()
+		}
+	}
+}
+
+// followEdit has later activities use the new plan. Those under way keep theirs, and are known here by id.
+func (d *driver) followEdit(e *board.Edit) {
+	flights := d.attempts
+	d.in.Outline, d.in.Run.Definition, d.attempts = *e.Plan, e.Definition, make([]*flight, len(e.Plan.Tasks))
+	for _, f := range flights {
+		if f != nil {
+			task, _ := d.board.Find(f.task)
+			d.attempts[task] = f
 		}
 	}
 }

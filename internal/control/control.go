@@ -90,7 +90,7 @@ func (c *Control) refresh(ctx context.Context, uuid string) error {
 	}
 	err = run.Refresh(ctx, c.Store, r)
 	if err != nil && !r.Status.Live() {
-		c.warn(fmt.Sprintf("run %s may have been resumed elsewhere: %s", r.Name, problem.Of(err).Message))
+		c.warn(fmt.Sprintf("run %s may have been changed elsewhere: %s", r.Name, problem.Of(err).Message))
 		return nil
 	}
 	return err

@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"io"
 	"net/http"
+	"net/url"
 	"strings"
 	"testing"
 
@@ -43,7 +44,9 @@ func dashboard(w *World, _ *Agent) door {
 	d := w.Dashboard()
 	return func(r request) string {
 		action := r.verb
-		if r.flag != "" {
+		if r.flag == "undo" {
+			action += "?undo"
+		} else if r.flag != "" {
 			action = r.flag
 		}
 		address := d.Origin + "/" + r.folder + "/" + strings.Replace(r.target, "/", "/tasks/", 1) + "/" + action
@@ -148,9 +151,6 @@ func TestEveryDoorGivesEachCallerTheSameAnswer(t *testing.T) {
 				job := setScene(w, callers["starter"])
 				ask, person := open(w, callers[who]), terminal(w, nil)
 				for _, step := range steps {
-					if name == "dashboard" && step.verb == "drop" || name == "dashboard" && step.code == "dropped" {
-						continue
-					}
 					step.target = strings.Replace(step.target, "JOB", job, 1)
 					what, code := step.verb+" "+step.target+" "+step.flag, step.code
 					if who == "stranger" && code != "unknown_name" {
@@ -168,4 +168,28 @@ func TestEveryDoorGivesEachCallerTheSameAnswer(t *testing.T) {
 			})
 		}
 	}
+}
+
+func TestEveryDoorAddsATask(t *testing.T) {
+	t.Parallel()
+	w := New(t)
+	w.Write("../p.yaml", "name: p\ntasks: [{id: a, run: touch a}]")
+	w.OK("run", "../p.yaml")
+	w.OK("start", "--into", "p", "--name", "typed", "--needs", "a", "--proof", "test -e b", "--", "cp", "a", "b")
+
+	d := w.Dashboard()
+	form := url.Values{"name": {"posted"}, "needs": {"a, typed"}, "work": {"cp b c"}, "agent": {""}}
+	post := Must(http.NewRequest(http.MethodPost, d.Origin+"/runs/p/add", strings.NewReader(form.Encode())))(t)
+	post.Header = http.Header{"Authorization": {"Bearer " + d.Token}, "Origin": {d.Origin}, "Content-Type": {"application/x-www-form-urlencoded"}}
+	answer, err := http.DefaultClient.Do(post)
+	OK(t, err)
+	defer answer.Body.Close()
+	Contains(t, string(Must(io.ReadAll(answer.Body))(t)), "has the new task posted")
+
+	session := Must(sdk.NewClient(&sdk.Implementation{Name: "test"}, nil).Connect(t.Context(), &sdk.CommandTransport{Command: w.Command("mcp", "--jobs")}, nil))(t)
+	defer session.Close()
+	arguments := map[string]any{"into": "p", "needs": []string{"posted"}, "command": []string{"cp c d"}}
+	Equal(t, "MCP refuses", Must(session.CallTool(t.Context(), &sdk.CallToolParams{Name: "start", Arguments: arguments}))(t).IsError, false)
+	w.OK("wait", "p")
+	Equal(t, "tasks", field(w, "p", "tasks.#.id"), `["a","typed","posted","cp-c-d"]`)
 }

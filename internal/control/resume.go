@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"oarlock/internal/adapter"
+	"oarlock/internal/cost"
 	"oarlock/internal/job"
 	"oarlock/internal/plan"
 	"oarlock/internal/problem"
@@ -164,13 +165,15 @@ func (c *Control) resumeRun(ctx context.Context, t Target, req ResumeRequest) (R
 
 func (c *Control) ordersFor(ctx context.Context, r *run.Run, task string, req ResumeRequest) (orders []board.Order, err error) {
 	if req.PlanFile != "" {
-		p, err := c.loadPlan(ctx, run.PlanLoader{Checkout: r.Site.Checkout.Surviving(), Stdin: req.Stdin, From: r.BaseCommit}, req.PlanFile)
+		p, err := run.Plan(c.Store, r.UUID)
+		if err == nil {
+			p, err = c.loadPlan(ctx, run.PlanLoader{Checkout: r.Site.Checkout.Surviving(), Stdin: req.Stdin, From: r.BaseCommit, Others: p.Added()}, req.PlanFile)
+		}
 		if err != nil {
 			return nil, err
 		}
-		orders = append(orders, board.Order{Verb: board.Replan, Plan: p})
-	}
-	if req.Budget != nil {
+		orders = append(orders, board.Order{Verb: board.Replan, Plan: p, USD: cost.OrZero(req.Budget)})
+	} else if req.Budget != nil {
 		orders = append(orders, board.Order{Verb: board.Budget, USD: *req.Budget})
 	}
 	last := board.Order{Verb: board.Retry, Task: task, Prompt: req.Prompt, Override: board.Override{Allow: req.Allow, Model: req.Model}}

@@ -28,15 +28,13 @@ func (c *Control) startTask(ctx context.Context, start StartRequest, issue *forg
 	req := plan.Request{
 		Name: start.Name, Base: start.Base, Agent: string(a.Kind), Model: a.Model, Allow: a.Allow, Proof: start.Proof, Budget: a.BudgetUSD, Timeout: text.Duration(start.Timeout),
 	}
-	spec, prompt, message := run.Spec{Origin: step.Origin{Single: true}}, a.Prompt, commitmsg.FromPrompt(a.Prompt)
+	spec := run.Spec{Origin: step.Origin{Single: true}}
+	prompt, message, name := promptOf(a.Prompt, issue)
 	if issue != nil {
-		// A stranger's title must not close other issues from a commit's message.
-		title := regexp.MustCompile(`(?i)(#|gh-|/issues/)(\d)`).ReplaceAllString(issue.Title, "$1 $2")
-		prompt, message = issue.Prompt(a.Prompt), commitmsg.FromPrompt(text.Line(cmp.Or(commitmsg.Defuse(title), "Resolve an issue"), commitmsg.MaxSubject))+"\n\nFor "+issue.URL
-		req.Name, spec.Origin.Issue = cmp.Or(req.Name, fmt.Sprintf("issue-%d", issue.Number)), issue.URL
+		spec.Origin.Issue = issue.URL
 	}
 	// The prompt is no plan's text, so the parser has nothing to fill in or to refuse there.
-	req.Name, req.Prompt = cmp.Or(req.Name, nameFrom(prompt)), "prompt"
+	req.Name, req.Prompt = cmp.Or(req.Name, name), "prompt"
 	p, warnings, err := plan.Single(req, opts)
 	if err != nil {
 		return Result{}, err
@@ -47,6 +45,17 @@ func (c *Control) startTask(ctx context.Context, start StartRequest, issue *forg
 	t := &p.Tasks[0]
 	spec.Plan, t.Prompt, t.PromptMessage = p, prompt, message
 	return c.createRun(ctx, spec)
+}
+
+// promptOf gives a task's whole prompt, what stands in for its commit's message, and a name. The issue may be nil.
+func promptOf(typed string, issue *forge.Issue) (prompt, message, name string) {
+	if issue == nil {
+		return typed, commitmsg.FromPrompt(typed), nameFrom(typed)
+	}
+	// A stranger's title must not close other issues from a commit's message.
+	title := regexp.MustCompile(`(?i)(#|gh-|/issues/)(\d)`).ReplaceAllString(issue.Title, "$1 $2")
+	message = commitmsg.FromPrompt(text.Line(cmp.Or(commitmsg.Defuse(title), "Resolve an issue"), commitmsg.MaxSubject)) + "\n\nFor " + issue.URL
+	return issue.Prompt(typed), message, fmt.Sprintf("issue-%d", issue.Number)
 }
 
 // nameFrom makes a run's name of a prompt's first words; "" if they have no letter or digit.

@@ -22,17 +22,22 @@ import (
 	"oarlock/internal/text"
 )
 
-// StartRequest is a job or, with a proof, a run of one task.
+// StartRequest is a job; with a proof, a run of one task; or with Into, a task for that run.
 type StartRequest struct {
 	job.Spec
 	Proof string
 	Issue string // its number or address, for an agent to work on
+	Into  string
+	Needs []string
 }
 
-// Start returns once the work runs or waits. The record is a *job.Job or a *run.Run.
+// Start returns once the work runs or waits. The record is a *job.Job, a *run.Run or a *run.TaskDetail.
 func (c *Control) Start(ctx context.Context, req StartRequest) (Result, error) {
 	if err := req.check(); err != nil {
 		return Result{}, err
+	}
+	if req.Into != "" {
+		return c.addTask(ctx, req)
 	}
 	issue, err := c.Issue(ctx, req.Issue)
 	if err != nil {
@@ -71,7 +76,9 @@ func (c *Control) Start(ctx context.Context, req StartRequest) (Result, error) {
 
 func (req StartRequest) check() error {
 	switch a := req.Agent; {
-	case a == nil && (req.Proof != "" || req.Issue != ""):
+	case len(req.Needs) > 0 && req.Into == "":
+		return problem.New(problem.Usage, "--needs is for a task that joins a run").WithHint("add --into RUN, or leave it out")
+	case a == nil && (req.Proof != "" && req.Into == "" || req.Issue != ""):
 		return problem.New(problem.Usage, "a proof and an issue are for agents").WithHint("add --agent KIND, or leave it out")
 	case a == nil:
 	case len(req.Command) > 0:
@@ -135,6 +142,9 @@ func (c *Control) createRun(ctx context.Context, spec run.Spec) (Result, error) 
 	// A checkout that git cannot list is no reason to refuse a run that does not use it.
 	if changes, _ := run.Uncommitted(ctx, spec.Checkout, spec.Plan); len(changes) > 0 {
 		c.warn(fmt.Sprintf("tasks will not see the uncommitted changes in %s: %s", text.Count(len(changes), "file"), text.Line(text.Some(changes, 100), 100)))
+	}
+	if spec.Plan.After != "" {
+		_, _ = c.Resolve(ctx, spec.Plan.After, store.Run) // refreshes its mirror; Create says what is wrong with it
 	}
 	lock, err := run.Create(ctx, c.Store, spec)
 	if err != nil {

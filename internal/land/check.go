@@ -38,9 +38,11 @@ func (l *landing) loadWork(held *work.Held) error {
 	if l.rules, err = now.Rules(l.store); err != nil {
 		return err
 	}
-	if l.site.Origin.Single && l.rules.Verify == "" {
-		l.verifyByProof(&l.rules.Tasks[0])
-		now.Verified = held.To
+	if t := now.SoleProof(l.rules); t != nil {
+		l.verifyByProof(t)
+		if len(l.rules.Added()) == 0 { // otherwise the proof has not seen the other tasks' files
+			now.Verified = held.To
+		}
 	}
 	return nil
 }

@@ -17,7 +17,7 @@ import (
 )
 
 func (s *server) addJobTools() {
-	addTool(s, "start", runs, "Start a command, or another coding agent with a prompt, as a detached job. With a proof it is a run of one task.", start)
+	addTool(s, "start", runs, "Start a command, or another coding agent with a prompt, as a detached job. With a proof it is a run of one task, and with into a task of a run that you started.", start)
 	addTool(s, "jobs", reads, "List the jobs that run or wait, and the latest that have ended.", listJobs)
 	addTool(s, "logs", reads, "Read the head and the tail of a job's or a task's output.", logs)
 	addTool(s, "run", runs, "Start a run of a plan file. It continues by itself, on a branch of its own.", runPlan)
@@ -54,6 +54,8 @@ type startInput struct {
 	Worktree bool     `json:"worktree,omitempty" jsonschema:"work on a branch and in a worktree of its own"`
 	Proof    string   `json:"proof,omitempty" jsonschema:"a command that must pass on the agent's work; it tries again until then"`
 	Budget   *float64 `json:"budget,omitempty" jsonschema:"the most that the agent may spend, in US dollars"`
+	Into     string   `json:"into,omitempty" jsonschema:"a run to add it to as a task, whose id is name"`
+	Needs    []string `json:"needs,omitempty" jsonschema:"with into: the ids of the tasks that must be merged first"`
 }
 
 func start(ctx context.Context, c *control.Control, in startInput) (any, error) {
@@ -63,7 +65,7 @@ func start(ctx context.Context, c *control.Control, in startInput) (any, error) 
 	if err := control.CheckBudget(in.Budget); err != nil {
 		return nil, err
 	}
-	req := control.StartRequest{Spec: job.Spec{Name: in.Name, Command: in.Command, Worktree: in.Worktree, Dir: c.Checkout.Root}, Proof: in.Proof}
+	req := control.StartRequest{Spec: job.Spec{Name: in.Name, Command: in.Command, Worktree: in.Worktree, Dir: c.Checkout.Root}, Proof: in.Proof, Into: in.Into, Needs: in.Needs}
 	if in.Agent != "" {
 		req.Agent = &job.AgentSpec{Kind: adapter.Kind(in.Agent), Prompt: in.Prompt, Allow: adapter.Allow(in.Allow), BudgetUSD: cost.OrZero(in.Budget)}
 	}

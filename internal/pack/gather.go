@@ -207,6 +207,7 @@ func writePlan(w io.Writer, s *store.Store, uuid string) error {
 	if err != nil {
 		return err
 	}
+	p.Template = nil // it may hold a secret that no task has, and that nothing would mask
 	encoder := newEncoder(w)
 	encoder.SetIndent("", "  ")
 	return encoder.Encode(p)

@@ -55,6 +55,10 @@ type Request struct {
 	Proof   string
 	Budget  float64
 	Timeout text.Duration
+
+	// For NewTasks:
+	Run   string // in place of Agent and Prompt
+	Needs []string
 }
 
 // Single makes the plan that has only that task. Of opts it reads Config and Kinds.

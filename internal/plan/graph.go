@@ -43,7 +43,9 @@ func NewGraph(p *Plan) *Graph {
 	}
 	for i := range p.Tasks {
 		for _, id := range p.Tasks[i].Needs {
-			g.needs[i] = append(g.needs[i], g.index[fold(id)])
+			if need, ok := g.index[fold(id)]; ok { // otherwise it is among Options.Others
+				g.needs[i] = append(g.needs[i], need)
+			}
 		}
 	}
 	g.sort()

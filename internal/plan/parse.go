@@ -22,6 +22,8 @@ type Options struct {
 	// Files lists the files of the commit that a run with this base and after would start from.
 	// It is called at most once, and only for a plan in which each has a glob.
 	Files func(base, after string) ([]string, error)
+	// Others are tasks of a run, which the plan's may need although it does not have them.
+	Others []Task
 }
 
 // Config is a repository's .oarlock.yaml.
@@ -145,6 +147,7 @@ func (r *reader) plan(root *node, opts Options) (*Plan, []Diagnostic, error) {
 		VerifyConcurrency: l.top["verifyConcurrency"].count(),
 		Budget:            l.top["budget"].amount(),
 		Settings:          r.settings(l),
+		Template:          l.template(),
 	}
 	if n := l.top["name"]; n != nil {
 		p.Name = r.name(n, "a plan's name")

@@ -43,6 +43,10 @@ type Plan struct {
 	Tasks []Task `json:"tasks"`
 	// Selected is the ids that Only has cut the plan down to.
 	Selected []string `json:"selected,omitzero"`
+	// Template is its defaults and agents as they were typed, for NewTasks.
+	Template map[string]any `json:"template,omitzero"`
+	// Version counts the changes that orders have made to a run's plan.
+	Version int `json:"version,omitzero"`
 }
 
 // Settings is how a repository is prepared and checked. Plans and worktree jobs both have them.
@@ -102,6 +106,8 @@ type Task struct {
 	Env           map[string]string `json:"env,omitzero"`      // on top of the plan's: see Environment
 	Teardown      string            `json:"teardown,omitzero"` // its own, or else the plan's
 	Locks         []string          `json:"locks,omitzero"`
+	// Added says that it is in no file, so a corrected plan does not remove it.
+	Added bool `json:"added,omitzero"`
 }
 
 // Agent is a coding CLI and how to run it.

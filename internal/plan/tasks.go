@@ -62,7 +62,7 @@ func (b *builder) addTasks(items []*node) {
 			return
 		}
 	}
-	b.resolveNeeds()
+	b.resolveNeedsAmong(b.opts.Others)
 }
 
 func (b *builder) failTooMany(at *node) {

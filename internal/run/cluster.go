@@ -11,14 +11,13 @@ import (
 	"oarlock/internal/problem"
 	"oarlock/internal/proc"
 	"oarlock/internal/remote"
-	"oarlock/internal/run/board"
 	"oarlock/internal/run/mirror"
 	"oarlock/internal/store"
 )
 
-// Refresh brings a run's mirror up to date. A local run has none, and one that has succeeded needs no server.
+// Refresh brings a run's mirror up to date. A local run has none. Even one that has succeeded may have changed elsewhere.
 func Refresh(ctx context.Context, st *store.Store, r *Run) error {
-	if r.Cluster == nil || r.Status == board.Succeeded {
+	if r.Cluster == nil {
 		return nil
 	}
 	_, err := mirror.Ask(ctx, st, mirror.Sync, mirror.Request{Run: r.UUID})

@@ -34,10 +34,11 @@ type controller struct {
 	mu    sync.Mutex
 	board *board.Board
 
-	stepCtx                 context.Context
-	cancel                  context.CancelFunc
-	cancelTask, cancelCheck map[int]context.CancelFunc
-	busy                    int
+	stepCtx     context.Context
+	cancel      context.CancelFunc
+	cancelTask  map[string]context.CancelFunc // by id, since an order may give a task another index
+	cancelCheck map[int]context.CancelFunc
+	busy        int
 	// returned carries what each step that has returned does to the board.
 	returned chan func() error
 	wake     chan os.Signal
@@ -73,7 +74,7 @@ func Control(ctx context.Context, st *store.Store, uuid string, epoch int64) err
 
 func takeControl(ctx context.Context, lock *Lock) (*controller, error) {
 	c := &controller{
-		lock: lock, steps: step.NewSteps(lock.store), cancelTask: map[int]context.CancelFunc{}, cancelCheck: map[int]context.CancelFunc{},
+		lock: lock, steps: step.NewSteps(lock.store), cancelTask: map[string]context.CancelFunc{}, cancelCheck: map[int]context.CancelFunc{},
 		returned: make(chan func() error), wake: make(chan os.Signal, 1),
 	}
 	c.stepCtx, c.cancel = context.WithCancel(ctx)
@@ -175,29 +176,37 @@ func (c *controller) call(moves board.Moves) {
 	}
 	for _, task := range moves.Attempts {
 		ctx, cancel := context.WithCancel(c.stepCtx)
-		c.cancelTask[task] = cancel
+		in := c.board.Input(task, c.handoff)
+		c.cancelTask[in.Task.ID] = cancel
 		c.busy++
-		go c.attempt(ctx, task, c.board.Input(task, c.handoff))
+		go c.attempt(ctx, in)
 	}
-	for task, cancel := range c.cancelTask {
-		if c.board.Tasks[task].StoppedAlone {
+	for id, cancel := range c.cancelTask {
+		if c.board.Tasks[c.index(id)].StoppedAlone {
 			cancel()
 		}
 	}
 	c.callQueue(moves)
 }
 
-func (c *controller) attempt(ctx context.Context, task int, in board.AttemptInput) {
+// index is where a task at work is on the board now. No order removes one.
+func (c *controller) index(id string) int {
+	task, _ := c.board.Find(id)
+	return task
+}
+
+func (c *controller) attempt(ctx context.Context, in board.AttemptInput) {
 	c.checkSpace()
 	var outcome board.Outcome
 	err := withRoom(c.lock.store, c.site, func() (err error) {
-		outcome, err = c.steps.Attempt(ctx, c.site, in, attemptJournal{c, task})
+		outcome, err = c.steps.Attempt(ctx, c.site, in, attemptJournal{c, in.Task.ID})
 		in.Attempt = outcome.Attempt
 		return err
 	})
 	c.returned <- func() error {
-		c.cancelTask[task]()
-		delete(c.cancelTask, task)
+		c.cancelTask[in.Task.ID]()
+		delete(c.cancelTask, in.Task.ID)
+		task := c.index(in.Task.ID)
 		if err != nil {
 			c.board.Progress(task, outcome.Attempt)
 			return err
@@ -252,18 +261,18 @@ func (c *controller) takeOrders() error {
 // attemptJournal records one task's attempt on the controller's board.
 type attemptJournal struct {
 	*controller
-	task int
+	task string
 }
 
 func (j attemptJournal) Save(a board.Attempt) error {
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	j.board.Progress(j.task, a)
+	j.board.Progress(j.index(j.task), a)
 	return j.lock.save(j.board, j.board.Status(), nil)
 }
 
 func (j attemptJournal) Funds() (board.Funds, error) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	return j.board.Funds(j.task), nil
+	return j.board.Funds(j.index(j.task)), nil
 }

@@ -25,6 +25,8 @@ type PlanLoader struct {
 	Store func() (*store.Store, error)
 	// From, if set, is the commit over which each is expanded, in place of the one that a new run would start from.
 	From string
+	// Others are tasks of a run that the plan may need.
+	Others []plan.Task
 }
 
 // Load reads and checks a plan file. Besides the plan come warnings.
@@ -59,6 +61,7 @@ func (l PlanLoader) Options(ctx context.Context) (plan.Options, error) {
 	config, err := project.Load(l.Checkout.Root, KnownKinds())
 	return plan.Options{
 		Config: config,
+		Others: l.Others,
 		Kinds:  KnownKinds(),
 		Files:  func(base, after string) ([]string, error) { return l.files(ctx, base, after) },
 	}, err

@@ -17,7 +17,7 @@ import (
 	"oarlock/internal/store"
 )
 
-// Definition is what a run was started or last resumed with.
+// Definition is what a run was started with, or last given.
 type Definition struct {
 	Site       step.Site  `json:"site"`
 	Plan       *plan.Plan `json:"plan"`
@@ -65,11 +65,21 @@ func (m Mirror) Apply(ctx context.Context, changes []Update, upTo mirror.Cursor)
 		if err != nil {
 			return err
 		}
+		// A change speaks of tasks by their index in the plan of its time.
+		p, err := storedIDs(tx, r.UUID)
+		if err != nil {
+			return err
+		}
 		for _, c := range changes {
-			if r.Cluster.Cursor.Before(c.Cursor) {
-				if err := m.apply(tx, r, c); err != nil {
-					return err
-				}
+			if !r.Cluster.Cursor.Before(c.Cursor) {
+				continue
+			}
+			if c.Whole {
+				c.Plan = m.Definition.Plan
+			}
+			p = cmp.Or(c.Plan, p)
+			if err := m.apply(tx, r, p, c); err != nil {
+				return err
 			}
 		}
 		if r.Cluster.Cursor.Before(upTo) {
@@ -142,8 +152,7 @@ func busyOnCluster(r *Run) error {
 		WithHint("wait for it with: oarlock wait %[1]s, or end it with: oarlock stop %[1]s", r.Name)
 }
 
-func (m Mirror) apply(tx *store.Tx, r *Run, u Update) error {
-	p := m.Definition.Plan
+func (m Mirror) apply(tx *store.Tx, r *Run, p *plan.Plan, u Update) error {
 	for i := range u.Tasks {
 		if i < 0 || i >= len(p.Tasks) {
 			return problem.New(problem.InvalidInput, "the cluster tells of a task that the plan of %s does not have", r.Name)
@@ -161,7 +170,6 @@ func (m Mirror) apply(tx *store.Tx, r *Run, u Update) error {
 				delete(u.Tasks, i)
 			}
 		}
-		u.Plan = p
 	}
 	return r.putChange(tx, m.Store, p, u.Change)
 }

@@ -18,7 +18,7 @@ import (
 	"oarlock/internal/store"
 )
 
-// Give carries out orders that let a run continue, of which the last may be for a task. An order for a task of a
+// Give carries out orders that let a run continue, of which the last may be for a task. An order for a task or the plan of a
 // live run goes to its driver. Otherwise they are applied under the run's lock, which is returned for Start.
 func Give(ctx context.Context, st *store.Store, r *Run, orders ...board.Order) (lock *Lock, err error) {
 	last, afterwards := &orders[len(orders)-1], func() error { return nil }
@@ -34,6 +34,8 @@ func Give(ctx context.Context, st *store.Store, r *Run, orders ...board.Order) (
 	}
 	taken := false
 	switch {
+	case orders[0].Verb.EditsPlan() && r.Status.Live():
+		taken, err = sendEdit(ctx, st, r, orders)
 	case len(orders) == 1 && (last.Task != "" || last.Verb == board.Drop) && last.Verb != board.Rebase && r.Status.Live():
 		taken, err = send(ctx, st, r, *last)
 	case orders[0].Verb == board.Replan && r.Status == board.Interrupted:
@@ -41,6 +43,12 @@ func Give(ctx context.Context, st *store.Store, r *Run, orders ...board.Order) (
 	}
 	if err == nil && !taken {
 		lock, err = applyLocked(ctx, st, r.UUID, orders)
+		if lock == nil && last.Verb == board.Add && problem.Is(err, problem.LockBusy) {
+			// Another command may just have given the run a driver.
+			if now, _ := Peek(st, r.UUID); now != nil && now.Status.Live() && (now.ControllerPID != nil || now.Cluster != nil) {
+				return Give(ctx, st, now, orders...)
+			}
+		}
 	}
 	if err == nil {
 		err = afterwards()
@@ -129,13 +137,18 @@ func applyLocked(ctx context.Context, st *store.Store, uuid string, orders []boa
 		return l, problem.New(problem.LockBusy, "run %s has not come to an end", r.Name).WithHint("end it with: oarlock stop %s, and try again", r.Name)
 	}
 	// A branch that the person has taken over would halt the run, and so turn its success into a failure.
-	if r.Cluster == nil && (r.Status == board.Succeeded || last.Verb == board.Drop || last.Verb == board.Rebase) {
+	if r.Cluster == nil && (r.Status == board.Succeeded || last.Verb == board.Drop || last.Verb == board.Rebase || last.Verb == board.Add) {
 		branch := localBranch{st, r.Site}
 		if err := cmp.Or(branch.refuseIfCheckedOut(ctx), branch.ensure(ctx, b.Tip, b.Queue.Advance)); err != nil {
 			return l, problem.New(problem.Of(err).Code, "%s", problem.Of(err).Message).WithHint("%s", branch.howToFree(err, b.Tip))
 		}
 	}
-	for _, o := range append(orders, board.Order{Verb: board.Continue}) {
+	if last.Verb == board.Add {
+		b.Times.Since = time.Now() // no driver has run meanwhile
+	} else {
+		orders = append(orders, board.Order{Verb: board.Continue})
+	}
+	for _, o := range orders {
 		if err := b.Apply(o, time.Now()); err != nil {
 			return l, err
 		}

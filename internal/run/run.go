@@ -19,6 +19,7 @@ const (
 	Created      store.EventType = "run.created"
 	Controlled   store.EventType = "run.controlled"
 	Changed      store.EventType = "run.changed"
+	Replanned    store.EventType = "run.replanned"
 	Verifying    store.EventType = "run.verifying"
 	WaitsForLock store.EventType = "run.waits-for-lock" // its data has a message, as has the next one's
 	LowOnSpace   store.EventType = "run.low-on-space"

@@ -1,6 +1,7 @@
 package run
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"maps"
@@ -87,7 +88,7 @@ func (l *Lock) save(b *board.Board, status board.Status, also func(*store.Tx) er
 // putChange is the only way by which a board gets into the store: from a controller, an order or a cluster.
 func (r *Run) putChange(tx *store.Tx, st *store.Store, p *plan.Plan, c board.Change) error {
 	if c.Plan != nil {
-		if err := putPlan(tx, r.UUID, c.Plan); err != nil {
+		if err := cmp.Or(r.emitEdit(tx, c.Plan), putPlan(tx, r.UUID, c.Plan)); err != nil {
 			return err
 		}
 	}

@@ -67,7 +67,7 @@ func (l landing) Checks() string {
 		return "" // the landing is refused, with the cause
 	case rules.Verify != "":
 		return "Unless these very files have passed verify (" + text.Line(rules.Verify, 100) + "), that runs first."
-	case l.whole.Run != nil && l.whole.Run.Site.Origin.Single && rules.Tasks[0].Proof != "":
+	case l.whole.SoleProof(rules) != nil:
 		return "Unless these very files have passed its proof, that runs first."
 	}
 	return "There is no verify, so nothing tests the result."

@@ -19,6 +19,7 @@ type runView struct {
 	Landing  landing
 	Graph    *graphView
 	Timeline *timeline
+	Agents   []string // that an added task may have
 	Shown    []board.Task
 	Only     plan.Status // the status to which Shown is narrowed
 	// Page counts from 1. Previous and Next are 0 if there is no such page.
@@ -57,6 +58,7 @@ func (s *Server) runPage(r *http.Request) (page, error) {
 	if v.Graph, err = s.graph(record); err != nil {
 		return page{}, err
 	}
+	v.Agents = agentNames(record)
 	ids := make([]string, len(v.Shown))
 	for i, t := range v.Shown {
 		ids[i] = t.ID
@@ -68,6 +70,22 @@ func (s *Server) runPage(r *http.Request) (page, error) {
 	}
 	v.Timeline = newTimeline(record, lanes)
 	return page{"run", record.Name, "runs", v}, err
+}
+
+// agentNames lists the agents that have worked in a run, and then the other kinds.
+func agentNames(r *run.Run) (names []string) {
+	note := func(name string) {
+		if name != "" && !slices.Contains(names, name) {
+			names = append(names, name)
+		}
+	}
+	for _, t := range r.Tasks {
+		note(string(t.Agent))
+	}
+	for _, k := range run.KnownKinds() {
+		note(string(k.Kind))
+	}
+	return names
 }
 
 // share is the tasks of one status, as a part of a progress bar. Its lengths are percents.

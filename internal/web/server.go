@@ -174,6 +174,7 @@ func (s *Server) privateRoutes() http.Handler {
 		"/jobs/{name}/land":                 {do: s.verb(s.land, store.Job), final: true},
 		"/runs/{name}/stop":                 {do: s.verb(stop, store.Run), final: true},
 		"/runs/{name}/resume":               {do: s.verb(resume, store.Run)},
+		"/runs/{name}/add":                  {do: s.verb(addTask, store.Run)},
 		"/runs/{name}/land":                 {do: s.verb(s.land, store.Run), final: true},
 		"/runs/{name}/tasks/{task}/stop":    {do: s.verb(stop, store.Run), final: true},
 		"/runs/{name}/tasks/{task}/resume":  {do: s.verb(resume, store.Run)},

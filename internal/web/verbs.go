@@ -6,8 +6,10 @@ import (
 	"strconv"
 	"strings"
 
+	"oarlock/internal/adapter"
 	"oarlock/internal/agent"
 	"oarlock/internal/control"
+	"oarlock/internal/job"
 	"oarlock/internal/problem"
 	"oarlock/internal/store"
 )
@@ -51,6 +53,17 @@ func resume(c *control.Control, r *http.Request, name string) (control.Result, e
 		req.Budget = &usd
 	}
 	return c.Resume(r.Context(), name, req)
+}
+
+func addTask(c *control.Control, r *http.Request, name string) (control.Result, error) {
+	req := control.StartRequest{Into: name, Proof: strings.TrimSpace(typed(r, "proof")), Needs: strings.Fields(strings.ReplaceAll(typed(r, "needs"), ",", " "))}
+	req.Name = strings.TrimSpace(typed(r, "name"))
+	if kind := typed(r, "agent"); kind != "" {
+		req.Agent = &job.AgentSpec{Kind: adapter.Kind(kind), Prompt: typed(r, "work")}
+	} else {
+		req.Command = []string{typed(r, "work")}
+	}
+	return c.Start(r.Context(), req)
 }
 
 func dismiss(c *control.Control, r *http.Request, name string) (control.Result, error) {

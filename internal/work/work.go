@@ -205,6 +205,18 @@ func (w *Work) Rules(st *store.Store) (*plan.Plan, error) {
 	return run.Plan(st, w.UUID)
 }
 
+// SoleProof gives the task whose proof stands in for a verify when the work lands, or nil: the one that start --proof has made.
+func (w *Work) SoleProof(rules *plan.Plan) *plan.Task {
+	if w.Run == nil || !w.Run.Site.Origin.Single || rules.Verify != "" || rules.Tasks[0].Proof == "" {
+		return nil
+	}
+	first := &rules.Tasks[0]
+	if len(rules.Added()) > 0 && !slices.ContainsFunc(w.Run.Tasks, func(t board.Task) bool { return t.ID == first.ID && t.Status == plan.Done }) {
+		return nil
+	}
+	return first
+}
+
 // Warnings are those of its record.
 func (w *Work) Warnings() []string {
 	switch {

@@ -47,7 +47,7 @@ func (b *Board) Use(name string, p *plan.Plan, status Status) {
 	}
 }
 
-// Plan is the run's, with any budget that an order has given it.
+// Plan is the run's, as orders have changed it.
 func (b *Board) Plan() *plan.Plan { return b.plan }
 
 func (b *Board) set(task int, s TaskState) {

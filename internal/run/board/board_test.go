@@ -51,7 +51,12 @@ type simulation struct {
 	*fakeRepo
 	t         *rapid.T
 	now, hold time.Time
-	busy      map[int]bool
+	busy      map[string]bool
+
+	made       int    // tasks
+	drafted    *Order // on its way to a cluster
+	stored     map[string]TaskState
+	storedPlan *plan.Plan
 }
 
 func TestEveryRunEndsAndKeepsItsRules(t *testing.T) {
@@ -61,7 +66,7 @@ func TestEveryRunEndsAndKeepsItsRules(t *testing.T) {
 
 func simulate(t *rapid.T) {
 	p := randomPlan(t)
-	s := &simulation{fakeRepo: newFakeRepo(t, p), t: t, now: time.Unix(1e9, 0), busy: map[int]bool{}}
+	s := &simulation{fakeRepo: newFakeRepo(t, p), t: t, now: time.Unix(1e9, 0), busy: map[string]bool{}, stored: map[string]TaskState{}, storedPlan: p}
 	task := rapid.Map(rapid.IntRange(0, len(p.Tasks)-1), func(i int) string { return p.Tasks[i].ID })
 	s.bad = rapid.SliceOfN(rapid.SliceOfNDistinct(task, 1, min(2, len(p.Tasks)), rapid.ID), 0, 3).Draw(t, "what fails, alone or together")
 	s.conflicts = rapid.SliceOfN(rapid.SliceOfN(task, 2, 2), 0, 2).Draw(t, "conflicts")
@@ -70,7 +75,11 @@ func simulate(t *rapid.T) {
 		s.bad = append(s.bad, nil)
 	}
 	s.flakes = func() bool { return rapid.IntRange(0, 5).Draw(t, "flake") == 3 }
+	edits := rapid.SampledFrom([]int{0, 12}).Draw(t, "edits")
 	for range 2_000 {
+		for ; edits > 0 && rapid.IntRange(0, 3).Draw(t, "edit") == 1; edits-- {
+			s.edit()
+		}
 		moves := Moves{Status: Running}
 		if !s.board.ShuttingDown() {
 			moves = s.board.Next(s.now, func(*plan.Agent) time.Time {
@@ -83,8 +92,9 @@ func simulate(t *rapid.T) {
 		s.take(moves)
 		for _, i := range moves.Attempts {
 			s.checkStart(i)
-			s.busy[i] = true
+			s.busy[s.board.plan.Tasks[i].ID] = true
 		}
+		s.store()
 		if len(s.busy)+len(s.steps) == 0 && (!moves.Status.Live() || s.board.ShuttingDown()) {
 			s.checkEnd(moves.Status)
 			return
@@ -98,11 +108,11 @@ func (s *simulation) checkStart(task int) {
 	b := s.board
 	t, state := &b.plan.Tasks[task], &b.Tasks[task]
 	for _, need := range t.Needs {
-		if i, _ := b.graph.Index(need); b.Tasks[i].Status != plan.Done {
+		if i, _ := b.graph.Index(need); !b.Tasks[i].Status.DoneOrSkipped() {
 			s.t.Fatalf("%s starts before %s", t.ID, need)
 		}
 	}
-	if state.Attempt.Number > t.Attempts || state.Place.Slot >= b.plan.Concurrency || s.busy[task] || slices.Contains(s.tasksIn(b.Tip), t.ID) && !slices.Contains(s.idle, t.ID) {
+	if state.Attempt.Number-state.Forgiven > t.Attempts || state.Place.Slot >= b.plan.Concurrency || s.busy[t.ID] || slices.Contains(s.tasksIn(b.Tip), t.ID) && !slices.Contains(s.idle, t.ID) {
 		s.t.Fatalf("%s starts as %+v", t.ID, state)
 	}
 	for i := range b.Tasks {
@@ -143,6 +153,7 @@ func (s *simulation) step(moves Moves) {
 	}
 	choices[rapid.IntRange(0, len(choices)-1).Draw(s.t, "next")]()
 	if rapid.IntRange(0, 19).Draw(s.t, "new driver") == 7 {
+		s.store()
 		stored, _ := json.Marshal(s.board)
 		p := s.board.plan
 		s.board = &Board{}
@@ -153,13 +164,15 @@ func (s *simulation) step(moves Moves) {
 		again, steps := s.board.UnderWay(), len(s.steps)
 		clear(s.steps)
 		s.call(again)
-		if !slices.Equal(again.Attempts, slices.Sorted(maps.Keys(s.busy))) || len(s.steps) != steps {
+		idle := func(i int) bool { return !s.busy[p.Tasks[i].ID] }
+		if len(again.Attempts) != len(s.busy) || slices.ContainsFunc(again.Attempts, idle) || len(s.steps) != steps {
 			s.t.Fatalf("a new driver would adopt %+v, not %v and %d more", again, s.busy, steps)
 		}
 	}
 }
 
-func (s *simulation) attempt(task int) {
+func (s *simulation) attempt(id string) {
+	task, _ := s.board.graph.Index(id)
 	result := rapid.SampledFrom([]Result{
 		Passed, Passed, Passed, Passed, Passed, Passed, Passed, Passed, Passed, Passed, Passed, Passed, Passed, Passed, Passed, Passed, Rejected, NoProgress, Unable, LoggedOut, Crashed, Overloaded, Limited, Forgot, NoVerdict,
 	}).Draw(s.t, "result")
@@ -171,7 +184,7 @@ func (s *simulation) attempt(task int) {
 	if result == Limited {
 		s.hold = s.now.Add(time.Hour)
 	}
-	delete(s.busy, task)
+	delete(s.busy, id)
 	s.board.Attempted(task, Outcome{Attempt: a, Ending: Ending{Result: result, Kind: "claude", Failure: NewFailure(StepProof, "no", "")}}, s.now)
 }
 

@@ -11,7 +11,9 @@ import (
 
 // Funds is a run's money, as one of its tasks sees it.
 type Funds struct {
-	SpentUSD float64 `json:"spentUsd"`
+	// BudgetUSD may have changed since the task's attempt began.
+	BudgetUSD float64 `json:"budgetUsd"`
+	SpentUSD  float64 `json:"spentUsd"`
 	// Rivals is how many other tasks may spend at the same time. Shares is how many of them have reserved
 	// money now, and SharesUSD how much.
 	Rivals    int     `json:"rivals"`
@@ -21,7 +23,7 @@ type Funds struct {
 
 // Funds is the one place where a run's money is added up.
 func (b *Board) Funds(task int) Funds {
-	p := Funds{SpentUSD: b.Spent(), Rivals: b.rivals(task)}
+	p := Funds{BudgetUSD: b.plan.Budget, SpentUSD: b.Spent(), Rivals: b.rivals(task)}
 	for i := range b.Tasks {
 		if s := &b.Tasks[i]; i != task && s.Status.Active() && s.Attempt.ShareUSD > 0 {
 			p.SharesUSD, p.Shares = p.SharesUSD+s.Attempt.ShareUSD, p.Shares+1

@@ -19,6 +19,8 @@ type Change struct {
 	EndTime     value.Time        `json:"endTime,omitzero"`
 	Tasks       map[int]TaskState `json:"tasks,omitzero"`
 	Replies     []Reply           `json:"replies,omitzero"`
+	// Definition is, on a cluster, the commit that has Plan.
+	Definition string `json:"definition,omitzero"`
 
 	// Plan is set if the run has another. OnlyTasks says that the fields above Tasks are as they were.
 	Plan      *plan.Plan `json:"-"`

@@ -1,7 +1,6 @@
 package board
 
 import (
-	"math"
 	"time"
 
 	"oarlock/internal/plan"
@@ -19,6 +18,7 @@ const (
 	Continue Verb = "continue" // only what was stopped with the whole run does
 	Budget   Verb = "budget"
 	Replan   Verb = "replan"
+	Add      Verb = "add"
 	Hint     Verb = "hint" // for a task that is done, a revision
 	Skip     Verb = "skip"
 	Recheck  Verb = "recheck"
@@ -32,12 +32,15 @@ func (v Verb) NeedsTask() bool { return v == Hint || v == Skip || v == Recheck }
 // Order is the one way in which a person reaches a run.
 type Order struct {
 	// ID is set if the sender waits for a reply in a Change.
-	ID     string     `json:"id,omitzero"`
-	Verb   Verb       `json:"verb"`
-	Task   string     `json:"task,omitzero"`
-	Prompt string     `json:"prompt,omitzero"`
-	USD    float64    `json:"usd,omitzero"` // the budget's new total
-	Plan   *plan.Plan `json:"plan,omitzero"`
+	ID     string      `json:"id,omitzero"`
+	Verb   Verb        `json:"verb"`
+	Task   string      `json:"task,omitzero"`
+	Prompt string      `json:"prompt,omitzero"`
+	USD    float64     `json:"usd,omitzero"` // the budget's new total, also beside a plan
+	Plan   *plan.Plan  `json:"plan,omitzero"`
+	Added  []plan.Task `json:"added,omitzero"`
+	// Edit, if set, is what Draft has made of the three above.
+	Edit *Edit `json:"edit,omitzero"`
 
 	// For a recheck or a hint, Work is a new seal: of the task's own worktree, or with ByHand of one that the person has opened.
 	Work   *Work    `json:"work,omitzero"`
@@ -80,10 +83,8 @@ func (b *Board) apply(o Order, now time.Time) error {
 		return b.rebase(o, now)
 	case o.Task != "":
 		return b.directTask(o, now)
-	case o.Verb == Budget:
-		return b.setBudget(o.USD)
-	case o.Verb == Replan:
-		return b.replan(o.Plan, now)
+	case o.Verb.EditsPlan():
+		return b.edit(o, now)
 	default:
 		b.Times.Since = now // no driver has run meanwhile
 		for i, s := range b.Tasks {
@@ -99,20 +100,6 @@ func (b *Board) apply(o Order, now time.Time) error {
 			}
 		}
 	}
-	return nil
-}
-
-func (b *Board) setBudget(usd float64) error {
-	if spent := b.Spent(); !(usd > spent) || math.IsInf(usd, 0) {
-		return problem.New(problem.Usage, "run %s has spent %s, so a budget of %v leaves nothing", b.name, text.Dollars(&spent), usd).
-			WithHint("give the total for the whole run, in US dollars")
-	}
-	p := *b.plan
-	if p.FileBudget == nil {
-		p.FileBudget = new(p.Budget)
-	}
-	p.Budget = usd
-	b.plan, b.replanned = &p, true
 	return nil
 }
 

@@ -28,6 +28,7 @@ type fakeRepo struct {
 	failures map[string]int
 	blamed   map[string]bool // by task and attempt
 	verifies int
+	widest   int // the greatest concurrency that an earlier plan had
 }
 
 func newFakeRepo(test interface{ Fatalf(string, ...any) }, p *plan.Plan) *fakeRepo {
@@ -113,7 +114,7 @@ func (r *fakeRepo) take(moves Moves) {
 	places := map[string]bool{}
 	occupy := func(p Place, locks []string) {
 		for _, name := range append([]string{"worktree " + p.Worktree, fmt.Sprint("slot ", p.Slot)}, locks...) {
-			if places[name] || p.Slot >= b.plan.Concurrency {
+			if places[name] || p.Slot >= max(b.plan.Concurrency, r.widest) {
 				r.test.Fatalf("%s is taken twice, or slot %d is too high", name, p.Slot)
 			}
 			places[name] = true

@@ -4,75 +4,132 @@ import (
 	"cmp"
 	"fmt"
 	"reflect"
+	"slices"
 	"strings"
 	"time"
 
 	"oarlock/internal/plan"
+	"oarlock/internal/problem"
 )
 
-// replan takes a corrected plan. A task that it lacks stays in the run if it has done any work.
-func (b *Board) replan(corrected *plan.Plan, now time.Time) error {
-	corrected, err := corrected.Only(b.plan.Selected)
+// Correction is what a corrected plan changes of a task. Only what that touches is done again.
+type Correction string
+
+const (
+	OtherCommand Correction = "command"
+	OtherAgent   Correction = "agent"
+	OtherRules   Correction = "rules" // its prompt, writes or proof
+	OtherReview  Correction = "review"
+	OtherDetail  Correction = "detail"
+	LeftOut      Correction = "left-out" // it stays in the run, since it has begun
+)
+
+// draftReplan takes a corrected plan. A task that it lacks stays in the run if it was added, or has done any work.
+func (b *Board) draftReplan(e *Edit, corrected *plan.Plan) error {
+	old, was := b.plan, positions(b.plan)
+	if keys := old.Unlike(&corrected.Settings); len(keys) > 0 && b.status.Live() {
+		return problem.New(problem.LockBusy, "the plan would change %s, which a live run keeps as it is", strings.Join(keys, ", ")).
+			WithHint("nothing has changed; leave that as it was, or first: oarlock stop %s", b.name)
+	}
+	selected := old.Selected
+	for _, t := range corrected.Tasks {
+		if i, ok := was[strings.ToLower(t.ID)]; ok && old.Tasks[i].Added && old.Selected != nil {
+			selected = append(slices.Clip(selected), t.ID)
+		}
+	}
+	corrected, err := corrected.Only(selected)
 	if err != nil {
 		return fmt.Errorf("run %s was started with --only: %w", b.name, err)
 	}
-	if err := b.dropAdvance(); err != nil {
-		return err
-	}
-	b.Queue.StartAnew()
-	old, oldStates, oldGraph := b.plan, b.Tasks, b.graph
 	p := *corrected
 	p.Name, p.Base, p.After, p.Path, p.Tasks = old.Name, old.Base, old.After, cmp.Or(p.Path, old.Path), nil
 	if old.FileBudget != nil && *old.FileBudget == p.Budget {
 		p.Budget, p.FileBudget = old.Budget, old.FileBudget
 	}
-	var states []TaskState
+	e.Plan, e.Corrected = &p, map[string]Correction{}
 	taken := make([]bool, len(old.Tasks))
 	for _, t := range corrected.Tasks {
-		s := TaskState{Status: plan.Pending}
-		if i, ok := oldGraph.Index(t.ID); ok {
+		if i, ok := was[strings.ToLower(t.ID)]; ok {
 			t.ID, taken[i] = old.Tasks[i].ID, true
-			s = oldStates[i].correct(&old.Tasks[i], &t, now)
-		}
-		p.Tasks, states = append(p.Tasks, t), append(states, s)
-	}
-	for i, t := range old.Tasks {
-		switch s := oldStates[i]; {
-		case taken[i] || s.Attempt.Number == 0:
-		default:
-			if s.Status != plan.Done && s.Status != plan.Dropped {
-				s = s.Skip(now)
+			if c := correctionOf(old.Tasks[i], t); c != "" {
+				e.Corrected[t.ID] = c
 			}
-			t.Needs, t.Group = nil, ""
-			p.Tasks, states = append(p.Tasks, t), append(states, s)
 		}
+		p.Tasks = append(p.Tasks, t)
 	}
-	b.Tasks, b.TipVerified = states, b.TipVerified && p.Verify == old.Verify
-	b.plan, b.graph, b.replanned, b.changed = &p, plan.NewGraph(&p), true, nil
-	for i, s := range states {
-		b.set(i, s)
+	inFile := plan.NewGraph(corrected)
+	for i, t := range old.Tasks {
+		switch {
+		case taken[i]:
+			continue
+		case t.Added && (inFile.Has(t.ID) || inFile.Has(t.Group)):
+			return problem.New(problem.NameTaken, "the plan takes the id of task %s/%s, which was added to the run", b.name, t.ID).WithHint("choose another id")
+		case t.Added:
+			t.Needs = b.needsWithout(inFile, t.Needs)
+		case b.Tasks[i].Attempt.Number == 0:
+			continue
+		default:
+			t.Needs, t.Group, e.Corrected[t.ID] = nil, "", LeftOut
+		}
+		p.Tasks = append(p.Tasks, t)
 	}
 	return nil
 }
 
-// correct takes a task's corrected definition. Only what the correction touches is done again.
-func (s TaskState) correct(old, corrected *plan.Task, now time.Time) TaskState {
+// needsWithout writes out each group that the file no longer has, since its tasks may stay.
+func (b *Board) needsWithout(inFile *plan.Graph, needs []string) (ids []string) {
+	for _, need := range needs {
+		before := len(ids)
+		for _, t := range b.plan.Tasks {
+			if strings.EqualFold(t.Group, need) && !t.Added && !inFile.Has(need) {
+				ids = append(ids, t.ID)
+			}
+		}
+		if len(ids) == before {
+			ids = append(ids, need)
+		}
+	}
+	return ids
+}
+
+// correctionOf is "" for a task that is as it was.
+func correctionOf(old, corrected plan.Task) Correction {
+	same := reflect.DeepEqual
+	old.Run, corrected.Run = strings.TrimSpace(old.Run), strings.TrimSpace(corrected.Run)
+	old.Added, old.PromptMessage = corrected.Added, corrected.PromptMessage
+	switch {
+	case old.Run != corrected.Run:
+		return OtherCommand
+	case !same(old.Agent, corrected.Agent):
+		return OtherAgent
+	case old.Prompt != corrected.Prompt || !same(old.Writes, corrected.Writes) || old.Proof != corrected.Proof:
+		return OtherRules
+	case !same(old.Review, corrected.Review):
+		return OtherReview
+	case !same(old, corrected):
+		return OtherDetail
+	}
+	return ""
+}
+
+func (s TaskState) correct(c Correction, now time.Time) TaskState {
 	if s.Status.DoneOrSkipped() || s.Attempt.Number == 0 {
 		return s
 	}
-	same := reflect.DeepEqual
-	switch {
-	case strings.TrimSpace(old.Run) != strings.TrimSpace(corrected.Run):
+	switch c {
+	case LeftOut:
+		s = s.Skip(now)
+	case OtherCommand:
 		// Another command must not inherit what the wrong one wrote.
 		s = s.Restart(now).startOver()
-	case old.Prompt != corrected.Prompt || !same(old.Agent, corrected.Agent) || !same(old.Writes, corrected.Writes) || old.Proof != corrected.Proof:
+	case OtherAgent, OtherRules:
 		// The agent's conversation has the old rules.
 		s = s.Restart(now)
 		s.Attempt.Conversation = ""
-		if !same(old.Agent, corrected.Agent) {
+		if c == OtherAgent {
 			s.Override = Override{}
 		}
-	case !same(old.Review, corrected.Review) && s.queued():
+	case OtherReview:
 		s.QueuedAt = time.Time{}
 	}
 	return s

@@ -21,8 +21,7 @@ const sharePatience = 10 * time.Minute
 
 // moneyLeft is 0 for a run with no budget. If all is spent, the error is an *Ending.
 func (a *attempt) moneyLeft() (left float64, p board.Funds, err error) {
-	budget := a.in.Rules.Budget
-	if budget == 0 {
+	if a.in.Rules.Budget == 0 {
 		return 0, p, nil
 	}
 	// What this attempt has cost, and its share, must count too.
@@ -32,9 +31,12 @@ func (a *attempt) moneyLeft() (left float64, p board.Funds, err error) {
 	if p, err = a.journal.Funds(); err != nil {
 		return 0, p, journalError{err}
 	}
-	left = cost.Round(budget - p.SpentUSD)
+	if p.BudgetUSD == 0 {
+		return 0, p, nil
+	}
+	left = cost.Round(p.BudgetUSD - p.SpentUSD)
 	if left <= 0 {
-		return 0, p, &board.Ending{Result: board.Unfunded, Failure: board.BudgetSpent(budget)}
+		return 0, p, &board.Ending{Result: board.Unfunded, Failure: board.BudgetSpent(p.BudgetUSD)}
 	}
 	return left, p, nil
 }

@@ -38,7 +38,7 @@ export async function send(form) {
 
 // clear empties the fields that have been sent, unless the person has typed on.
 function clear(form, sent) {
-  for (const field of form.querySelectorAll("textarea")) {
+  for (const field of form.querySelectorAll("textarea, .fields input")) {
     if (field.value === sent.get(field.name).replaceAll("\r\n", "\n")) field.value = "";
   }
 }
