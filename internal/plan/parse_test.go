@@ -118,6 +118,13 @@ func TestParseResolvesEveryKey(t *testing.T) {
 			Env: map[string]string{"A": "default", "B": "default"}, Teardown: "dropdb",
 		}},
 	}
+	want.Template = map[string]any{
+		"agents": map[string]any{
+			"builder": map[string]any{"kind": "claude", "model": "sonnet", "allow": "shell", "fallback": "second"},
+			"second":  map[string]any{"kind": "codex", "fallback": "builder"},
+		},
+		"defaults": map[string]any{"agent": "builder", "proof": "make", "env": map[string]any{"A": "default", "B": "default"}},
+	}
 	same(t, "parsed", parse(t, everyKey), want)
 	same(t, "with CRLF", parse(t, strings.ReplaceAll(everyKey, "\n", "\r\n")), want)
 

@@ -103,7 +103,7 @@ func (s *simulation) store() {
 		if !ok {
 			state.Status = plan.Pending
 		}
-		if inJSON(state) != inJSON(b.Tasks[i]) {
+		if !reflect.DeepEqual(state, b.Tasks[i]) && inJSON(state) != inJSON(b.Tasks[i]) {
 			s.t.Fatalf("%s is stored as %+v, and is %+v", t.ID, state, b.Tasks[i])
 		}
 	}
