@@ -301,3 +301,17 @@ tasks: [{id: t, review: claude, run: 'echo "$HOSTILE" > "$HOSTILE"', proof: 'ech
 	}
 	lacks(t, c.do("GET", "/jobs/%3Ci%20onclick", "").body, "<i onclick")
 }
+
+func TestPagesSayWhereAJobStandsInTheQueue(t *testing.T) {
+	t.Parallel()
+	w := testkit.New(t).UseStandIn()
+	w.Write(w.Home+"/.config/oarlock/config.yaml", "keepAwake: false\nnotifications: false\nmaxAgents: 1\n")
+	for _, name := range []string{"first", "second", "third"} {
+		w.OK("start", "--name", name, "--agent", "claude", "--allow", "shell", "@sh sleep 600")
+	}
+	c := serve(w)
+	testkit.Contains(t, c.read("/"), "1 of 1 agent at work", "second 1st its turn", "third 2nd its turn")
+	for _, path := range []string{"/jobs", "/jobs/third"} {
+		testkit.Contains(t, c.read(path), "waiting for its turn (2nd in the queue)")
+	}
+}
