@@ -52,7 +52,7 @@ func replay(t *testing.T, file string, flow any) error {
 func TestARecordedHistoryReplays(t *testing.T) {
 	t.Parallel()
 	files := Must(filepath.Glob("testdata/*.json"))(t)
-	Equal(t, "histories", len(files), 6)
+	Equal(t, "histories", len(files), 7)
 	for _, file := range files {
 		if err := replay(t, file, runWorkflow); err != nil {
 			t.Errorf("%s: %v", file, err)
