@@ -58,6 +58,15 @@ tasks:
 	b.see(".toast", "landed shop on main")
 	b.see("h1", "landed")
 	testkit.Equal(t, "the checkout", w.Read("a")+w.Read("b"), "one\ntwo\n")
+
+	b.eval("document.querySelector('#add-task select').value = ''")
+	b.write("#add-task textarea", "cp b c")
+	b.write("#add-task [name=name]", "third")
+	b.write("#add-task [name=needs]", "second")
+	b.press("#add-task button")
+	b.see("#node-third.done", "done")
+	b.until("document.querySelector('#add-task [name=name]').value == ''")
+	b.checkFit("/runs/shop")
 	testkit.Equal(t, "the page was never reloaded", b.eval("window.sameDocument"), "true")
 }
 

@@ -70,3 +70,26 @@ func TestAnAddToAnEndedRunOutlastsAKillAndRetriesNothingElse(t *testing.T) {
 	w.noted("bad", "ran")
 	w.leftNothing()
 }
+
+func TestTheProofOfARunOfOneTaskJudgesWhatWasAddedBeforeItLands(t *testing.T) {
+	w := newWorld(t)
+	w.useClaude()
+	w.OK("start", "--name", "p", "--agent", "claude", "--proof", "test -e a", "@write a x")
+	w.OK("wait", "p")
+	w.OK("start", "--into", "p", "--", "rm a; touch b")
+	w.OK("wait", "p")
+	testkit.Exits(t, w.Run("land", "p"), 1, "test -e a")
+}
+
+func TestAnAttemptAtWorkGetsTheBudgetThatWasRaisedMeanwhile(t *testing.T) {
+	w := newWorld(t)
+	w.useClaude(approval)
+	w.detach(`
+budget: 1
+tasks: [{id: a, agent: claude, review: claude, prompt: "@write a x\n@cost 0.5", proof: 'touch $OUT/proving; await go'}]`)
+	w.await("proving")
+	w.OK("resume", "p", "--budget", "5", "--detach")
+	w.Write(w.out("go"), "")
+	w.do(board.Succeeded, "wait", "p").task("a", plan.Done, 1)
+	testkit.Contains(t, w.Read(w.out("review-args")), "4.5")
+}
