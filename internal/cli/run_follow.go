@@ -17,9 +17,14 @@ import (
 	"oarlock/internal/text"
 )
 
-// driveRun makes a request that may set a run going and, unless detach is set, follows that run to its end.
-// Ctrl-C stops the run only if this command has given it its controller.
+// driveRun prints the result of awaitRun.
 func driveRun(ctx context.Context, app *App, c *control.Control, detach bool, request func() (control.Result, error)) error {
+	return app.printResult(awaitRun(ctx, app, c, detach, request))
+}
+
+// awaitRun makes a request that may set a run going and, unless detach is set, follows that run to its end.
+// Ctrl-C stops the run only if this command has given it its controller.
+func awaitRun(ctx context.Context, app *App, c *control.Control, detach bool, request func() (control.Result, error)) (control.Result, error) {
 	var seen int64
 	interrupt := make(chan os.Signal, 1)
 	defer signal.Stop(interrupt)
@@ -29,7 +34,7 @@ func driveRun(ctx context.Context, app *App, c *control.Control, detach bool, re
 	}
 	result, err := request()
 	if err != nil || detach || !result.Drives && !result.Joins {
-		return app.printResult(result, err)
+		return result, err
 	}
 	r := result.Record.(*run.Run)
 	if result.Joins {
@@ -53,7 +58,7 @@ func driveRun(ctx context.Context, app *App, c *control.Control, detach bool, re
 	}()
 	defer c.Await(r.UUID)()
 	ended, err := followRun(ctx, app, c.Store, r, seen)
-	return app.printResult(control.Result{Record: ended, Failed: err == nil && ended.Status != board.Succeeded}, err)
+	return control.Result{Record: ended, Failed: err == nil && ended.Status != board.Succeeded}, err
 }
 
 func showsLive(app *App) bool { return !app.JSON && isTerminal(app.Out) && os.Getenv("TERM") != "dumb" }

@@ -101,14 +101,22 @@ func (c *Control) checkLanding(ctx context.Context, t Target, opts land.Options)
 	if opts.AllowProtected {
 		return c.CheckPerson("land protected files")
 	}
-	if c.Caller.Job != "" {
-		if own, err := c.jobs().Get(ctx, string(c.Caller.Job)); err != nil {
-			return err
-		} else if own.Worktree != nil || own.Spec.Owner.Run != "" {
-			return problem.New(agent.NotYours, "%s works in a worktree, and lands nothing", c.Caller.Name).WithHint("end your turn, and whoever started you takes your work")
-		}
+	if err := c.checkLander(ctx); err != nil {
+		return err
 	}
 	return c.checkCaller(ctx, "land", t)
+}
+
+// checkLander refuses the agent of a task or a worktree job.
+func (c *Control) checkLander(ctx context.Context) error {
+	if c.Caller.Job == "" {
+		return nil
+	}
+	own, err := c.jobs().Get(ctx, string(c.Caller.Job))
+	if err == nil && (own.Worktree != nil || own.Spec.Owner.Run != "") {
+		return problem.New(agent.NotYours, "%s works in a worktree, and lands nothing", c.Caller.Name).WithHint("end your turn, and whoever started you takes your work")
+	}
+	return err
 }
 
 func describeLanding(r *land.Result) string {

@@ -112,6 +112,8 @@ type RunRequest struct {
 	Name     string    // in place of the plan's
 	Only     []string
 	Cluster  *mirror.Cluster // nil for this machine
+	Fetch    bool // start from the remote's base as it is now
+	PR       bool // the caller will call Propose at its end, so what would refuse that refuses the run
 }
 
 // Run returns once the run has its controller.
@@ -119,14 +121,24 @@ func (c *Control) Run(ctx context.Context, req RunRequest) (Result, error) {
 	if err := c.needCheckout(); err != nil {
 		return Result{}, err
 	}
-	p, err := c.loadPlan(ctx, run.PlanLoader{Checkout: c.Checkout, Stdin: req.Stdin, Store: func() (*store.Store, error) { return c.Store, nil }}, req.PlanFile)
+	spec := run.Spec{Name: req.Name, Cluster: req.Cluster}
+	loader := run.PlanLoader{Checkout: c.Checkout, Stdin: req.Stdin, Store: func() (*store.Store, error) { return c.Store, nil }}
+	var err error
+	if req.Fetch {
+		spec.Plan, spec.Fetched, err = c.fetchPlan(ctx, loader, req.PlanFile)
+	} else {
+		spec.Plan, err = c.loadPlan(ctx, loader, req.PlanFile)
+	}
 	if err == nil {
-		p, err = p.Only(req.Only)
+		spec.Plan, err = spec.Plan.Only(req.Only)
+	}
+	if err == nil && req.PR {
+		err = c.checkProposing(ctx, spec)
 	}
 	if err != nil {
 		return Result{}, err
 	}
-	return c.createRun(ctx, run.Spec{Plan: p, Name: req.Name, Cluster: req.Cluster})
+	return c.createRun(ctx, spec)
 }
 
 func (c *Control) loadPlan(ctx context.Context, loader run.PlanLoader, file string) (*plan.Plan, error) {
@@ -140,7 +152,7 @@ func (c *Control) loadPlan(ctx context.Context, loader run.PlanLoader, file stri
 func (c *Control) createRun(ctx context.Context, spec run.Spec) (Result, error) {
 	spec.Checkout, spec.Origin.StartedBy = c.Checkout, c.Caller.UUID
 	// A checkout that git cannot list is no reason to refuse a run that does not use it.
-	if changes, _ := run.Uncommitted(ctx, spec.Checkout, spec.Plan); len(changes) > 0 {
+	if changes, _ := run.Uncommitted(ctx, spec.Checkout, spec.Plan); len(changes) > 0 && spec.Fetched == nil {
 		c.warn(fmt.Sprintf("tasks will not see the uncommitted changes in %s: %s", text.Count(len(changes), "file"), text.Line(text.Some(changes, 100), 100)))
 	}
 	if spec.Plan.After != "" {

@@ -1,16 +1,61 @@
 package land
 
 import (
+	"cmp"
+	"context"
 	"path"
+	"slices"
 	"strings"
 
 	"oarlock/internal/failpoint"
 	"oarlock/internal/forge"
+	"oarlock/internal/git"
 	"oarlock/internal/problem"
 	"oarlock/internal/store"
 	"oarlock/internal/text"
 	"oarlock/internal/work"
 )
+
+// githubOf names the repository to gh only where that would have several to choose from.
+func githubOf(ctx context.Context, repo git.Checkout, upstream string, remotes []string) forge.GitHub {
+	github := forge.GitHub{Dir: cmp.Or(repo.Root, repo.GitDir)}
+	if len(remotes) > 1 {
+		github.Repo = repo.Setting(ctx, "remote."+upstream+".url")
+	}
+	return github
+}
+
+// CheckForge is for before a run that is to become a pull request, so that a missing remote or login is found before any work.
+// It gives the address of the pull request of the last run of that name, with any number after it, if that is still open.
+func CheckForge(ctx context.Context, st *store.Store, repo git.Checkout, name, base string) (open string, err error) {
+	remotes, err := repo.Remotes(ctx)
+	if err != nil {
+		return "", err
+	}
+	if len(remotes) == 0 {
+		return "", problem.New(problem.InvalidInput, "the repository has no remote to push to").WithHint("add one with: git remote add origin URL, or leave out --pr")
+	}
+	upstream, _, _ := strings.Cut(base, "/")
+	if !slices.Contains(remotes, upstream) {
+		upstream = repo.Upstream(ctx, base, remotes)
+	}
+	last := work.Landing{Branch: store.Text(git.BranchPrefix + name)}
+	earlier, err := store.Get(st, func(tx *store.Tx) (*work.Landing, error) {
+		return store.One(tx, func(l *work.Landing) []any { return []any{&l.Branch, &l.URL} },
+			`SELECT l.branch, l.url FROM runs r JOIN landings l ON l.owner = r.uuid
+			WHERE r.repo = ?1 AND (r.name = ?2 OR rtrim(r.name, '0123456789') = ?2 || '-') AND l.how = ?3 ORDER BY r.start_time DESC LIMIT 1`,
+			repo.Repo, name, work.PullRequest)
+	})
+	if err != nil {
+		return "", err
+	}
+	last = *cmp.Or(earlier, &last)
+	all, err := githubOf(ctx, repo, upstream, remotes).PullRequests(ctx, string(last.Branch))
+	if slices.ContainsFunc(all, func(pr forge.PullRequest) bool { return pr.URL == string(last.URL) && pr.State == forge.Open }) {
+		return string(last.URL), err
+	}
+	return "", err
+}
 
 // findPullRequest gives the branch's open pull request, or else its latest, or else one that has no address yet.
 func (l *landing) findPullRequest() (*forge.PullRequest, error) {

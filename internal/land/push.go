@@ -53,10 +53,7 @@ func (l *landing) toRemote() error {
 	return l.publish(pr, c)
 }
 
-func (l *landing) setting(key string) string {
-	value, _ := l.repo.Run(l.ctx, "config", "--get", key) // most are not set
-	return value
-}
+func (l *landing) setting(key string) string { return l.repo.Setting(l.ctx, key) }
 
 // chooseRemote follows git's own settings: the base comes from its upstream, and a fork may take the push.
 func (l *landing) chooseRemote() error {
@@ -65,32 +62,22 @@ func (l *landing) chooseRemote() error {
 	if err != nil {
 		return err
 	}
-	listed, err := l.repo.Run(l.ctx, "remote")
+	remotes, err := l.repo.Remotes(l.ctx)
 	if err != nil {
 		return err
 	}
-	remotes, usual := strings.Fields(listed), "origin"
-	switch len(remotes) {
-	case 0:
+	if len(remotes) == 0 {
 		return problem.New(problem.InvalidInput, "the repository has no remote to push to").
 			WithHint("add one with: git remote add origin URL, or land here with: oarlock land %s", l.work.Name)
-	case 1:
-		usual = remotes[0]
 	}
-	if tracked := l.setting("branch." + base + ".remote"); remote == "" && slices.Contains(remotes, tracked) {
-		remote = tracked
-	}
-	l.upstream = cmp.Or(l.Remote, l.journal.Remote, remote, usual)
+	l.upstream = cmp.Or(l.Remote, l.journal.Remote, remote, l.repo.Upstream(l.ctx, base, remotes))
 	pushTo := cmp.Or(l.Remote, l.journal.Remote, l.setting("branch."+base+".pushRemote"), l.setting("remote.pushDefault"), l.upstream)
 	for _, name := range []string{l.upstream, pushTo} {
 		if !slices.Contains(remotes, name) {
 			return problem.New(problem.InvalidInput, "the repository has no remote %q", name).WithHint("choose with --remote among: %s", text.Some(remotes, maxNamed))
 		}
 	}
-	l.github.Dir = cmp.Or(l.repo.Root, l.repo.GitDir)
-	if len(remotes) > 1 {
-		l.github.Repo = l.setting("remote." + l.upstream + ".url")
-	}
+	l.github = githubOf(l.ctx, l.repo, l.upstream, remotes)
 	own := l.work.Branch
 	if l.part != nil {
 		own += "-" + l.work.Task // git takes no branch under the name of another
@@ -110,21 +97,13 @@ func (l *landing) chooseRemote() error {
 func (l *landing) fetchBase() (string, error) {
 	l.progress("fetching %s", l.target())
 	ref := l.site.Refs() + "fetched"
-	cmd := l.repo.UserCommand(l.ctx, "fetch", "--quiet", "--no-tags", "--no-recurse-submodules", "--no-write-fetch-head", "--no-auto-maintenance",
-		"--", l.upstream, "+refs/heads/"+l.result.Base+":"+ref)
-	cmd.Env = append(cmd.Env, "LANGUAGE=en")
-	_, err := cmd.Bytes()
-	if failure, ok := errors.AsType[*git.Error](err); ok {
-		if strings.Contains(failure.Stderr, "couldn't find remote ref") {
-			return "", problem.New(problem.InvalidInput, "%s has no branch %s", l.upstream, l.result.Base).
-				WithHint("push it first, or name the branch that the work is meant for with --onto")
-		}
+	onto, err := l.repo.Fetch(l.ctx, l.upstream, l.result.Base, ref)
+	if errors.Is(err, git.ErrNoBranch) {
+		return "", problem.New(problem.InvalidInput, "%s has no branch %s", l.upstream, l.result.Base).
+			WithHint("push it first, or name the branch that the work is meant for with --onto")
+	} else if failure, ok := errors.AsType[*git.Error](err); ok {
 		return "", problem.New(PushFailed, "cannot fetch %s:\n%s", l.target(), quoted(failure.Stderr)).WithHint("nothing was pushed")
 	} else if err != nil {
-		return "", err
-	}
-	onto, err := l.repo.Commit(l.ctx, ref)
-	if err != nil {
 		return "", err
 	}
 	if err := l.repo.DeleteRefs(l.ctx, git.Ref{Name: ref}); err != nil {

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"oarlock/internal/delivery"
 	"oarlock/internal/next"
 	"oarlock/internal/plan"
 	"oarlock/internal/problem"
@@ -83,7 +84,8 @@ func (g gatherer) endedRunNeeds(ctx context.Context, r *run.Run) []Need {
 	case r.Status == board.Stopped:
 		return nil
 	case g.isDelivered(w) && !slices.ContainsFunc(r.Tasks, func(t board.Task) bool {
-		return t.FailedAt(board.StepQuestion) || t.Unsealed && t.Status == plan.Failed
+		// A run may open its pull request by itself, so that says nothing of the person having seen a failure.
+		return t.FailedAt(board.StepQuestion) || t.Status == plan.Failed && (t.Unsealed || g.standings[r.UUID].Delivery.State == delivery.Open)
 	}):
 		return nil
 	case r.Halt != nil:

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"slices"
 	"strings"
@@ -30,6 +31,8 @@ type Spec struct {
 	Base string
 	// From is the commit to start from. Default: the base's.
 	From string
+	// Fetched, if set, gives both.
+	Fetched *Fetched
 	// Handoff goes into each agent's first prompt as it is, so other people's text in it must be quoted.
 	Handoff string
 	// Cluster, if set, runs it in place of a controller on this machine.
@@ -45,6 +48,9 @@ func Create(ctx context.Context, st *store.Store, spec Spec) (*Lock, error) {
 	}
 	if err := spec.follow(ctx, st); err != nil {
 		return nil, err
+	}
+	if f := spec.Fetched; f != nil {
+		spec.Base, spec.From = f.Base, f.Commit
 	}
 	r := &Run{UUID: uuid.NewString(), Status: board.Running}
 	r.Site = step.Site{UUID: r.UUID, Checkout: spec.Checkout.Shared(), Origin: spec.Origin}
@@ -65,6 +71,9 @@ func Create(ctx context.Context, st *store.Store, spec Spec) (*Lock, error) {
 	branches, err := runBranches(ctx, r.Site.Checkout)
 	if err != nil {
 		return nil, err
+	}
+	if spec.Fetched != nil {
+		maps.Copy(branches, spec.Fetched.taken)
 	}
 	l := &Lock{store: st}
 	if spec.Cluster != nil {

@@ -27,6 +27,8 @@ type PlanLoader struct {
 	From string
 	// Others are tasks of a run that the plan may need.
 	Others []plan.Task
+
+	fetch func(base, after string) (commit string, err error)
 }
 
 // Load reads and checks a plan file. Besides the plan come warnings.
@@ -104,6 +106,9 @@ func (l PlanLoader) files(ctx context.Context, base, after string) ([]string, er
 }
 
 func (l PlanLoader) start(ctx context.Context, base, after string) (string, error) {
+	if l.fetch != nil {
+		return l.fetch(base, after)
+	}
 	spec := Spec{Plan: &plan.Plan{Base: base, After: after}, Checkout: l.Checkout, From: l.From}
 	if after != "" && l.From == "" && l.Store != nil {
 		// A chain of plans can be checked before its first run has ended, and then the base has to do.
