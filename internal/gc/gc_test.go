@@ -14,6 +14,7 @@ import (
 	"oarlock/internal/doctor"
 	"oarlock/internal/gc"
 	"oarlock/internal/run"
+	"oarlock/internal/store"
 	. "oarlock/internal/testkit"
 )
 
@@ -67,6 +68,40 @@ func TestGCBesideAResume(t *testing.T) {
 	Equal(t, "the run", gjson.Get(w.OK("show", "--json", "pair"), "[status,tasks.#.attempts]").Raw, `["succeeded",[1,5]]`)
 	Equal(t, "its work", w.Git("show", "oarlock/pair:a", "oarlock/pair:b"), "a"+strings.Repeat("\nb", 5))
 	OK(t, doctor.Verify(t.Context(), w.Store()))
+}
+
+func TestDroppedWorkAgesFromItsDrop(t *testing.T) {
+	t.Parallel()
+	w := New(t)
+	w.OK("start", "--name", "job", "--worktree", "--", "touch job")
+	w.OK("wait", "job")
+	w.Write("../plan.yaml", "tasks: [{id: a, run: touch $OARLOCK_RUN}]")
+	w.OK("run", "../plan.yaml", "--name", "whole")
+	w.OK("run", "../plan.yaml", "--name", "part")
+	st := w.Store()
+	age := func(columns map[string]string) {
+		for table, column := range columns {
+			OK(t, st.Write(func(tx *store.Tx) error {
+				return tx.Do(fmt.Sprintf("UPDATE %s SET %s = ?", table, column), store.Time{Time: time.Now().AddDate(0, 0, -40)})
+			}))
+		}
+	}
+	left := func() (n int) {
+		w.OK("gc", "--older-than", "30d", "--min-free", "0")
+		for _, name := range []string{"job", "whole", "part"} {
+			if w.Run("show", name).Status == 0 {
+				n++
+			}
+		}
+		return n
+	}
+	age(map[string]string{"jobs": "end_time", "runs": "end_time"})
+	w.OK("drop", "job", "whole", "part/a")
+	Equal(t, "work that is left on the day of its drop", left(), 3)
+	w.OK("drop", "job", "--undo")
+	w.OK("land", "job")
+	age(map[string]string{"drops": "time", "runs": "end_time"})
+	Equal(t, "work that is left 40 days later", left(), 0)
 }
 
 func TestADryRunMeasuresAndRemovesNothing(t *testing.T) {

@@ -63,14 +63,15 @@ func (w *owner) unlanded(unsaved bool) (left []Left, err error) {
 	return left, nil
 }
 
-// dropped is what stays of dropped work until it is old, so that it can be brought back.
+// dropped is what stays of dropped work until the drop is old, so that it can be brought back.
+// The drop of a task gives its run a new end.
 func (w *owner) dropped() ([]Left, error) {
 	made := w.work()
 	if made == nil {
 		return nil, nil
 	}
-	whole, err := store.Get(w.store, func(tx *store.Tx) (bool, error) { return work.IsDropped(tx, w.UUID) })
-	if !whole && !made.HasDropped() {
+	whole, err := store.Get(w.store, func(tx *store.Tx) (store.Time, error) { return work.DropTime(tx, w.UUID) })
+	if (whole.IsZero() || !whole.After(w.policy.Before)) && (!made.HasDropped() || w.policy.old(w.Item)) {
 		return nil, err
 	}
 	return []Left{w.leaves(Commit, Recent, "its dropped work is under "+made.Refs())}, nil

@@ -200,7 +200,7 @@ func (w *owner) take(why Reason) (err error) {
 		}
 		r.left = append(r.left, unlanded...)
 	}
-	if !w.discard && why != Old {
+	if !w.discard {
 		dropped, err := w.dropped()
 		if err != nil {
 			return err

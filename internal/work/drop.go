@@ -28,6 +28,12 @@ func IsDropped(tx *store.Tx, uuid string) (dropped bool, err error) {
 	return dropped, err
 }
 
+// DropTime is when a run or a job was dropped as a whole, or zero.
+func DropTime(tx *store.Tx, uuid string) (at store.Time, err error) {
+	err = tx.QueryRow("SELECT max(time) FROM drops WHERE owner = ?", uuid).Scan(&at)
+	return at, err
+}
+
 // NoteDrop drops a whole run or a job, or with undo brings it back, and reports whether that is news.
 func (w *Work) NoteDrop(tx *store.Tx, undo bool) (changed bool, err error) {
 	if !undo {
