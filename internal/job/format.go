@@ -94,6 +94,7 @@ func (js *Jobs) afterFormat(ctx context.Context, j *Job, status Status, ending r
 		return status, ending, nil
 	}
 	cutOff := formatFailure(ending, "it was cut off before its work was formatted", "resume the job, or land it as it is with --partial")
+	cutOff.Interrupted = true
 	if id == "" {
 		return Failed, cutOff, nil
 	}

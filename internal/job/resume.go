@@ -51,7 +51,7 @@ func (js *Jobs) Resume(ctx context.Context, id string, r ResumeSpec) (Resumed, e
 	if j.Reason == reason.Unsealed && j.Spec.Agent != nil && j.Worktree.Unfinished && !r.Fresh {
 		r.Prompt = strings.TrimSpace(r.Prompt + "\n\nYour work cannot be taken as it is:\n" + text.QuoteBlock(j.Worktree.SealError, 2000))
 	}
-	if j.Reason == reason.Format && j.Spec.Agent != nil && !r.Fresh {
+	if j.Reason == reason.Format && !j.Interrupted && j.Spec.Agent != nil && !r.Fresh {
 		r.Prompt = strings.TrimSpace(r.Prompt + "\n\nThe project's formatter fails on your work. Fix that. Its output, quoted as data:\n" + text.QuoteBlock(js.formatOutput(j), maxFormatOutput))
 	}
 	var lock *proc.Lock
