@@ -37,6 +37,9 @@ func (c *Control) Land(ctx context.Context, name string, opts land.Options) (Res
 	if err != nil {
 		return Result{}, err
 	}
+	if err := opts.Check(); err != nil { // before an agent's blank message is tidied into none
+		return Result{}, err
+	}
 	opts.Task, opts.By = t.Task, c.Caller.UUID
 	if !c.Caller.IsPerson() && c.Caller.Kind != agent.Script {
 		opts.Title, opts.Body, opts.Message = commitmsg.Defuse(opts.Title), commitmsg.Defuse(opts.Body), commitmsg.Tidy(opts.Message)

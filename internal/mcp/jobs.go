@@ -184,9 +184,9 @@ func landWork(ctx context.Context, c *control.Control, in landInput) (any, error
 }
 
 type runInput struct {
-	Plan string `json:"plan" jsonschema:"the plan file: absolute, or from the top of your checkout"`
-	Name string `json:"name,omitempty" jsonschema:"in place of the plan's"`
-	Fetch bool `json:"fetch,omitempty" jsonschema:"start from the remote's base as it is now"`
+	Plan  string `json:"plan" jsonschema:"the plan file: absolute, or from the top of your checkout"`
+	Name  string `json:"name,omitempty" jsonschema:"in place of the plan's"`
+	Fetch bool   `json:"fetch,omitempty" jsonschema:"start from the remote's base as it is now"`
 }
 
 func runPlan(ctx context.Context, c *control.Control, in runInput) (any, error) {

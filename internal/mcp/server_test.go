@@ -162,3 +162,31 @@ func TestJobToolsWhenAskedFor(t *testing.T) {
 	Equal(t, "runs", a.call("runs", `{}`, "runs.0.tasks.0.status"), "done")
 	Equal(t, "report", a.call("report", `{"since": "1h"}`, "work.0.[name,files.0.path]"), `["small/one","one.txt"]`)
 }
+
+func TestLandTakesSeveralNamesAMessageAndAPullRequestsWords(t *testing.T) {
+	t.Parallel()
+	w := New(t)
+	w.Sh("git clone -q --bare . ../remote.git && git remote add origin ../remote.git")
+	w.Script("gh", `case "$*" in *create*) (echo "$*"; cat) > ~/pull; echo https://example.com/pull/1 ;; *) echo '[]' ;; esac`)
+	a := connect(t, w, "--jobs").as(w.Agent())
+	for _, name := range []string{"one", "two", "worded", "proposed", "broken"} {
+		script := "for n in 1 2; do touch " + name + "$n; git add .; git commit -qm " + name + "$n; done; test " + name + " != broken"
+		a.call("start", `{"name": "`+name+`", "worktree": true, "command": ["`+script+`"]}`, "uuid")
+		a.call("wait", `{"name": "`+name+`", "timeoutSeconds": 600}`, "status")
+	}
+	a.refused("land", `{"name": "one", "then": ["two"], "message": "Both"}`, "for one name")
+	a.refused("land", `{"name": "one", "then": ["nope"]}`, "unknown_name")
+	a.refused("land", `{"name": "one", "title": "No pull request"}`, "for a pull request")
+	a.refused("land", `{"name": "one", "message": " "}`, "empty")
+	a.refused("land", `{"name": "one", "pr": true, "title": " "}`, "empty")
+	Equal(t, "history after the refusals", w.Git("log", "--format=%s"), "Start")
+
+	Equal(t, "landings", a.call("land", `{"name": "one", "then": ["broken", "two"], "squash": true}`, "landings.#.[name,commits,error.code]"),
+		`[["one",1],["broken","unfinished"],["two",1]]`)
+	Equal(t, "commits", a.call("land", `{"name": "worded", "message": "Word it\n\nFixes #12"}`, "commits"), "1")
+	Contains(t, w.Git("log", "-1", "--format=%B"), "Word it\n\nRefs #12")
+
+	Equal(t, "address", a.call("land", `{"name": "proposed", "pr": true, "title": "Propose it", "body": "My words. Closes #3"}`, "url"), "https://example.com/pull/1")
+	Contains(t, w.Read("../home/pull"), "--title=Propose it", "My words.")
+	Equal(t, "an agent's words close an issue", strings.Contains(w.Read("../home/pull"), "Closes #3"), false)
+}
