@@ -203,28 +203,6 @@ func (d *Diff) lookInto(ctx context.Context, st *store.Store, w *Work) error {
 	return nil
 }
 
-// leaveOutLanded is for work that has continued since a landing. Work that has landed whole still shows all that it did.
-func (d *Diff) leaveOutLanded(ctx context.Context, st *store.Store, w *Work) error {
-	if w.Task != "" {
-		return nil
-	}
-	standings, err := Survey(ctx, st, []*Work{w})
-	if err != nil || standings[0].arrivedUpTo == "" {
-		return err
-	}
-	landed := standings[0].arrivedUpTo
-	for _, pair := range [][2]string{{d.head, landed}, {landed, d.From}} {
-		if has, _ := d.repo.Contains(ctx, pair[0], pair[1]); !has { // git may have pruned it
-			return nil
-		}
-	}
-	since, err := d.repo.Changed(ctx, landed, d.To)
-	if len(since) > 0 {
-		d.From = landed
-	}
-	return err
-}
-
 // Patch writes the difference as git does. With binary, git apply can take all of it.
 func (d *Diff) Patch(ctx context.Context, w io.Writer, binary bool) error {
 	form := "--patch"

@@ -25,6 +25,7 @@ type Standing struct {
 
 	tasks       map[string]Standing // by id
 	arrivedUpTo string              // the commit that its last landing took, if the base has that
+	onBase      map[string]bool     // which commits of a run's tasks the base has
 }
 
 // Waits reports that there is something to land, which has been neither landed nor pushed.
@@ -314,6 +315,14 @@ func (s *surveyed) conclude() {
 	if l := s.landing; l != nil && s.arrived[l.Commit] {
 		s.arrivedUpTo = l.Commit
 	}
+	s.onBase = make(map[string]bool)
+	for _, commits := range s.parts {
+		for _, commit := range commits {
+			if s.picks.arrived[commit] || s.sent[commit] && s.arrivedUpTo != "" {
+				s.onBase[commit] = true
+			}
+		}
+	}
 	s.tasks = make(map[string]Standing, len(s.parts))
 	least := delivery.Merged
 	for id := range s.parts {
@@ -345,7 +354,7 @@ func (s *surveyed) concludeTask(id string, ofRun delivery.State) Standing {
 	}
 	arrived := !slices.ContainsFunc(commits, func(commit string) bool { return !s.picks.arrived[commit] })
 	state := own.landing.state(s.picks.took(id), arrived, s.unpushed[own.landing])
-	task := Standing{Tip: last, Unknown: s.Unknown, Delivery: own.record(state)}
+	task := Standing{Tip: last, Unknown: s.Unknown, Delivery: own.record(state), onBase: s.onBase}
 	switch {
 	case ofRun == delivery.None, state.Arrived() && (own.landing != nil || !ofRun.Arrived()):
 	case state == delivery.None, ofRun.Arrived():

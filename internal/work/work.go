@@ -59,6 +59,7 @@ type Work struct {
 	Run *run.Run
 
 	parts        map[string][]string // the commits of each task on the run's branch, oldest first, by its id
+	own          []string            // the commits of a task, if it is one
 	droppedParts []string            // the ids of its dropped tasks
 	allDropped   bool
 	notes        []string // for whoever reads its diff
@@ -127,7 +128,7 @@ func ofTask(ctx context.Context, r *run.Run, t *run.TaskDetail) (w *Work, err er
 	switch {
 	case len(t.Commits)+len(t.Dropped) > 0:
 		var mixed []string
-		w.Stage = Succeeded
+		w.Stage, w.own = Succeeded, t.Commits
 		w.From, w.To, mixed, err = w.Git().Combine(ctx, slices.Concat(t.Commits, t.Dropped))
 		if len(mixed) > 0 {
 			w.notes = append(w.notes, "its revision builds on other tasks' edits, which are shown too, in "+text.Some(mixed, 5))
