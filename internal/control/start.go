@@ -112,8 +112,8 @@ type RunRequest struct {
 	Name     string    // in place of the plan's
 	Only     []string
 	Cluster  *mirror.Cluster // nil for this machine
-	Fetch    bool // start from the remote's base as it is now
-	PR       bool // the caller will call Propose at its end, so what would refuse that refuses the run
+	Fetch    bool            // start from the remote's base as it is now
+	PR       bool            // the caller will call Propose at its end, so what would refuse that refuses the run
 }
 
 // Run returns once the run has its controller.

@@ -43,6 +43,14 @@ func (l landing) Ready() bool {
 	return l.Work != nil && l.Stage == work.Succeeded && l.Waits() && !l.Unfinished
 }
 
+// Seen is the version of the work that a page tells of. Its Land refuses any other.
+func (l landing) Seen() string {
+	if l.Task != "" {
+		return l.To
+	}
+	return l.Tip
+}
+
 // Delivered is the state to show beside its status, or "".
 func (l landing) Delivered() delivery.State {
 	if l.Delivery.State == delivery.None {

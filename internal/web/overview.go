@@ -2,6 +2,7 @@ package web
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"net/http"
 	"slices"
@@ -117,11 +118,30 @@ func (s *Server) overviewPage(r *http.Request) (page, error) {
 		}
 		v.Needs = append(v.Needs, need)
 	}
+	if err := s.addStandings(r.Context(), v.Needs); err != nil {
+		return page{}, err
+	}
 	title := "Overview"
 	if len(v.Needs) > 0 {
 		title = fmt.Sprintf("(%d) Overview", len(v.Needs))
 	}
 	return page{"overview", title, "overview", v}, nil
+}
+
+// addStandings starts no git, since the watcher has just surveyed the same work.
+func (s *Server) addStandings(ctx context.Context, needs []needView) error {
+	var works []*work.Work
+	var landings []*landing
+	for i := range needs {
+		if l := &needs[i].Landing; l.Work != nil {
+			works, landings = append(works, l.Work), append(landings, l)
+		}
+	}
+	standings, err := s.watcher.Survey(ctx, works)
+	for i, standing := range standings {
+		landings[i].Standing = standing
+	}
+	return err
 }
 
 func oneIf(condition bool) int {

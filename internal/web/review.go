@@ -142,6 +142,9 @@ func (s *Server) describeRun(ctx context.Context, v *reviewView, subject store.S
 	return err
 }
 
+// Seen is empty, since the heading follows the work. What counts is the version of the diff, which has a field of its own.
+func (*reviewView) Seen() string { return "" }
+
 // ByTasks reports that the page is a whole run's.
 func (v *reviewView) ByTasks() bool { return v.Type == store.Run && v.Task == "" }
 
@@ -166,7 +169,12 @@ func (v *reviewView) shareOut(ctx context.Context, number int) (err error) {
 	}
 	for _, f := range v.Diff.Files {
 		owner := v.Pieces[len(v.Pieces)-1]
-		if tasks := authors[f.Path]; len(tasks) > 0 {
+		tasks := authors[f.Path]
+		// The diff leaves out the tasks that have landed, unless all have.
+		if rest := slices.DeleteFunc(slices.Clone(tasks), func(id string) bool { return byID[id] != nil && byID[id].Landed }); len(rest) > 0 {
+			tasks = rest
+		}
+		if len(tasks) > 0 {
 			owner, f.Others = cmp.Or(byID[tasks[len(tasks)-1]], owner), tasks[:len(tasks)-1]
 		}
 		owner.Files = append(owner.Files, f)

@@ -116,6 +116,39 @@ func TestLandTakesWhatWasShownOrSaysThatItHasChanged(t *testing.T) {
 	testkit.Equal(t, "what has landed", w.Read("a")+w.Read("b"), "seen\nunseen\n")
 }
 
+func TestEveryLandButtonRefusesWorkThatHasChangedSinceItsPage(t *testing.T) {
+	t.Parallel()
+	w := testkit.New(t).UseStandIn()
+	w.OK("start", "--name", "fix", "--worktree", "--", "echo more >> job.txt")
+	w.OK("wait", "fix")
+	w.Write("../plan.yaml", `{name: shop, tasks: [{id: cart, agent: claude, prompt: "@write cart.txt first"}]}`)
+	w.OK("run", "../plan.yaml")
+	c := serve(w)
+	form := regexp.MustCompile(`(?s)action="([^"]*/land)"[^>]*>\s*<input type="hidden" name="shown" value="(\w+)">`)
+	press := func(status int, pages ...string) (pressed int) {
+		for _, page := range pages {
+			for _, button := range form.FindAllStringSubmatch(page, -1) {
+				answer := c.post(status, button[1], "confirmed", "yes", "shown", button[2])
+				testkit.Equal(t, "it is refused as changed", strings.Contains(answer, "work_changed"), status == 409)
+				pressed++
+			}
+		}
+		return pressed
+	}
+	pages := func() []string {
+		return []string{c.get("/runs/shop/tasks/cart"), c.get("/runs/shop"), c.get("/jobs/fix"), c.get("/")}
+	}
+	before := pages()
+	testkit.Equal(t, "versions in the Changes page's heading", form.MatchString(c.get("/jobs/fix/diff")), false)
+	w.OK("resume", "fix")
+	w.OK("wait", "fix")
+	w.OK("resume", "shop/cart", "--prompt", "@write cart.txt second")
+	testkit.Equal(t, "buttons", press(409, before...), 5)
+	testkit.Equal(t, "files", w.Git("ls-files", "*.txt"), "")
+	testkit.Equal(t, "buttons", press(200, pages()...), 5)
+	testkit.Equal(t, "what has landed", w.Read("job.txt")+w.Read("cart.txt"), "more\nmore\nsecond\n")
+}
+
 func TestAJobThatWasRebasedAndLandedShowsOnlyItsOwnFiles(t *testing.T) {
 	t.Parallel()
 	for name, script := range map[string]string{
@@ -242,6 +275,7 @@ tasks:
 	c.post(200, c.find(page, `action="([^"]*/land)"`), "confirmed", "yes", "shown", c.shown(page))
 	testkit.Equal(t, "what has landed", w.Git("ls-files", "*.go", "docs.md"), "cart.go\nkept.go")
 	c.await("/runs/shop/diff", "cart landed")
+	testkit.Contains(t, c.read("/runs/shop/diff"), "1 file", "It has landed, so it is left out here")
 
 	c.post(200, "/runs/shop/drop")
 	c.await("/runs/shop/diff", "succeeded dropped")
