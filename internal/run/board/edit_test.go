@@ -76,7 +76,7 @@ func (s *simulation) edit() {
 		if !stays && (t.Added || states[i].Attempt.Number > 0) {
 			s.t.Fatalf("%s is gone", t.ID)
 		}
-		if states[i].Status.Active() && !(reflect.DeepEqual(states[i], b.Tasks[j]) && reflect.DeepEqual(t, b.plan.Tasks[j])) {
+		if states[i].Status.Active() && (!reflect.DeepEqual(states[i], b.Tasks[j]) || !reflect.DeepEqual(t, b.plan.Tasks[j])) {
 			s.t.Fatalf("%s was %+v, and is %+v", t.ID, states[i], b.Tasks[j])
 		}
 	}
