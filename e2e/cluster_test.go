@@ -43,6 +43,7 @@ func TestCluster(t *testing.T) {
 		"OrdersForTasksReachALiveRun":                  ordersReachALiveRun,
 		"ALiveRunTakesTasksAndAPlan":                   liveRunTakesTasks,
 		"WorkIsRevisedDroppedAndRebased":               workIsRevisedAndDropped,
+		"RivalsAreStoppedRankedAndPicked":              rivalsOnWorkers,
 		"SeveralVerifiesBlameOnlyTheGuilty":            verifiesBlameTheGuilty,
 		"ALimitMovesTheTaskOrBecomesATimer":            limitMovesTheTask,
 		"TheBudgetHoldsAcrossWorkers":                  budgetHoldsAcrossWorkers,

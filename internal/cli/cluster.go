@@ -24,7 +24,7 @@ type clusterOptions struct {
 
 // readsClusters lists the commands that can be pointed at a cluster's runs. The root is status.
 func readsClusters() []string {
-	return []string{"oarlock", "status", "runs", "web", "show", "wait", "stop", "start", "resume", "logs", "diff", "drop", "land", "open"}
+	return []string{"oarlock", "status", "runs", "web", "show", "wait", "stop", "start", "resume", "logs", "diff", "drop", "pick", "land", "open"}
 }
 
 func addClusterFlags(app *App, root *cobra.Command) {

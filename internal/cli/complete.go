@@ -24,7 +24,7 @@ func completeNames(app *App, root *cobra.Command) {
 		switch cmd.Name() {
 		case "show", "events", "dismiss", "stop", "resume":
 			cmd.ValidArgsFunction = app.names(cmd, nil, aRun, aJob, anAgent)
-		case "logs", "wait", "diff", "land", "drop", "attach", "open", "review", "keep":
+		case "logs", "wait", "diff", "land", "drop", "pick", "attach", "open", "review", "keep":
 			cmd.ValidArgsFunction = app.names(cmd, nil, aRun, aJob)
 		case "notes", "assume":
 			cmd.ValidArgsFunction = app.names(cmd, nil, anAgent)

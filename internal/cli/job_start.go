@@ -15,6 +15,7 @@ import (
 	"oarlock/internal/backend"
 	"oarlock/internal/control"
 	"oarlock/internal/job"
+	"oarlock/internal/plan"
 	"oarlock/internal/problem"
 	"oarlock/internal/text"
 )
@@ -33,15 +34,19 @@ The command returns once the job runs or waits.
 With --proof it is a run of one task: the agent works in a worktree and tries again until the proof passes.
 Wait for it with oarlock wait, and take its work with oarlock land.
 
+With --tries it is such a run of rivals, of which one is merged: the first to pass, the reviewer's choice, or yours.
+
 With --into it is one more task of a run, live or ended, and has that plan's defaults.`,
 		Example: `  oarlock start --name tests -- npm test
   oarlock start --timeout 2h -- 'make && make check'
   oarlock start --agent claude --allow shell --budget 5 --worktree "Fix the flaky login test"
   oarlock start --agent claude --issue 12 --proof "npm test"
+  oarlock start --tries claude,codex --pick you --proof "npm test" "Make the search faster"
   oarlock start --into nightly --needs api --agent claude --proof "npm test" "Document the new endpoint"`,
 	}
 	cmd.RunE = app.request(func(ctx context.Context, c *control.Control, args []string) error {
-		if err := checkStartFlags(cmd); err != nil {
+		forAgent := cmd.Flags().Changed("agent") || plan.TriesAgents(req.Tries) != nil
+		if err := checkStartFlags(cmd, forAgent); err != nil {
 			return err
 		}
 		own, rest := args, []string(nil)
@@ -49,7 +54,7 @@ With --into it is one more task of a run, live or ended, and has that plan's def
 			own, rest = args[:dash], args[dash:]
 		}
 		switch {
-		case cmd.Flags().Changed("agent"):
+		case forAgent:
 			req.Agent, agentSpec.Flags = &agentSpec, rest
 			if err := takePrompt(&req, own, promptFile, app.In); err != nil {
 				return err
@@ -80,6 +85,8 @@ With --into it is one more task of a run, live or ended, and has that plan's def
 	flags.StringVar(&promptFile, "prompt-file", "", "read the prompt from `FILE`; - is stdin")
 	flags.StringVar(&req.Issue, "issue", "", "give the agent the GitHub issue with this `NUMBER` or URL, read with gh")
 	flags.StringVar(&req.Proof, "proof", "", "make it a run of one task, which is tried again until `CMD` passes")
+	flags.StringVar(&req.Tries, "tries", "", "make it a run of `N` rivals, or of one for each agent in a list such as claude,codex")
+	flags.StringVar(&req.Pick, "pick", "", "`WHO` chooses among the rivals: first (the default), review or you")
 	flags.StringVar(&spec.Base, "base", "", "start from `BRANCH` and land on it; implies --worktree")
 	flags.StringVar(&req.Into, "into", "", "add it to `RUN` as a task")
 	flags.StringSliceVar(&req.Needs, "needs", nil, "with --into: the `IDS` of the tasks that must be merged first")
@@ -93,9 +100,9 @@ With --into it is one more task of a run, live or ended, and has that plan's def
 }
 
 // checkStartFlags refuses a flag that was given, and that the request would not show.
-func checkStartFlags(cmd *cobra.Command) error {
+func checkStartFlags(cmd *cobra.Command, forAgent bool) error {
 	flags := cmd.Flags()
-	for _, name := range []string{"proof", "prompt-file", "issue", "base", "into"} {
+	for _, name := range []string{"proof", "prompt-file", "issue", "base", "into", "tries", "pick"} {
 		if flags.Changed(name) && strings.TrimSpace(flags.Lookup(name).Value.String()) == "" {
 			return problem.New(problem.Usage, "--%s is empty", name).WithHint("give it a value, or leave it out")
 		}
@@ -107,11 +114,12 @@ func checkStartFlags(cmd *cobra.Command) error {
 	if !flags.Changed("into") {
 		forAgents = append([]string{"proof"}, forAgents...)
 	}
-	if flag := firstGiven(cmd, forAgents...); flag != "" && !flags.Changed("agent") {
+	if flag := firstGiven(cmd, forAgents...); flag != "" && !forAgent {
 		return problem.New(problem.Usage, "--%s is for agents", flag).WithHint("add --agent KIND, or leave it out")
 	}
-	if flag := firstGiven(cmd, "in", "image", "memory", "env", "stall", "max-log", "on-limit"); flag != "" && flags.Changed("proof") && !flags.Changed("into") {
-		return problem.New(problem.Usage, "--%s is for a job, and --proof makes a run", flag).WithHint("leave one of them out")
+	forRun := firstGiven(cmd, "proof", "tries")
+	if flag := firstGiven(cmd, "in", "image", "memory", "env", "stall", "max-log", "on-limit"); flag != "" && forRun != "" && !flags.Changed("into") {
+		return problem.New(problem.Usage, "--%s is for a job, and --%s makes a run", flag, forRun).WithHint("leave one of them out")
 	}
 	if flags.Changed("budget") {
 		budget, _ := flags.GetFloat64("budget")

@@ -129,6 +129,9 @@ func layOutReport(sc screen, r *overview.Report, roomy bool) (lines []string) {
 		}
 	}
 	lines = append(lines, sc.wrapped(totalsOf(r), strong)...)
+	if len(picksAmong(r.Work)) > 0 {
+		lines = append(lines, sc.wrapped("See rivals side by side with: oarlock review", active)...)
+	}
 	if slices.ContainsFunc(r.Work, overview.Piece.WaitsToLand) {
 		lines = append(lines, sc.wrapped("Land, revise or drop each with: oarlock review", active)...)
 	}
@@ -207,7 +210,7 @@ func pieceCost(p overview.Piece) string {
 
 // gistOf is why a piece is stuck, or else the start of what its agent said.
 func gistOf(p overview.Piece) string {
-	if p.Reason != "" && (p.Need != "" || p.UnderWay() || p.Report == "") {
+	if p.Reason != "" && (p.Need != "" || p.UnderWay() || p.Report == "" || p.Try != nil) {
 		return text.Line(string(p.Reason), 2*longestGist)
 	}
 	return text.Gist(string(p.Report), longestGist)
@@ -215,6 +218,9 @@ func gistOf(p overview.Piece) string {
 
 // remarksOn has a piece's warnings, and a question at the end of its report, which the start would not show.
 func remarksOn(p overview.Piece) (remarks []string) {
+	if rank := rankOf(p.Try); rank != "" {
+		remarks = append(remarks, "ranked "+rank)
+	}
 	if question := text.QuestionIn(string(p.Report)); question != "" && p.WaitsToLand() && question != string(p.Report) {
 		remarks = append(remarks, "it asks: "+question)
 	}

@@ -29,7 +29,8 @@ func reviewCommand(app *App) *cobra.Command {
 Then one key decides: l lands it, p opens a pull request, r sends it back with a remark, d drops it, o opens a shell
 in its worktree, v shows it again, n goes to the next and q leaves. Whatever you have not decided comes up next time.
 
-Only what you were shown lands. The name of a run means its tasks.`,
+Only what you were shown lands. The name of a run means its tasks. Rivals that wait for your pick come first, side by
+side, and a rival's number picks it.`,
 		Example: "  oarlock review\n  oarlock review rate-limits fix-login",
 		RunE: app.request(func(ctx context.Context, c *control.Control, names []string) error {
 			if !app.canAsk() {
@@ -56,16 +57,20 @@ func (r *review) run(ctx context.Context, names []string) error {
 		return err
 	}
 	waiting := slices.DeleteFunc(slices.Clone(all), func(p overview.Piece) bool { return !p.WaitsToLand() })
-	stuck := len(slices.DeleteFunc(slices.Clone(all), func(p overview.Piece) bool { return p.Need == "" })) - len(waiting)
-	if len(waiting) == 0 {
+	stuck := len(slices.DeleteFunc(slices.Clone(all), func(p overview.Piece) bool { return p.Need == "" || overview.Kind(p.Need) == overview.Pick })) - len(waiting)
+	picks := picksAmong(all)
+	total := len(picks) + len(waiting)
+	if total == 0 {
 		fmt.Fprintln(r.Out, "Nothing waits to land.")
 	}
-	for i, p := range waiting {
-		if quit := r.decide(ctx, p.Handle, fmt.Sprintf("%d of %d", i+1, len(waiting))); quit {
-			break
+	for i, quit := 0, false; i < total && !quit; i++ {
+		if position := fmt.Sprintf("%d of %d", i+1, total); i < len(picks) {
+			quit = r.choose(ctx, picks[i], position)
+		} else {
+			quit = r.decide(ctx, waiting[i-len(picks)].Handle, position)
 		}
 	}
-	r.sumUp(len(waiting))
+	r.sumUp(total)
 	if stuck > 0 {
 		fmt.Fprintf(r.Out, "Failed or stuck: %d. See why with: oarlock report\n", stuck)
 	}
@@ -74,7 +79,7 @@ func (r *review) run(ctx context.Context, names []string) error {
 
 func (r *review) sumUp(all int) {
 	var parts []string
-	for _, outcome := range []string{"landed", "pushed", "sent back", "being checked", "dropped", "settled meanwhile"} {
+	for _, outcome := range []string{"picked", "landed", "pushed", "sent back", "being checked", "dropped", "settled meanwhile"} {
 		if n := r.tally[outcome]; n > 0 {
 			parts, all = append(parts, fmt.Sprintf("%d %s", n, outcome)), all-n
 		}
@@ -85,7 +90,7 @@ func (r *review) sumUp(all int) {
 	if len(parts) > 0 {
 		fmt.Fprintf(r.Out, "\n%s.\n", strings.Join(parts, ", "))
 	}
-	if all+r.tally["sent back"]+r.tally["being checked"] > 0 {
+	if all+r.tally["picked"]+r.tally["sent back"]+r.tally["being checked"] > 0 {
 		fmt.Fprintln(r.Out, "Continue later with: oarlock review")
 	}
 }
@@ -173,6 +178,9 @@ func (r *review) show(ctx context.Context, p overview.Piece, position string) (*
 	report := wordwrap.WrapString(strings.TrimSpace(string(p.Report)), uint(max(cmp.Or(sc.width, 80)-margin, narrowest)))
 	for line := range strings.Lines(report) {
 		fmt.Fprintf(&head, "  | %s\n", text.Clean(strings.TrimRight(line, "\r\n")))
+	}
+	if rank := rankOf(p.Try); rank != "" {
+		fmt.Fprintln(&head, strings.Join(sc.wrapped("ranked "+rank, plain), "\n"))
 	}
 	for _, w := range slices.Concat(p.Warnings, d.Warnings) {
 		fmt.Fprintln(&head, sc.paint("warning: "+text.Clean(w), warning))

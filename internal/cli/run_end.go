@@ -37,9 +37,10 @@ const maxAccounts = 20
 func describeTrouble(w io.Writer, s *store.Store, r *run.Run) {
 	describeUnlaunched(w, r, board.StepLogin, "then: oarlock resume "+r.Name)
 	describeUnlaunched(w, r, board.StepBudget, "give it a larger total with: oarlock resume "+r.Name+" --budget USD")
-	told := 0
+	describeRivals(w, r)
+	told, excused := 0, r.Excused()
 	for _, t := range r.Tasks {
-		if t.Status == plan.Failed && !t.FailedAt(board.StepLogin) && !t.FailedAt(board.StepBudget) {
+		if t.Status == plan.Failed && !excused(t) && !t.FailedAt(board.StepLogin) && !t.FailedAt(board.StepBudget) {
 			told++
 			if told <= maxAccounts {
 				describeFailure(w, s, r, t)
@@ -68,6 +69,7 @@ func describeTrouble(w io.Writer, s *store.Store, r *run.Run) {
 		fmt.Fprintln(w, r.Halt.Hint)
 	case r.Status == board.Interrupted:
 		fmt.Fprintf(w, "\nits controller died (see %s); continue with: oarlock resume %s\n", run.LogPath(s, r.UUID), r.Name)
+	case r.Status == board.Stopped && r.Count(plan.Stopped) == 0 && len(r.Picks()) > 0: // the pick continues it
 	case r.Status == board.Stopped:
 		fmt.Fprintf(w, "\ncontinue with: oarlock resume %s\n", r.Name)
 	case r.Status == board.Failed:
@@ -138,4 +140,25 @@ func describeFailure(w io.Writer, s *store.Store, r *run.Run, t board.Task) {
 	fields(w, "  refused", refused, "  whole log", log, "  worktree", string(t.Worktree), "  try again", "oarlock resume "+name+hint,
 		"  fix by hand", fmt.Sprintf("oarlock open %[1]s, then: oarlock resume %[1]s --recheck", name),
 		"  leave it out", "oarlock resume "+name+" --skip")
+}
+
+// describeRivals gives the reviewer's reasons, and the choices that wait for the person.
+func describeRivals(w io.Writer, r *run.Run) {
+	ranked := slices.DeleteFunc(slices.Clone(r.Tasks), func(t board.Task) bool { return rankOf(t.Try) == "" })
+	for i, t := range ranked[:min(len(ranked), maxAccounts)] {
+		if i == 0 || t.Try.Of != ranked[i-1].Try.Of {
+			fmt.Fprintf(w, "\nthe reviewer has ranked the rivals for %s:\n", t.Try.Of)
+		}
+		fmt.Fprintf(w, "  %s  %s\n", t.ID, rankOf(t.Try))
+	}
+	picks := r.Picks()
+	for _, passed := range picks[:min(len(picks), maxAccounts)] {
+		var commands []string
+		for _, t := range passed {
+			commands = append(commands, "oarlock pick "+r.Name+"/"+t.ID)
+		}
+		name := r.Name + "/" + passed[0].Try.Of
+		fmt.Fprintf(w, "\n%s waits for your pick\n", name)
+		fields(w, "  compare", "oarlock review "+name, "  choose", strings.Join(commands, "\n"))
+	}
 }

@@ -85,7 +85,7 @@ func runFrame(sc screen, r *run.Run, activity func(board.Task) string) []string 
 }
 
 func byInterest() []plan.Status {
-	return []plan.Status{plan.Running, plan.Checking, plan.Failed, plan.Stopped, plan.Waiting, plan.Done, plan.Pending, plan.Blocked, plan.Skipped, plan.Dropped}
+	return []plan.Status{plan.Running, plan.Checking, plan.Failed, plan.Stopped, plan.Passed, plan.Waiting, plan.Done, plan.Pending, plan.Blocked, plan.Skipped, plan.Dropped}
 }
 
 // tasksToShow picks the n tasks that matter most, in the plan's order. Of those that are done, the latest go first.
@@ -115,7 +115,7 @@ func progress(r *run.Run, width int) string {
 	share := func(statuses ...plan.Status) int { return width * r.Count(statuses...) / max(len(r.Tasks), 1) }
 	done, over := share(plan.Done, plan.Skipped, plan.Dropped), share(plan.Done, plan.Skipped, plan.Dropped, plan.Failed, plan.Blocked)
 	bar := strings.Repeat("█", done) + strings.Repeat("▒", over-done) + strings.Repeat("·", width-over)
-	parts := []string{bar, fmt.Sprintf("%d of %d done", r.Count(plan.Done), len(r.Tasks)), runTime(r), runCost(r)}
+	parts := []string{bar, fmt.Sprintf("%d of %d done", r.Count(plan.Done), len(r.WithoutLosers())), runTime(r), runCost(r)}
 	if r.Stopping() {
 		parts = append(parts, "stopping")
 	}
@@ -123,7 +123,7 @@ func progress(r *run.Run, width int) string {
 }
 
 func taskColumns(last string) []string {
-	return []string{"TASK", "STATUS", "TRY", "AGENT", "TIME", "COST", last}
+	return []string{"TASK", "STATUS", "ATTEMPT", "AGENT", "TIME", "COST", last}
 }
 
 func taskRow(t board.Task, note string) []string {

@@ -10,6 +10,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
 	"oarlock/internal/control"
@@ -102,8 +103,12 @@ func runTime(r *run.Run) string {
 
 // taskCounts writes "3 of 5 done, 1 failed, 1 blocked".
 func taskCounts(r *run.Run) string {
-	others := statusCounts(r.Tasks, plan.Running, plan.Checking, plan.Waiting, plan.Failed, plan.Blocked, plan.Stopped, plan.Skipped, plan.Dropped)
-	return strings.Join(append([]string{fmt.Sprintf("%d of %d done", r.Count(plan.Done), len(r.Tasks))}, others...), ", ")
+	kept := r.WithoutLosers()
+	others := statusCounts(kept, plan.Running, plan.Checking, plan.Passed, plan.Waiting, plan.Failed, plan.Blocked, plan.Stopped, plan.Skipped, plan.Dropped)
+	if lost := len(r.Tasks) - len(kept); lost > 0 {
+		others = append(others, text.Count(lost, "rival")+" dropped")
+	}
+	return strings.Join(append([]string{fmt.Sprintf("%d of %d done", r.Count(plan.Done), len(kept))}, others...), ", ")
 }
 
 // statusCounts writes "2 failed" for each of those statuses that a task has.
@@ -143,6 +148,14 @@ func describeRun(w io.Writer, s *store.Store, r *run.Run) {
 	table(w, taskColumns("NOTE"), rows)
 }
 
+// rankOf is what the reviewer has said of a rival, or "". Its reasons may name the others by their labels.
+func rankOf(try *board.Try) string {
+	if try == nil || try.Rank == nil {
+		return ""
+	}
+	return fmt.Sprintf("%s, as change %s: %s", humanize.Ordinal(*try.Rank), try.Label, text.Line(string(try.Why), 1000))
+}
+
 // runCost writes "$1.20 of $20.00", or "" if there is neither a cost nor a budget.
 func runCost(r *run.Run) string {
 	if r.BudgetUSD == nil {
@@ -158,7 +171,7 @@ func describeTask(w io.Writer, t *run.TaskDetail) {
 	fields(w, "task", t.Run+"/"+t.ID, "status", string(t.Status), "step", string(t.Step), "reason", string(t.Reason),
 		"resumes", clock(t.ResumeAt), "agent", string(t.Agent), "worker", string(t.Worker), "cost", text.KnownDollars(t.CostUSD), "seal", string(t.Commit),
 		"merged as", string(t.Merged), "worktree", string(t.Worktree), "delivery", t.Delivery.Summary(),
-		"warning", strings.Join(t.Warnings, "\n"), "report", string(t.Report))
+		"ranked", rankOf(t.Try), "warning", strings.Join(t.Warnings, "\n"), "report", string(t.Report))
 	for _, a := range t.History {
 		fmt.Fprintf(w, "\nattempt %d\n", a.Number)
 		var rows [][]string

@@ -53,7 +53,7 @@ func toneOf[S ~string](status S) tone {
 		return bad
 	case "succeeded", "done":
 		return good
-	case "waiting", "needs-input", "blocked":
+	case "waiting", "passed", "needs-input", "blocked":
 		return warning
 	case "running", "checking", "working":
 		return active

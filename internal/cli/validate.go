@@ -85,6 +85,7 @@ type taskOutline struct {
 	ID       string      `json:"id"`
 	Needs    []string    `json:"needs"`
 	Item     store.Text  `json:"item"`
+	Try      *plan.Try   `json:"try"`
 	Run      store.Text  `json:"run"`
 	Agent    *plan.Agent `json:"agent"`
 	Prompt   store.Text  `json:"prompt"`
@@ -100,6 +101,9 @@ func taskOutlines(p *plan.Plan) []taskOutline {
 		outlines[i] = taskOutline{
 			ID: t.ID, Needs: append([]string{}, t.Needs...), Item: store.Text(t.Item), Run: store.Text(t.Run), Agent: t.Agent,
 			Prompt: store.Text(t.Prompt), Writes: t.Writes, Proof: store.Text(t.Proof), Review: t.Review, Attempts: t.Attempts,
+		}
+		if t.Try.Of != "" {
+			outlines[i].Try = &t.Try
 		}
 	}
 	return outlines

@@ -239,6 +239,15 @@ func (v *visit) input(last record) (in board.AttemptInput, err error) {
 	if err != nil {
 		return in, err
 	}
+	var rivals []string
+	for _, c := range call.Attempt.Compares {
+		rivals = append(rivals, mirror.TaskFolder(c.Task)+"/*")
+	}
+	if len(rivals) > 0 {
+		if err := v.w.clone.fetch(v.lease, v.ref, nil, rivals...); err != nil {
+			return in, err
+		}
+	}
 	call.Attempt.Worker = store.Text(v.w.spec.Name)
 	in = board.AttemptInput{
 		Run: v.Site.Name, Rules: v.rules, Task: *v.task, Tip: call.Tip, Attempt: call.Attempt, Feedback: call.Feedback, Hint: call.Hint,

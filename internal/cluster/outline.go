@@ -21,7 +21,7 @@ func outline(p *plan.Plan) plan.Plan {
 			t.Proof = "yes"
 		}
 		o.Tasks = append(o.Tasks, plan.Task{
-			ID: t.ID, Proof: t.Proof, Group: t.Group, Needs: t.Needs, Agent: t.Agent, Review: t.Review, Writes: t.Writes, Attempts: t.Attempts, Locks: t.Locks,
+			ID: t.ID, Proof: t.Proof, Group: t.Group, Try: t.Try, Needs: t.Needs, Agent: t.Agent, Review: t.Review, Writes: t.Writes, Attempts: t.Attempts, Locks: t.Locks,
 		})
 	}
 	return o

@@ -134,12 +134,17 @@ func (x texts) attempt(a board.Attempt) board.Attempt {
 
 func (x texts) outcome(o board.Outcome) board.Outcome {
 	o.Attempt, o.Ending.Failure = x.attempt(o.Attempt), x.failure(o.Ending.Failure)
+	o.Ending.Ranking = slices.Clone(o.Ending.Ranking)
+	for i := range o.Ending.Ranking {
+		o.Ending.Ranking[i].Why = x.text(o.Ending.Ranking[i].Why)
+	}
 	return o
 }
 
 func (x texts) state(s board.TaskState) board.TaskState {
 	s.Attempt, s.Feedback, s.Hint, s.Reason = x.attempt(s.Attempt), x.failure(s.Feedback), x.text(s.Hint), x.mask(s.Reason)
 	s.Revision, s.DropFailure = x.revision(s.Revision), x.failure(s.DropFailure)
+	s.Rival.Why = x.text(s.Rival.Why)
 	return s
 }
 

@@ -177,6 +177,7 @@ func (d *driver) call(moves board.Moves) {
 		d.callAttempt(task)
 	}
 	d.callQueue(moves)
+	d.stopMarked()
 }
 
 func (d *driver) callAttempt(task int) {
@@ -258,6 +259,11 @@ func (d *driver) apply(o board.Order) {
 	if d.board.Apply(o, workflow.Now(d.ctx)) == nil && o.Edit != nil {
 		d.followEdit(o.Edit)
 	}
+	d.stopMarked()
+}
+
+// stopMarked cancels the attempts that the board wants stopped: by an order, or because a rival has won.
+func (d *driver) stopMarked() {
 	for task, f := range d.attempts {
 		if f != nil && !f.stopped && d.board.Tasks[task].StoppedAlone {
 			f.stop()

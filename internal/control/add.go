@@ -35,12 +35,12 @@ func (c *Control) addTask(ctx context.Context, start StartRequest) (Result, erro
 	if err != nil {
 		return Result{}, err
 	}
-	req := plan.Request{Name: start.Name, Needs: start.Needs, Proof: start.Proof, Timeout: text.Duration(start.Timeout)}
+	req := plan.Request{Name: start.Name, Needs: start.Needs, Proof: start.Proof, Tries: start.Tries, Pick: start.Pick, Timeout: text.Duration(start.Timeout)}
 	var prompt, message, name string
 	switch a := start.Agent; {
 	case a != nil:
 		prompt, message, name = promptOf(a.Prompt, issue)
-		req.Agent, req.Model, req.Prompt = string(a.Kind), a.Model, "prompt" // as in startTask
+		req.Agent, req.Model, req.Prompt = start.agentName(), a.Model, "prompt" // as in startTask
 		if a.Allow != "" {
 			if req.Allow, err = (adapter.Launch{Allow: a.Allow}).Level(); err != nil {
 				return Result{}, err
@@ -113,6 +113,9 @@ func (c *Control) added(r *run.Run, tasks []plan.Task) (Result, error) {
 		}
 	}
 	record, err := run.GetTask(c.Store, r, tasks[0].ID)
+	if of := tasks[0].Try.Of; of != "" {
+		return say(record, "run %[1]s has the new task %[2]s, as %[3]d rivals; see them with: oarlock show %[1]s", r.Name, of, len(tasks)), err
+	}
 	return say(record, "run %[1]s has the new task %[2]s; see it with: oarlock show %[1]s/%[2]s", r.Name, tasks[0].ID), err
 }
 
@@ -136,7 +139,7 @@ func (req StartRequest) checkInto() error {
 		}
 	}
 	switch {
-	case a == nil && strings.TrimSpace(strings.Join(req.Command, "")) == "", a != nil && a.Kind == "":
+	case a == nil && strings.TrimSpace(strings.Join(req.Command, "")) == "", a != nil && a.Kind == "" && req.Tries == "":
 		return problem.New(problem.Usage, "the task has nothing to do").WithHint("give a command after --, or --agent KIND and a prompt")
 	case a != nil && a.Interactive:
 		return problem.New(problem.Usage, "a task's agent needs a prompt").WithHint("give a prompt, --prompt-file or --issue")

@@ -60,7 +60,7 @@ func (c *Control) Scope(all bool) *string {
 	return &c.Checkout.Repo
 }
 
-// Target is what a name means. For RUN/TASK it is the run, and Task is the rest as typed.
+// Target is what a name means. For RUN/TASK it is the run, and Task is the rest as typed, or the rival that has won under that id.
 type Target struct {
 	store.Subject
 	Task string
@@ -78,6 +78,9 @@ func (c *Control) Resolve(ctx context.Context, name string, types ...store.Subje
 	subject, err := store.Get(c.Store, func(tx *store.Tx) (store.Subject, error) { return tx.Resolve(c.Checkout.Repo, head, types...) })
 	if err == nil && subject.Type == store.Run && !c.MirrorsFresh {
 		err = c.refresh(ctx, subject.UUID)
+	}
+	if err == nil && hasTask {
+		task, err = run.Winner(c.Store, subject.UUID, task)
 	}
 	return Target{subject, task}, err
 }

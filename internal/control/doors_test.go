@@ -33,7 +33,7 @@ func terminal(w *World, caller *Agent) door {
 		if r.flag != "" {
 			args = append(args, "--"+r.flag)
 		}
-		if r.verb == "resume" {
+		if r.verb == "resume" || r.verb == "pick" {
 			args = append(args, "--detach")
 		}
 		return gjson.Get(run(args...).Stdout, "error.code").Str
@@ -92,12 +92,14 @@ tasks:
   - {id: bad, run: "false"}
   - {id: flaky, run: '! mkdir $HOME/flaked && touch flaky'}`)
 	w.Write("../done.yaml", "name: done\ntasks: [{id: t, agent: claude, prompt: '@write t.txt done'}]")
+	w.Write("../rivals.yaml", "name: rivals\ntasks: [{id: t, tries: 2, pick: you, run: touch t}]")
 	for _, args := range [][]string{
 		{"start", "--name", "sleeper", "--", "exec sleep 600"},
 		{"start", "--name", "broken", "--", "! mkdir $HOME/broke"},
 		{"start", "--name", "made", "--worktree", "--", "touch made.txt"},
 		{"run", "--detach", "../live.yaml"},
 		{"run", "../done.yaml"},
+		{"run", "../rivals.yaml"},
 	} {
 		starter.Run(args...)
 	}
@@ -129,6 +131,8 @@ func TestEveryDoorGivesEachCallerTheSameAnswer(t *testing.T) {
 		{request{"resume", "runs", "live", ""}, "", tasks, `["running","running","skipped","done"]`},
 		{request{"resume", "runs", "done/t", ""}, "usage", "done/t attempts", "1"},
 		{request{"resume", "jobs", "JOB", ""}, "usage", "JOB launches", "1"},
+		{request{"pick", "runs", "rivals/t-2", ""}, "", "rivals tasks.#.status", `["dropped","done"]`},
+		{request{"pick", "runs", "rivals/t-1", ""}, "rival_chosen", "", ""},
 		{request{"drop", "runs", "live/slow", ""}, "job_running", "", ""},
 		{request{"drop", "runs", "done/t", ""}, "", "done/t status", `"dropped"`},
 		{request{"drop", "runs", "done/t", "undo"}, "", "done/t status", `"done"`},

@@ -39,7 +39,9 @@ func (c *Control) Pieces(ctx context.Context, names ...string) (pieces []overvie
 			return nil, err
 		}
 		if t.Task != "" {
-			found = slices.DeleteFunc(found, func(p overview.Piece) bool { return !strings.EqualFold(p.Task, t.Task) })
+			found = slices.DeleteFunc(found, func(p overview.Piece) bool {
+				return !strings.EqualFold(p.Task, t.Task) && (p.Try == nil || !strings.EqualFold(p.Try.Of, t.Task))
+			})
 		}
 		if len(found) == 0 {
 			_, err := run.GetTask(c.Store, &run.Run{UUID: t.UUID, Name: t.Name}, t.Task) // for its refusal, which suggests an id

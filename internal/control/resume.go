@@ -236,7 +236,7 @@ func (c *Control) Interrupted(ctx context.Context) (found []Interruption, err er
 	runs, err := run.List(c.Store, run.Filter{Repo: c.Scope(false), Unended: true})
 	for _, r := range runs {
 		if r.Status == board.Interrupted {
-			done := fmt.Sprintf("%d of %s done", r.Count(plan.Done), text.Count(len(r.Tasks), "task"))
+			done := fmt.Sprintf("%d of %s done", r.Count(plan.Done), text.Count(len(r.WithoutLosers()), "task"))
 			found = append(found, Interruption{r.Subject(), string(r.Status), done, c.jobs().Arrival(ctx, r.UUID, r.StartTime)})
 		}
 	}

@@ -114,11 +114,11 @@ func (c *Control) wait(ctx context.Context, t Target) (Result, error) {
 		r, err := run.Wait(ctx, c.Store, t.UUID)
 		return Result{Record: r, Failed: err == nil && r.Status != board.Succeeded}, err
 	}
-	r, err := run.Peek(c.Store, t.UUID)
+	r, err := run.Get(c.Store, t.UUID)
 	if err != nil {
 		return Result{}, err
 	}
-	task, err := run.WaitForTask(ctx, c.Store, r, t.Task)
+	task, err := run.WaitForWinner(ctx, c.Store, r, t.Task)
 	return Result{Record: task, Failed: err == nil && task.Status != plan.Done}, err
 }
 

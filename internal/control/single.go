@@ -26,7 +26,8 @@ func (c *Control) startTask(ctx context.Context, start StartRequest, issue *forg
 	}
 	a := start.Agent
 	req := plan.Request{
-		Name: start.Name, Base: start.Base, Agent: string(a.Kind), Model: a.Model, Allow: a.Allow, Proof: start.Proof, Budget: a.BudgetUSD, Timeout: text.Duration(start.Timeout),
+		Name: start.Name, Base: start.Base, Agent: start.agentName(), Model: a.Model, Allow: a.Allow, Proof: start.Proof, Budget: a.BudgetUSD, Timeout: text.Duration(start.Timeout),
+		Tries: start.Tries, Pick: start.Pick,
 	}
 	spec := run.Spec{Origin: step.Origin{Single: true}}
 	prompt, message, name := promptOf(a.Prompt, issue)
@@ -42,8 +43,10 @@ func (c *Control) startTask(ctx context.Context, start StartRequest, issue *forg
 	for _, w := range warnings {
 		c.warn(w.String())
 	}
-	t := &p.Tasks[0]
-	spec.Plan, t.Prompt, t.PromptMessage = p, prompt, message
+	for i := range p.Tasks {
+		p.Tasks[i].Prompt, p.Tasks[i].PromptMessage = prompt, message
+	}
+	spec.Plan = p
 	return c.createRun(ctx, spec)
 }
 

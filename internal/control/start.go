@@ -22,18 +22,20 @@ import (
 	"oarlock/internal/text"
 )
 
-// StartRequest is a job; with a proof, a run of one task; or with Into, a task for that run.
+// StartRequest is a job; with a proof or tries, a run of one task; or with Into, a task for that run.
 type StartRequest struct {
 	job.Spec
 	Proof string
 	Issue string // its number or address, for an agent to work on
 	Into  string
 	Needs []string
+	// Tries is a number of rivals, or their agents with commas between them. Then Agent needs no Kind.
+	Tries, Pick string
 }
 
 // Start returns once the work runs or waits. The record is a *job.Job, a *run.Run or a *run.TaskDetail.
 func (c *Control) Start(ctx context.Context, req StartRequest) (Result, error) {
-	if err := req.check(); err != nil {
+	if err := cmp.Or(req.checkTries(), req.check()); err != nil {
 		return Result{}, err
 	}
 	if req.Into != "" {
@@ -43,7 +45,7 @@ func (c *Control) Start(ctx context.Context, req StartRequest) (Result, error) {
 	if err != nil {
 		return Result{}, err
 	}
-	if req.Proof != "" {
+	if req.Proof != "" || req.Tries != "" {
 		return c.startTask(ctx, req, issue)
 	}
 	spec := req.Spec

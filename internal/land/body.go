@@ -87,7 +87,7 @@ func (l *landing) titleOf(commits []git.Commit) string {
 	}
 	var more string
 	first := max(0, slices.IndexFunc(commits, func(c git.Commit) bool { return strings.Contains(c.Message, "\nOarlock-Task: "+l.work.Task+"\n") }))
-	if r := l.work.Run; r != nil && l.part == nil && len(r.Tasks) > 1 && len(commits) > 1 {
+	if r := l.work.Run; r != nil && l.part == nil && len(r.WithoutLosers()) > 1 && len(commits) > 1 {
 		more = ", and " + text.Count(len(commits)-1, "more change")
 	}
 	subject, _ := commitmsg.Split(commits[first].Message)
@@ -126,7 +126,7 @@ func (l *landing) describeRun(b *strings.Builder) (spent *float64, err error) {
 	r := l.work.Run
 	tasks, spent := r.Tasks, r.CostUSD
 	if l.part == nil {
-		fmt.Fprintf(b, "Made by the oarlock run %s: %d of %s done.\n\n", code(r.Name), r.Count(plan.Done), text.Count(len(r.Tasks), "task"))
+		fmt.Fprintf(b, "Made by the oarlock run %s: %d of %s done.\n\n", code(r.Name), r.Count(plan.Done), text.Count(len(r.WithoutLosers()), "task"))
 	} else {
 		fmt.Fprintf(b, "Made by the task %s of the oarlock run %s.\n\n", code(l.work.Task), code(r.Name))
 		tasks, spent = l.part.tasks, nil
@@ -137,7 +137,7 @@ func (l *landing) describeRun(b *strings.Builder) (spent *float64, err error) {
 	if after := r.Site.Origin.After; after != "" {
 		fmt.Fprintf(b, "It follows the run %s.\n\n", code(after))
 	}
-	b.WriteString(issueLine(r.Site.Origin.Issue, r.Count(plan.Done) == len(r.Tasks) && len(tasks) == len(r.Tasks)))
+	b.WriteString(issueLine(r.Site.Origin.Issue, r.Count(plan.Done) == len(r.WithoutLosers()) && len(tasks) >= len(r.WithoutLosers())))
 	b.WriteString("| Task | Status | By | Attempts | Proof | Review | Cost |\n| --- | --- | --- | --- | --- | --- | --- |\n")
 	planned := make(map[string]*plan.Task, len(l.rules.Tasks))
 	for i := range l.rules.Tasks {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 
 	"oarlock/internal/plan"
@@ -56,6 +57,13 @@ func (l *landing) verifyByProof(t *plan.Task) {
 			env[name] = strings.NewReplacer("${item}", t.Item, "${OARLOCK_ITEM}", t.Item).Replace(value)
 		}
 		env["OARLOCK_ITEM"] = t.Item
+	}
+	if t.Try.Of != "" {
+		number := strconv.Itoa(t.Try.Number)
+		for name, value := range env {
+			env[name] = strings.ReplaceAll(value, "${OARLOCK_TRY}", number)
+		}
+		env["OARLOCK_TRY"] = number
 	}
 	l.byProof = true
 	l.rules.Verify, l.rules.Env, l.rules.Teardown = t.Proof, env, t.Teardown

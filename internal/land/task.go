@@ -70,6 +70,10 @@ func (l *landing) checkTask(t *board.Task) error {
 	switch merged := len(l.work.Commits(t.ID)) > 0; {
 	case t.Status == plan.Done, merged && l.Partial:
 		return nil
+	case t.Lost():
+		return problem.New(problem.InvalidInput, "task %s has lost to its rival %s", name, t.Try.LostTo).WithHint("see how to change that with: oarlock pick --help")
+	case t.Status == plan.Passed:
+		return problem.New(Unfinished, "task %s has passed, and waits to be chosen", name).WithHint("choose it with: oarlock pick %s", name)
 	case t.Status == plan.Dropped:
 		return problem.New(problem.InvalidInput, "task %s is dropped", name).WithHint("bring it back with: oarlock drop %s --undo", name)
 	case merged:
@@ -93,7 +97,7 @@ func (l *landing) findPart(graph *plan.Graph, index int) error {
 	l.part = &part{}
 	wanted := make(map[string]bool)
 	for _, t := range w.Run.Tasks {
-		if !needed[t.ID] {
+		if !needed[t.ID] || t.Lost() {
 			continue
 		}
 		l.part.tasks = append(l.part.tasks, t)

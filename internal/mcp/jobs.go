@@ -9,6 +9,7 @@ import (
 	"oarlock/internal/cost"
 	"oarlock/internal/job"
 	"oarlock/internal/land"
+	"oarlock/internal/plan"
 	"oarlock/internal/problem"
 	"oarlock/internal/run"
 	"oarlock/internal/store"
@@ -28,6 +29,7 @@ func (s *server) addJobTools() {
 	addTool(s, "wait", reads, "Wait for a job, a run or a task to end, and get its record.", wait)
 	addTool(s, "stop", runs, "Stop a job, a run or a task that you started.", stop)
 	addTool(s, "resume", runs, "Let a job, a run or a task that you started continue, perhaps with another prompt. A prompt revises a task that is done.", resume)
+	addTool(s, "pick", runs, "Choose which of a task's rivals is merged, in a run that you started. Name one that has passed, as RUN/ID-N.", pick)
 	addTool(s, "drop", runs, "Take a task, a run or a worktree job that you started out of what will land, or bring it back.", drop)
 	addTool(s, "land", runs, "Take the work of a worktree job, a run or a task that you started to its base branch or a pull request, verified.", landWork)
 }
@@ -54,19 +56,23 @@ type startInput struct {
 	Worktree bool     `json:"worktree,omitempty" jsonschema:"work on a branch and in a worktree of its own"`
 	Proof    string   `json:"proof,omitempty" jsonschema:"a command that must pass on the agent's work; it tries again until then"`
 	Budget   *float64 `json:"budget,omitempty" jsonschema:"the most that the agent may spend, in US dollars"`
+	Tries    string   `json:"tries,omitempty" jsonschema:"make rivals of it, of which one is merged: a number, or agents in place of agent, as in claude,codex"`
+	Pick     string   `json:"pick,omitempty" jsonschema:"with tries: first (the default), review, or you to choose with the pick tool"`
 	Into     string   `json:"into,omitempty" jsonschema:"a run to add it to as a task, whose id is name"`
 	Needs    []string `json:"needs,omitempty" jsonschema:"with into: the ids of the tasks that must be merged first"`
 }
 
 func start(ctx context.Context, c *control.Control, in startInput) (any, error) {
-	if (in.Agent == "") == (len(in.Command) == 0) || in.Agent == "" && (in.Prompt != "" || in.Budget != nil) {
+	forAgent := in.Agent != "" || plan.TriesAgents(in.Tries) != nil
+	if forAgent == (len(in.Command) > 0) || !forAgent && (in.Prompt != "" || in.Budget != nil) {
 		return nil, problem.New(problem.Usage, "give either a command, or an agent and a prompt")
 	}
 	if err := control.CheckBudget(in.Budget); err != nil {
 		return nil, err
 	}
 	req := control.StartRequest{Spec: job.Spec{Name: in.Name, Command: in.Command, Worktree: in.Worktree, Dir: c.Checkout.Root}, Proof: in.Proof, Into: in.Into, Needs: in.Needs}
-	if in.Agent != "" {
+	req.Tries, req.Pick = in.Tries, in.Pick
+	if forAgent {
 		req.Agent = &job.AgentSpec{Kind: adapter.Kind(in.Agent), Prompt: in.Prompt, Allow: adapter.Allow(in.Allow), BudgetUSD: cost.OrZero(in.Budget)}
 	}
 	return record(c.Start(ctx, req))
@@ -111,6 +117,10 @@ func diff(ctx context.Context, c *control.Control, in nameInput) (any, error) {
 
 func stop(ctx context.Context, c *control.Control, in nameInput) (any, error) {
 	return record(c.Stop(ctx, in.Name))
+}
+
+func pick(ctx context.Context, c *control.Control, in nameInput) (any, error) {
+	return record(c.Pick(ctx, in.Name))
 }
 
 type waitInput struct {

@@ -15,6 +15,7 @@ import (
 	"oarlock/internal/overview"
 	"oarlock/internal/plan"
 	"oarlock/internal/run"
+	"oarlock/internal/run/board"
 	"oarlock/internal/store"
 	"oarlock/internal/text"
 )
@@ -79,7 +80,7 @@ func compose(s *store.Store, o *overview.Overview, e store.Event) (n Notice, key
 	}
 	n.Title = fmt.Sprintf("run %s %s", e.Name, gjson.GetBytes(e.Data, "status").Str)
 	if n.Need == nil {
-		n.Text = fmt.Sprintf("%d of %s done", r.Count(plan.Done), text.Count(len(r.Tasks), "task"))
+		n.Text = fmt.Sprintf("%d of %s done", r.Count(plan.Done), text.Count(len(r.WithoutLosers()), "task"))
 	}
 	return n, append([]string{fmt.Sprint("ended-", e.ID)}, keys...), nil
 }
@@ -100,6 +101,8 @@ func causes(e store.Event, need overview.Need) bool {
 		return need.MessageID != nil && *need.MessageID == gjson.GetBytes(e.Data, "id").Int()
 	case job.EventUnwatched, run.FoundDead:
 		return need.Kind == overview.Interrupted
+	case run.TaskChanged:
+		return need.Kind != overview.Cleanup && (need.Kind == overview.Pick) == (gjson.GetBytes(e.Data, "step").Str == string(board.StepPick))
 	case store.ResourceReleaseFailed:
 		return need.Kind == overview.Cleanup
 	}

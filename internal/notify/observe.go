@@ -16,6 +16,7 @@ import (
 	"oarlock/internal/mail"
 	"oarlock/internal/plan"
 	"oarlock/internal/run"
+	"oarlock/internal/run/board"
 	"oarlock/internal/store"
 )
 
@@ -57,7 +58,7 @@ func notable(e store.Event) bool {
 	case agent.EventDoing:
 		return gjson.GetBytes(e.Data, "lifecycle").Str == string(agent.Blocked)
 	case run.TaskChanged:
-		return gjson.GetBytes(e.Data, "status").Str == string(plan.Failed)
+		return gjson.GetBytes(e.Data, "status").Str == string(plan.Failed) || gjson.GetBytes(e.Data, "step").Str == string(board.StepPick)
 	case mail.EventAsked, mail.EventSent:
 		return slices.ContainsFunc(gjson.GetBytes(e.Data, "to").Array(), func(to gjson.Result) bool { return to.Str == agent.You })
 	}

@@ -17,6 +17,7 @@ type Kind string
 const (
 	Permission  Kind = "permission" // an agent sits at a prompt of its CLI
 	Question    Kind = "question"
+	Pick        Kind = "pick" // among a task's rivals
 	Blocked     Kind = "blocked"
 	IdleHolder  Kind = "idle-holder" // an agent wants a file whose holder is idle
 	Undone      Kind = "undone"      // a commit hook has undone an idle agent's edit
@@ -80,7 +81,7 @@ func (n Need) Key() string {
 
 // byUrgency puts first what holds up live work, and within a kind the newest.
 func byUrgency(a, b Need) int {
-	order := []Kind{Settings, Permission, Question, Blocked, IdleHolder, Undone, Interrupted, Lost, Failed, Unsealed, Refused, Message, LandRefused, ReadyToLand, Cleanup}
+	order := []Kind{Settings, Permission, Question, Pick, Blocked, IdleHolder, Undone, Interrupted, Lost, Failed, Unsealed, Refused, Message, LandRefused, ReadyToLand, Cleanup}
 	return cmp.Or(slices.Index(order, a.Kind)-slices.Index(order, b.Kind), b.Since.Compare(a.Since.Time))
 }
 

@@ -32,6 +32,7 @@ type Piece struct {
 	Agent   store.Text `json:"agent"`
 	Repo    store.Text `json:"repo"`
 	EndTime store.Time `json:"endTime"`
+	Try     *board.Try `json:"try"` // null unless it is a rival
 	// Collected says that gc has removed its record, and kept only this.
 	Collected bool `json:"collected"`
 
@@ -51,7 +52,7 @@ func (p Piece) WaitsToLand() bool { return p.needs(ReadyToLand, LandRefused) }
 // UnderWay reports that the piece will go further by itself.
 func (p Piece) UnderWay() bool {
 	status := plan.Status(p.Status) // a job's running and waiting are spelt alike
-	return p.Need == "" && !p.Collected && (status.Active() || status == plan.Waiting || status == plan.Pending && p.Reason != runEnded)
+	return p.Need == "" && !p.Collected && (status.Active() || status == plan.Waiting || (status == plan.Pending || status == plan.Passed) && p.Reason != runEnded)
 }
 
 // CostUnknown reports that an agent has worked on the piece, and nobody knows for how much.
@@ -130,11 +131,12 @@ const runEnded = "its run has ended"
 func (g gatherer) taskPieces(r *run.Run) ([]Piece, error) {
 	latest, err := run.LatestWork(g.store, r.UUID)
 	pieces, handle := make([]Piece, len(r.Tasks)), g.handle(r.Subject())
+	excused := r.Excused()
 	for i, t := range r.Tasks {
 		made := latest[t.ID]
 		p := Piece{
 			Type: "task", Name: r.Name + "/" + t.ID, Status: string(t.Status), Delivery: t.Delivery, CostUSD: t.CostUSD, Report: made.Report,
-			Warnings: t.Warnings, Reason: t.Reason, Repo: store.Text(r.Subject().Repo), EndTime: t.EndTime,
+			Warnings: t.Warnings, Reason: t.Reason, Try: t.Try, Repo: store.Text(r.Subject().Repo), EndTime: t.EndTime,
 			Owner: r.Subject(), Task: t.ID, Handle: handle + "/" + t.ID, ownerStart: r.StartTime, change: worktree.Change{From: made.Base, To: made.Head()},
 		}
 		if t.Job != "" {
@@ -147,7 +149,9 @@ func (g gatherer) taskPieces(r *run.Run) ([]Piece, error) {
 		if t.TeardownFailure != "" {
 			p.Warnings = append(p.Warnings, string(t.TeardownFailure))
 		}
-		p.findNeed(r, t, handle)
+		if !excused(t) || t.FailedAt(board.StepQuestion) {
+			p.findNeed(r, t, handle)
+		}
 		pieces[i] = p
 	}
 	return pieces, err
@@ -158,6 +162,8 @@ func (p *Piece) findNeed(r *run.Run, t board.Task, runHandle string) {
 	switch {
 	case t.FailedAt(board.StepQuestion):
 		p.need(Question, strings.TrimPrefix(string(t.Reason), string(board.StepQuestion)+": "), next.Do("resume", p.Handle, "--prompt", "ANSWER"))
+	case t.AwaitsPick() && t.Try != nil && t.Delivery.State != delivery.Dropped:
+		p.need(Pick, "", next.Do("pick", p.Handle))
 	case t.FailedAt(board.StepBudget):
 		p.need(Failed, string(t.Reason), next.Do("resume", runHandle, "--budget", "USD"))
 	case t.FailedAt(board.StepLogin):
@@ -174,7 +180,7 @@ func (p *Piece) findNeed(r *run.Run, t board.Task, runHandle string) {
 		p.need(Interrupted, "its run's controller died", resumeRun)
 	case r.Halt != nil && (p.UnderWay() || t.Status == plan.Stopped):
 		p.need(Failed, string(r.Halt.Code)+": "+r.Halt.Message, next.Do("show", runHandle))
-	case t.Status == plan.Pending:
+	case t.Status == plan.Pending || t.Status == plan.Passed:
 		p.Reason = runEnded
 	}
 }

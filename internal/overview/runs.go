@@ -53,6 +53,9 @@ func (g gatherer) addEndedRuns(ctx context.Context, uuids []string) (stable []st
 	for i := range g.Runs {
 		if r := &g.Runs[i]; slices.Contains(uuids, r.UUID) {
 			g.add(g.endedRunNeeds(ctx, r)...)
+			if !g.isDropped(work.OfRun(r)) {
+				g.add(g.pickNeeds(r)...)
+			}
 			if i >= listed { // a recent landing may yet be undone
 				stable = append(stable, r.UUID)
 			}
@@ -65,11 +68,12 @@ func (g gatherer) addUnendedRunNeeds(ctx context.Context, r *run.Run) error {
 	if r.Status != board.Interrupted {
 		// A failed task is worth a look while the others continue.
 		g.add(g.failedTaskNeeds(ctx, r, g.handle(r.Subject()))...)
+		g.add(g.pickNeeds(r)...)
 		return nil
 	}
 	since, err := g.lastEvent(r.UUID, "", r.StartTime)
 	g.add(newNeed(Interrupted, r.Subject(), since,
-		fmt.Sprintf("its controller died with %d of %s done", r.Count(plan.Done), text.Count(len(r.Tasks), "task")), next.Do("resume", g.handle(r.Subject()))))
+		fmt.Sprintf("its controller died with %d of %s done", r.Count(plan.Done), text.Count(len(r.WithoutLosers()), "task")), next.Do("resume", g.handle(r.Subject()))))
 	return err
 }
 
@@ -101,6 +105,7 @@ func (g gatherer) endedRunNeeds(ctx context.Context, r *run.Run) []Need {
 // failedTaskNeeds has one for each task that waits for an answer, and then those of the other failed tasks.
 func (g gatherer) failedTaskNeeds(ctx context.Context, r *run.Run, name string) (needs []Need) {
 	var failed []board.Task
+	excused := r.Excused()
 	for _, t := range r.Tasks {
 		switch {
 		case t.FailedAt(board.StepQuestion):
@@ -108,7 +113,7 @@ func (g gatherer) failedTaskNeeds(ctx context.Context, r *run.Run, name string) 
 			need := newNeed(Question, r.Subject(), t.EndTime, "task "+t.ID+": "+question, next.Do("resume", name+"/"+t.ID, "--prompt", "ANSWER"))
 			need.Task = store.Text(t.ID)
 			needs = append(needs, need)
-		case t.Status == plan.Failed:
+		case t.Status == plan.Failed && !excused(t):
 			failed = append(failed, t)
 		}
 	}
@@ -138,4 +143,20 @@ func (g gatherer) failureNeeds(ctx context.Context, r *run.Run, name string, fai
 	refused := newNeed(Refused, r.Subject(), since, "task "+latest.ID+" "+refusalText(j.Last().Refusals), next.Do("show", j.UUID[:8]))
 	refused.Task = store.Text(latest.ID)
 	return []Need{need, refused}
+}
+
+// pickNeeds has one for each set of rivals among which the person must choose.
+func (g gatherer) pickNeeds(r *run.Run) (needs []Need) {
+	for _, passed := range r.Picks() {
+		name, of := g.handle(r.Subject()), passed[0].Try.Of
+		var ids []string
+		for _, t := range passed {
+			ids = append(ids, t.ID)
+		}
+		since := slices.MaxFunc(r.Rivals(of), func(a, b board.Task) int { return a.EndTime.Compare(b.EndTime.Time) }).EndTime
+		need := newNeed(Pick, r.Subject(), since, fmt.Sprintf("task %s: pick among the rivals that have passed: %s", of, strings.Join(ids, ", ")), next.Do("review", name+"/"+of))
+		need.Task = store.Text(ids[0])
+		needs = append(needs, need)
+	}
+	return needs
 }

@@ -108,10 +108,14 @@ func (a *Agent) asReviewer() *Agent {
 
 // warnOfAgents points out choices that are allowed, but undo what the plan asks for.
 func (b *builder) warnOfAgents(t *Task, f fields) {
-	if t.Agent != nil && t.Review != nil && t.Agent.Kind == t.Review.Kind {
+	if t.Agent != nil && t.Review != nil && t.Agent.Kind == t.Review.Kind && !namesAgents(f["tries"]) {
 		b.warn(f["review"], "the reviewer is the same kind as the author (%s), and may miss the same mistakes", t.Agent.Kind).
 			hint("have another kind review")
 	}
+	b.warnOfCost(t, f)
+}
+
+func (b *builder) warnOfCost(t *Task, f fields) {
 	if b.plan.Budget == 0 {
 		return
 	}

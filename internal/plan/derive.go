@@ -15,7 +15,7 @@ func (p *Plan) Only(ids []string) (*Plan, error) {
 	g := NewGraph(p)
 	wanted := make([]bool, len(g.names))
 	for _, id := range ids {
-		v, ok := g.index[fold(id)]
+		v, ok := g.needed(id)
 		if !ok {
 			err := problem.New(problem.UnknownName, "the plan has no task %q", id)
 			if near := text.Suggest(id, g.names); near != "" {
@@ -53,6 +53,8 @@ type Request struct {
 	Allow   adapter.Allow
 	Prompt  string
 	Proof   string
+	Tries   string // a number, or agents with commas between them in place of Agent
+	Pick    string
 	Budget  float64
 	Timeout text.Duration
 
@@ -61,10 +63,12 @@ type Request struct {
 	Needs []string
 }
 
-// Single makes the plan that has only that task. Of opts it reads Config and Kinds.
+// Single makes the plan that has only that task, or its rivals. Of opts it reads Config and Kinds.
 func Single(req Request, opts Options) (*Plan, []Diagnostic, error) {
 	name := cmp.Or(req.Name, "task")
-	task := mapping("id", name, "agent", req.Agent, "prompt", req.Prompt, "proof", req.Proof)
+	task := mapping("id", name, "agent", req.Agent, "prompt", req.Prompt, "proof", req.Proof, "pick", req.Pick)
+	// The defaults of a repository give a command line no rivals that it has not asked for.
+	task.entries = append(task.entries, entry{nodeOf("tries"), triesNode(cmp.Or(req.Tries, "1"))})
 	root := mapping("name", name, "base", req.Base)
 	if req.Budget != 0 {
 		root.entries = append(root.entries, mapping("budget", fmt.Sprint(req.Budget)).entries...)
@@ -79,16 +83,25 @@ func Single(req Request, opts Options) (*Plan, []Diagnostic, error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	t := &p.Tasks[0]
-	t.Timeout = cmp.Or(req.Timeout, t.Timeout)
-	if t.Agent != nil {
-		t.Agent.Model, t.Agent.Allow = cmp.Or(req.Model, t.Agent.Model), cmp.Or(req.Allow, t.Agent.Allow)
+	for i := range p.Tasks {
+		req.override(&p.Tasks[i])
 	}
 	if req.Allow != "" && opts.Config != nil {
 		r.warnOfSandbox(p, opts.Config.layer.top["sandbox"], opts.Config)
 		warnings = r.warnings.sorted()
 	}
 	return p, warnings, nil
+}
+
+// override gives a task what the request has in place of the settings' values.
+func (req Request) override(t *Task) {
+	t.Timeout = cmp.Or(req.Timeout, t.Timeout)
+	if t.Agent != nil {
+		t.Agent.Model, t.Agent.Allow = cmp.Or(req.Model, t.Agent.Model), cmp.Or(req.Allow, t.Agent.Allow)
+	}
+	if c := t.Try.Comparer; c != nil && t.Review == nil {
+		c.Model = cmp.Or(req.Model, c.Model)
+	}
 }
 
 // mapping makes a node of keys and values in turn, and leaves out the empty values.

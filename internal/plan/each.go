@@ -17,7 +17,7 @@ func (b *builder) expand(e taskEntry) bool {
 	each, needs := e.fields["each"], e.fields["needs"].list()
 	items := b.items(each)
 	if len(items) == 0 {
-		return b.add(e.at, e.task, needs)
+		return b.addRivals(e.at, e, e.task, needs)
 	}
 
 	marks := 0
@@ -37,7 +37,7 @@ func (b *builder) expand(e taskEntry) bool {
 		t.Message = strings.ReplaceAll(t.Message, itemMark, item)
 		t.Locks = fill(t.Locks, fold(item))
 		t.Writes = b.fillGlobs(e.fields["writes"].list(), t.Writes, item)
-		if !b.add(each, t, needs) {
+		if !b.addRivals(each, e, t, needs) {
 			return false
 		}
 	}

@@ -3,6 +3,7 @@ package plan
 import (
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 
 	"mvdan.cc/sh/v3/syntax"
@@ -10,7 +11,7 @@ import (
 
 // givenVariables are the variables that oarlock sets for a plan's commands.
 func givenVariables() []string {
-	return []string{"OARLOCK_PORT", "OARLOCK_SLOT", "OARLOCK_RUN", "OARLOCK_TASK", "OARLOCK_ATTEMPT", "OARLOCK_ITEM", "OARLOCK_FEEDBACK"}
+	return []string{"OARLOCK_PORT", "OARLOCK_SLOT", "OARLOCK_RUN", "OARLOCK_TASK", "OARLOCK_ATTEMPT", "OARLOCK_ITEM", "OARLOCK_TRY", "OARLOCK_FEEDBACK"}
 }
 
 // Environment is what to add to a command's environment, as NAME=value: env, in order of name, and then given.
@@ -23,6 +24,9 @@ func (s *Settings) Environment(t *Task, given ...string) []string {
 		maps.Copy(env, t.Env)
 		if t.Group != "" {
 			given = append(slices.Clip(given), "OARLOCK_ITEM="+t.Item)
+		}
+		if t.Try.Of != "" {
+			given = append(slices.Clip(given), "OARLOCK_TRY="+strconv.Itoa(t.Try.Number))
 		}
 	}
 

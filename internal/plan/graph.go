@@ -11,7 +11,7 @@ import (
 // It speaks of tasks by their index in Plan.Tasks.
 //
 // A group is a vertex of its own, after the tasks, that needs its members. Thus 5,000 tasks that need
-// 5,000 others take 10,000 edges and not 25 million.
+// 5,000 others take 10,000 edges and not 25 million. So is each set of rivals.
 type Graph struct {
 	plan     *Plan
 	names    []string
@@ -19,6 +19,10 @@ type Graph struct {
 	needs    [][]int
 	order    []int // each vertex after all that it needs; a cycle and what needs it are left out
 	priority []int // tasks, longest chain first
+
+	sets   map[string]int // the vertex of each set of rivals, by their folded id
+	setOf  []int          // by task; 0 for none
+	rivals [][]int
 
 	writes      [][]outline // by task
 	locks       [][]int     // by task
@@ -28,10 +32,11 @@ type Graph struct {
 
 // NewGraph prepares a plan for scheduling, in time close to linear.
 func NewGraph(p *Plan) *Graph {
-	g := &Graph{plan: p, index: make(map[string]int, len(p.Tasks))}
+	g := &Graph{plan: p, index: make(map[string]int, len(p.Tasks)), sets: map[string]int{}}
 	for i := range p.Tasks {
 		g.addVertex(p.Tasks[i].ID)
 	}
+	g.findRivals()
 	for i := range p.Tasks {
 		if name := p.Tasks[i].Group; name != "" {
 			group, ok := g.index[fold(name)]
@@ -43,7 +48,7 @@ func NewGraph(p *Plan) *Graph {
 	}
 	for i := range p.Tasks {
 		for _, id := range p.Tasks[i].Needs {
-			if need, ok := g.index[fold(id)]; ok { // otherwise it is among Options.Others
+			if need, ok := g.needed(id); ok { // otherwise it is among Options.Others
 				g.needs[i] = append(g.needs[i], need)
 			}
 		}
@@ -179,7 +184,7 @@ func (g *Graph) After(task int) []bool {
 }
 
 // Mermaid draws the plan as a flowchart, with an arrow from each task to those that need it.
-// The tasks that each made stand in one box.
+// The tasks that each or tries made stand in one box.
 func (p *Plan) Mermaid() string {
 	g := NewGraph(p)
 	var out strings.Builder
@@ -192,17 +197,30 @@ func (p *Plan) Mermaid() string {
 		fmt.Fprintf(&out, "%st%d[\"%s\"]\n", indent, i, label)
 	}
 
-	out.WriteString("flowchart TD\n")
-	for v, name := range g.names {
-		switch {
-		case !g.isTask(v):
-			fmt.Fprintf(&out, "  subgraph t%d [\"%s\"]\n", v, name)
-			for _, member := range g.needs[v] {
-				task("    ", member)
+	drawn := make([]bool, len(g.names))
+	var draw func(indent string, v int)
+	draw = func(indent string, v int) {
+		if drawn[v] {
+			return
+		}
+		if drawn[v] = true; g.isTask(v) {
+			task(indent, v)
+			return
+		}
+		fmt.Fprintf(&out, "%ssubgraph t%d [\"%s\"]\n", indent, v, g.names[v])
+		for _, member := range g.needs[v] {
+			if set := g.setOf[member]; set > 0 && set != v {
+				member = set
 			}
-			out.WriteString("  end\n")
-		case p.Tasks[v].Group == "":
-			task("  ", v)
+			draw(indent+"  ", member)
+		}
+		out.WriteString(indent + "end\n")
+	}
+
+	out.WriteString("flowchart TD\n")
+	for v := range g.names {
+		if g.isTask(v) && p.Tasks[v].Group == "" && g.setOf[v] == 0 || !g.isTask(v) && (g.setOf[g.needs[v][0]] != v || p.Tasks[g.needs[v][0]].Group == "") {
+			draw("  ", v)
 		}
 	}
 	for i := range p.Tasks {

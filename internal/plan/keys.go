@@ -23,6 +23,7 @@ const (
 	someAgents shape = "a mapping of names to agents"
 	aTask      shape = "a mapping of task keys"
 	someTasks  shape = "a list of tasks"
+	someTries  shape = "a number from 1 to 9, or a list of so many agents"
 	aSandbox   shape = "true, false or a mapping of read, write, env and network"
 )
 
@@ -84,6 +85,8 @@ func defaultKeys() []key {
 		{"proof", aText, "A command that must pass on the task's work."},
 		{"review", aText, "A read-only agent that must approve the work after the proof."},
 		{"attempts", aCount, "How often the task is tried. Default: 3 for an agent, 1 for a command."},
+		{"tries", someTries, "A number, or a list of agents. Makes so many rivals of the task, of which one is merged."},
+		{"pick", aText, "Which rival wins: first (to pass), review (the reviewer's choice) or you. Default: first."},
 		{"timeout", aDuration, "The time for each of the task's work, proof and review."},
 		{"mayBeEmpty", aBool, "Whether an agent that changes nothing has succeeded."},
 		{"message", aText, "The message of the task's commit. Default: the one that its work gives."},
@@ -215,6 +218,8 @@ func (r *reader) checkShape(n *node, k key) bool {
 		_, ok = n.boolean()
 	case aList:
 		return r.checkTexts(n.list(), k)
+	case someTries:
+		return r.checkTries(n, k)
 	case anEnv:
 		ok = n.kind == mapNode
 		for _, e := range n.entries {

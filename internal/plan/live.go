@@ -1,7 +1,6 @@
 package plan
 
 import (
-	"cmp"
 	"maps"
 	"reflect"
 	"slices"
@@ -62,7 +61,7 @@ func nodeOf(plain any) *node {
 	return n
 }
 
-// NewTasks makes the task that a request adds to the plan's run, with the plan's defaults and agents.
+// NewTasks makes the task, or the rivals, that a request adds to the plan's run, with the plan's defaults and agents.
 // Of opts it reads Config and Kinds. Of req it reads neither Base nor Budget.
 func (p *Plan) NewTasks(req Request, opts Options) ([]Task, []Diagnostic, error) {
 	var r reader
@@ -74,7 +73,10 @@ func (p *Plan) NewTasks(req Request, opts Options) ([]Task, []Diagnostic, error)
 			delete(l.defaults, name)
 		}
 	}
-	task := mapping("id", req.Name, "run", req.Run, "agent", req.Agent, "prompt", req.Prompt, "proof", req.Proof)
+	task := mapping("id", req.Name, "run", req.Run, "agent", req.Agent, "prompt", req.Prompt, "proof", req.Proof, "pick", req.Pick)
+	if req.Tries != "" {
+		task.entries = append(task.entries, entry{nodeOf("tries"), triesNode(req.Tries)})
+	}
 	needs := &node{kind: listNode}
 	for _, id := range req.Needs {
 		needs.items = append(needs.items, nodeOf(id))
@@ -89,11 +91,8 @@ func (p *Plan) NewTasks(req Request, opts Options) ([]Task, []Diagnostic, error)
 		return nil, nil, err
 	}
 	for i := range own.Tasks {
-		t := &own.Tasks[i]
-		t.Added, t.Timeout = true, cmp.Or(req.Timeout, t.Timeout)
-		if t.Agent != nil {
-			t.Agent.Model, t.Agent.Allow = cmp.Or(req.Model, t.Agent.Model), cmp.Or(req.Allow, t.Agent.Allow)
-		}
+		own.Tasks[i].Added = true
+		req.override(&own.Tasks[i])
 	}
 	r.warnOfSandbox(&own, &node{}, nil)
 	return own.Tasks, r.warnings.sorted(), nil
@@ -104,7 +103,7 @@ func (b *builder) resolveNeedsAmong(others []Task) {
 	own := len(b.plan.Tasks)
 	for _, t := range others {
 		if b.ids[fold(t.ID)] == nil && b.ids[fold(t.Group)] == nil {
-			b.plan.Tasks, b.needs = append(b.plan.Tasks, Task{ID: t.ID, Group: t.Group}), append(b.needs, nil)
+			b.plan.Tasks, b.needs = append(b.plan.Tasks, Task{ID: t.ID, Group: t.Group, Try: t.Try}), append(b.needs, nil)
 		}
 	}
 	b.resolveNeeds()
@@ -116,9 +115,9 @@ func (p *Plan) Added() []Task {
 	return slices.DeleteFunc(slices.Clone(p.Tasks), func(t Task) bool { return !t.Added })
 }
 
-// Has reports whether a task or a group has that id, in any letter case.
+// Has reports whether a task, a group or some rivals have that id, in any letter case.
 func (g *Graph) Has(id string) bool {
-	_, ok := g.index[fold(id)]
+	_, ok := g.needed(id)
 	return ok
 }
 

@@ -14,7 +14,11 @@ func (b *builder) resolveNeeds() {
 	var ids []string
 	spelling := make(map[string]string, len(tasks))
 	byItem := make(map[[2]string]string)
+	sharedID := make(map[string]string) // of each rival
 	for _, t := range tasks {
+		if t.Try.Of != "" {
+			sharedID[fold(t.ID)], t.ID = t.Try.Of, t.Try.Of
+		}
 		for _, id := range []string{t.Group, t.ID} {
 			if id != "" && spelling[fold(id)] == "" {
 				spelling[fold(id)] = id
@@ -36,6 +40,8 @@ func (b *builder) resolveNeeds() {
 				id = byItem[[2]string{fold(n.text), t.Item}]
 			}
 			switch {
+			case sharedID[fold(n.text)] != "":
+				b.fail(n, "needs %q, a rival that may lose", n.text).hint("need %q, which means the winner", sharedID[fold(n.text)])
 			case id == "":
 				b.unknownNeed(n, t, ids)
 			case lastUser[id] != t:
@@ -57,7 +63,7 @@ func (b *builder) unknownNeed(n *node, t *Task, ids []string) {
 		d.hint("write several ids as a list, as in [a, b]")
 	}
 	if d != nil {
-		others := slices.DeleteFunc(slices.Clone(ids), func(id string) bool { return id == t.ID || id == t.Group })
+		others := slices.DeleteFunc(slices.Clone(ids), func(id string) bool { return id == t.ID || id == t.Group || id == t.Try.Of })
 		d.suggest(n.text, others)
 	}
 }

@@ -94,6 +94,8 @@ tasks:
     run: true
     writes: []
     proof: ""
+    tries: 1
+    pick: first
 `
 
 func TestParseResolvesEveryKey(t *testing.T) {

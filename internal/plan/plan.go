@@ -87,7 +87,8 @@ type Task struct {
 	ID    string `json:"id"`
 	Group string `json:"group,omitzero"` // the id of the task with each that this one came from
 	Item  string `json:"item,omitzero"`
-	// Needs holds ids of tasks and of groups. Graph.Needs writes the groups out.
+	Try   Try    `json:"try,omitzero"`
+	// Needs holds ids of tasks, of groups and of rivals. Graph.Needs writes the last two out.
 	Needs []string `json:"needs,omitzero"`
 
 	Run    string `json:"run,omitzero"`
@@ -130,7 +131,7 @@ func (p *Plan) CheckTimeout(t *Task) time.Duration {
 // Agents lists the authors, reviewers and fallbacks that the task may launch.
 func (t *Task) Agents() []*Agent {
 	var agents []*Agent
-	for _, first := range []*Agent{t.Agent, t.Review} {
+	for _, first := range []*Agent{t.Agent, t.Review, t.Try.Comparer} {
 		for a := first; a != nil; a = a.Fallback {
 			agents = append(agents, a)
 		}

@@ -10,12 +10,13 @@ const (
 	Running  Status = "running"
 	Checking Status = "checking" // in its proof, its review or the merge queue
 	Waiting  Status = "waiting"  // for a usage limit or a back-off to end
+	Passed   Status = "passed"   // a rival that waits to be chosen
 	Done     Status = "done"
 	Failed   Status = "failed"
 	Blocked  Status = "blocked" // a task that it needs failed
 	Skipped  Status = "skipped"
 	Stopped  Status = "stopped"
-	Dropped  Status = "dropped" // the person has taken it out of what will land
+	Dropped  Status = "dropped" // the person has taken it out of what will land, or its rival has won
 )
 
 // Active reports whether the task is at work or in the merge queue.
@@ -187,7 +188,7 @@ func (o *occupancy) fill(candidates []int, facts Facts, step *Step) {
 		if o.slots+facts.Verifies >= g.plan.Concurrency || g.plan.Concurrency == 1 && len(o.active) > 0 {
 			return
 		}
-		clashes := func(other int) bool { return anyOverlap(g.writes[i], g.writes[other]) }
+		clashes := func(other int) bool { return !g.areRivals(i, other) && anyOverlap(g.writes[i], g.writes[other]) }
 		if facts.Tasks[i].Delayed || slices.ContainsFunc(g.locks[i], locked) ||
 			slices.ContainsFunc(o.active, clashes) || slices.ContainsFunc(o.reserved, clashes) {
 			continue

@@ -16,6 +16,7 @@ func Schema(kinds []adapter.Traits) map[string]any {
 	restrict(agent, "allow", allowLevels())
 
 	task := objectSchema(taskKeys())
+	restrict(task, "pick", picks())
 	task["required"] = []string{"id"}
 	task["not"] = object{"required": []string{"run", "agent"}}
 
@@ -51,6 +52,8 @@ func (s shape) schema() object {
 		return object{"type": append([]string{"array"}, scalar...), "items": object{"type": scalar}}
 	case aCount:
 		return object{"type": "integer", "minimum": 1}
+	case someTries:
+		return object{"type": []string{"integer", "array"}, "minimum": 1, "maximum": MaxTries, "minItems": 1, "maxItems": MaxTries, "items": object{"type": scalar}}
 	case anAmount:
 		return object{"type": "number", "exclusiveMinimum": 0}
 	case aBool:

@@ -28,6 +28,8 @@ type taskEntry struct {
 	task   Task
 	fields fields
 	size   int
+	agents []*Agent // one for each rival
+	try    Try
 }
 
 func (b *builder) addTasks(items []*node) {
@@ -54,6 +56,7 @@ func (b *builder) addTasks(items []*node) {
 			return
 		}
 		e.task = b.task(n, e.fields)
+		e.agents, e.try = b.rivals(&e.task, e.fields)
 		entries = append(entries, e)
 	}
 
@@ -95,6 +98,7 @@ func (b *builder) withDefaults(own fields) fields {
 			delete(f, name)
 		}
 	}
+	b.settleTries(own, f)
 	return f
 }
 

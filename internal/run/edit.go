@@ -60,8 +60,9 @@ func (r *Run) emitEdit(tx *store.Tx, p *plan.Plan) error {
 	return tx.Emit(Replanned, r.Subject(), store.Data{"tasks": len(p.Tasks)})
 }
 
-// storedIDs is the plan that the store has, with nothing but its tasks' ids.
+// storedIDs is the plan that the store has, with nothing but what its tasks' records take from it: their ids, and whose rivals they are.
 func storedIDs(tx *store.Tx, uuid string) (*plan.Plan, error) {
-	tasks, err := store.All(tx, func(t *plan.Task) []any { return []any{&t.ID} }, "SELECT id FROM tasks WHERE run = ? ORDER BY position", uuid)
+	tasks, err := store.All(tx, func(t *plan.Task) []any { return []any{&t.ID, store.JSON(&t.Try)} },
+		"SELECT id, record -> '$.try' FROM tasks WHERE run = ? ORDER BY position", uuid)
 	return &plan.Plan{Tasks: tasks}, err
 }

@@ -71,6 +71,7 @@ func addTaskReports(p *text.Paragraphs, tx *store.Tx, uuid string) error {
 		switch {
 		case i == maxHandoffTasks:
 			p.Add("It had more tasks; git log shows them.")
+		case t.task.Lost():
 		case t.task.Revising:
 			p.Add("Its task %s is done, but a revision of it ended as %s and is not here.", t.task.ID, t.task.Status)
 		case t.task.Status != plan.Done:

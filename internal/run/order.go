@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"slices"
 	"syscall"
 	"time"
 
@@ -137,7 +138,7 @@ func applyLocked(ctx context.Context, st *store.Store, uuid string, orders []boa
 		return l, problem.New(problem.LockBusy, "run %s has not come to an end", r.Name).WithHint("end it with: oarlock stop %s, and try again", r.Name)
 	}
 	// A branch that the person has taken over would halt the run, and so turn its success into a failure.
-	if r.Cluster == nil && (r.Status == board.Succeeded || last.Verb == board.Drop || last.Verb == board.Rebase || last.Verb == board.Add) {
+	if r.Cluster == nil && (r.Status == board.Succeeded || slices.Contains([]board.Verb{board.Drop, board.Rebase, board.Add, board.Pick}, last.Verb)) {
 		branch := localBranch{st, r.Site}
 		if err := cmp.Or(branch.refuseIfCheckedOut(ctx), branch.ensure(ctx, b.Tip, b.Queue.Advance)); err != nil {
 			return l, problem.New(problem.Of(err).Code, "%s", problem.Of(err).Message).WithHint("%s", branch.howToFree(err, b.Tip))

@@ -283,8 +283,9 @@ func whichTask(st *store.Store, r *Run, id string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	for _, t := range whole.Tasks {
-		if len(whole.Tasks) == 1 || t.Status == plan.Failed && whole.Count(plan.Failed) == 1 {
+	kept := whole.WithoutLosers()
+	for _, t := range kept {
+		if len(kept) == 1 || t.Status == plan.Failed && whole.Count(plan.Failed) == 1 {
 			return t.ID, nil
 		}
 	}
@@ -316,7 +317,7 @@ func WaitForTask(ctx context.Context, st *store.Store, r *Run, id string) (t *Ta
 		if err == nil {
 			t, err = GetTask(st, r, id)
 		}
-		return err != nil || !now.Status.Live() || !t.Status.Active() && t.Status != plan.Pending && t.Status != plan.Waiting, err
+		return err != nil || !now.Status.Live() || !t.Status.Active() && t.Status != plan.Pending && t.Status != plan.Waiting && (t.Status != plan.Passed || t.AwaitsPick()), err
 	})
 	return t, err
 }

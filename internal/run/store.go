@@ -93,7 +93,7 @@ func (r *Run) putChange(tx *store.Tx, st *store.Store, p *plan.Plan, c board.Cha
 		}
 	}
 	for _, i := range slices.Sorted(maps.Keys(c.Tasks)) {
-		if err := r.putTask(tx, st, p.Tasks[i].ID, c.Tasks[i]); err != nil {
+		if err := r.putTask(tx, st, &p.Tasks[i], c.Tasks[i]); err != nil {
 			return err
 		}
 	}
@@ -143,8 +143,10 @@ func putPlan(tx *store.Tx, uuid string, p *plan.Plan) error {
 	ids, pending := make([]string, len(p.Tasks)), board.TaskState{Status: plan.Pending}
 	for i := range p.Tasks {
 		ids[i] = p.Tasks[i].ID
+		record := pending.Record(ids[i])
+		record.Try = pending.TryRecord(&p.Tasks[i])
 		err := tx.Do(`INSERT INTO tasks (run, id, position, record, state) VALUES (?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET position = excluded.position`,
-			uuid, ids[i], i, store.JSON(pending.Record(ids[i])), store.JSON(pending))
+			uuid, ids[i], i, store.JSON(record), store.JSON(pending))
 		if err != nil {
 			return err
 		}
@@ -154,8 +156,9 @@ func putPlan(tx *store.Tx, uuid string, p *plan.Plan) error {
 		tx.Do("UPDATE runs SET budget = nullif(?, 0) WHERE uuid = ?", p.Budget, uuid))
 }
 
-func (r *Run) putTask(tx *store.Tx, st *store.Store, id string, s board.TaskState) error {
+func (r *Run) putTask(tx *store.Tx, st *store.Store, t *plan.Task, s board.TaskState) error {
 	var was board.Task
+	id := t.ID
 	if err := tx.QueryRow("SELECT record FROM tasks WHERE run = ? AND id = ?", r.UUID, id).Scan(store.JSON(&was)); err != nil {
 		return err
 	}
@@ -165,6 +168,7 @@ func (r *Run) putTask(tx *store.Tx, st *store.Store, id string, s board.TaskStat
 	} else if s.UsesWorktree() {
 		record.Worktree = store.Text(step.WorktreePath(st, r.Site, s.Place.Worktree))
 	}
+	record.Try = s.TryRecord(t)
 	if err := r.putAttempt(tx, id, s.Attempt); err != nil {
 		return err
 	}

@@ -53,7 +53,7 @@ func look(status any) string {
 		return "landed"
 	case "lost", "interrupted":
 		return "lost"
-	case "checking", "waiting", "blocked", "skipped", "stopped", "dropped", "idle", "ended", "landed", "needs-input":
+	case "checking", "passed", "waiting", "blocked", "skipped", "stopped", "dropped", "idle", "ended", "landed", "needs-input":
 		return s
 	}
 	return "pending"

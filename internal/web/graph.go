@@ -91,7 +91,7 @@ func taskNote(t board.Task) string {
 		note[0] = "queued"
 	}
 	if t.Attempts > 1 {
-		note = append(note, fmt.Sprint("try ", t.Attempts))
+		note = append(note, fmt.Sprint("attempt ", t.Attempts))
 	}
 	if t.CostUSD != nil {
 		note = append(note, text.Dollars(t.CostUSD))

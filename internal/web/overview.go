@@ -155,6 +155,7 @@ func describeNeed(kind overview.Kind) (label, look string) {
 	known := map[overview.Kind]struct{ label, look string }{
 		overview.Permission:  {"asks for permission", "needs-input"},
 		overview.Question:    {"asks you", "question"},
+		overview.Pick:        {"waits for your pick", "question"},
 		overview.Message:     {"wrote to you", "message"},
 		overview.Blocked:     {"is blocked", "blocked"},
 		overview.IdleHolder:  {"waits for an idle agent", "waiting"},

@@ -14,6 +14,7 @@ import (
 	"oarlock/internal/plan"
 	"oarlock/internal/problem"
 	"oarlock/internal/run"
+	"oarlock/internal/run/board"
 	"oarlock/internal/store"
 	"oarlock/internal/text"
 	"oarlock/internal/work"
@@ -42,6 +43,7 @@ type piece struct {
 	Warnings     []string
 	Agent, Busy  bool
 	Landed       bool
+	Try          *board.Try
 	Files        []*diffFile
 }
 
@@ -113,13 +115,13 @@ func (s *Server) describeRun(ctx context.Context, v *reviewView, subject store.S
 		specs[t.ID] = t
 	}
 	for _, t := range record.Tasks {
-		if !strings.EqualFold(t.ID, id) && (id != "" || t.Merged == "" && t.Status != plan.Dropped) {
+		if !strings.EqualFold(t.ID, id) && (id != "" || t.Merged == "" && t.Status != plan.Dropped || t.Lost()) {
 			continue
 		}
 		spec := specs[t.ID]
 		one := &piece{
 			ID: t.ID, Path: addressOf(subject, t.ID), Status: string(t.Status), Cost: text.KnownDollars(t.CostUSD), Asked: cmp.Or(spec.Prompt, spec.Run),
-			Landed: t.Delivery.State.Arrived(), Warnings: t.Warnings, Agent: spec.Agent != nil, Busy: record.Status.Live() && (t.Status.Active() || t.Status == plan.Pending || t.Status == plan.Waiting),
+			Landed: t.Delivery.State.Arrived(), Try: t.Try, Warnings: t.Warnings, Agent: spec.Agent != nil, Busy: record.Status.Live() && (t.Status.Active() || t.Status == plan.Pending || t.Status == plan.Waiting),
 		}
 		if one.Agent {
 			detail, err := run.GetTask(s.store, record, t.ID)

@@ -99,7 +99,7 @@ func progress(tasks []board.Task) (shares []share) {
 	r := run.Run{Tasks: tasks}
 	x := 0.0
 	for _, status := range []plan.Status{
-		plan.Done, plan.Skipped, plan.Dropped, plan.Checking, plan.Running, plan.Waiting, plan.Failed, plan.Blocked, plan.Stopped, plan.Pending,
+		plan.Done, plan.Skipped, plan.Dropped, plan.Passed, plan.Checking, plan.Running, plan.Waiting, plan.Failed, plan.Blocked, plan.Stopped, plan.Pending,
 	} {
 		if n := r.Count(status); n > 0 {
 			width := 100 * float64(n) / float64(len(tasks))

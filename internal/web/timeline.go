@@ -87,6 +87,8 @@ func stepKind(step board.Step) string {
 		return "work"
 	case board.StepProof, board.StepReview, board.StepVerify:
 		return string(step)
+	case board.StepCompare:
+		return string(board.StepReview)
 	}
 	return "setup"
 }

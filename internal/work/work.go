@@ -93,7 +93,7 @@ func OfJob(j *job.Job) *Work {
 func OfRun(r *run.Run) *Work {
 	w := &Work{
 		Subject: r.Subject(), Run: r, Stage: CutShort, EndTime: r.EndTime,
-		Outcome: fmt.Sprintf("%s, with %d of %s done", r.Status, r.Count(plan.Done), text.Count(len(r.Tasks), "task")),
+		Outcome: fmt.Sprintf("%s, with %d of %s done", r.Status, r.Count(plan.Done), text.Count(len(r.WithoutLosers()), "task")),
 		Change:  worktree.Change{From: r.BaseCommit, To: r.Tip}, Branch: r.Branch, Base: r.Base, Start: r.ChainStart(), Judged: r.Tip,
 		Apart: map[string]string{}, parts: map[string][]string{}, measured: true, lags: r.Cluster != nil,
 	}
@@ -116,7 +116,8 @@ func OfRun(r *run.Run) *Work {
 			w.Apart[string(t.Commit)] = fmt.Sprintf("the work of its %s task %s is commit %.12s, under %s", t.Status, t.ID, t.Commit, r.Site.Refs())
 		}
 	}
-	w.allDropped = w.HasDropped() && w.Stage == Succeeded && w.Empty()
+	byPerson := func(t board.Task) bool { return t.Status == plan.Dropped && !t.Lost() }
+	w.allDropped = slices.ContainsFunc(r.Tasks, byPerson) && w.Stage == Succeeded && w.Empty()
 	return w
 }
 
@@ -212,6 +213,11 @@ func (w *Work) SoleProof(rules *plan.Plan) *plan.Task {
 		return nil
 	}
 	first := &rules.Tasks[0]
+	for i, t := range rules.Tasks {
+		if first.Try.Of != "" && t.Try.Of == first.Try.Of && len(w.parts[t.ID]) > 0 { // the rival that has won
+			first = &rules.Tasks[i]
+		}
+	}
 	if len(rules.Added()) > 0 && !slices.ContainsFunc(w.Run.Tasks, func(t board.Task) bool { return t.ID == first.ID && t.Status == plan.Done }) {
 		return nil
 	}

@@ -33,6 +33,8 @@ const (
 	StepProof      Step = "proof"
 	StepTeardown   Step = "teardown"
 	StepReview     Step = "review"
+	StepCompare    Step = "compare" // the reviewer ranks the rivals
+	StepPick       Step = "pick"    // the person must choose among them
 	StepMerge      Step = "merge"
 	StepVerify     Step = "verify"
 	StepDrop       Step = "drop" // the branch is being rebuilt without it, or with it again
@@ -149,6 +151,8 @@ type Attempt struct {
 	Edited []string `json:"mended,omitzero"`
 	Start  string   `json:"start,omitzero"` // the commit that its worktree first had
 	Visit  *Visit   `json:"visit,omitzero"`
+	// Compares is set while all that is left of it is to have these rivals ranked.
+	Compares []Compared `json:"compares,omitzero"`
 	// WaitsFor is StepLocks or StepQueue, a colon, and what it waits for there.
 	WaitsFor string `json:"waitsFor,omitzero"`
 }
@@ -206,6 +210,8 @@ type Ending struct {
 	Result  Result   `json:"result"`
 	Failure *Failure `json:"failure,omitzero"`
 	Kind    string   `json:"kind,omitzero"` // the coding CLI that is logged out
+	// Ranking is of the attempt's Compares, in their order.
+	Ranking []Ranked `json:"ranking,omitzero"`
 }
 
 func (e *Ending) Error() string {

@@ -90,11 +90,17 @@ func (b *Board) UnderWay() Moves {
 // It is not for a board that is ShuttingDown.
 func (b *Board) Next(now time.Time, limitedUntil func(*plan.Agent) time.Time) Moves {
 	b.admitRequeued()
+	b.settleRivals(now)
 	checks, advance := b.conclude(now)
 	moves := Moves{Status: Running}
 	// A task that fails without a launch blocks others and frees its slot.
 	for failed := !b.ShuttingDown(); failed; {
 		moves, failed = b.next(now, limitedUntil)
+		if failed && b.graph.AllRivals() != nil { // its rival may be due for the merge queue now
+			b.settleRivals(now)
+			more, advances := b.conclude(now)
+			checks, advance = append(checks, more...), advance || advances
+		}
 	}
 	moves.Checks, moves.Advance = checks, advance
 	return moves
@@ -161,7 +167,7 @@ func (b *Board) facts(now time.Time, limitedUntil func(*plan.Agent) time.Time) (
 	atWork := b.UnderWay().Attempts
 	for i := range b.Tasks {
 		s := &b.Tasks[i]
-		held := s.Status.Startable() && (b.Queue.OnlyDrop || s.Dropping || !s.Requeued.IsZero() || b.waitsForWorktree(s, atWork))
+		held := s.Status.Startable() && (b.Queue.OnlyDrop || s.Dropping || !s.Requeued.IsZero() || b.yields(i) || b.waitsForWorktree(s, atWork))
 		if s.Status.Startable() && !held {
 			agent := s.nextAgent(b.Planned(i))
 			if agent != nil {
@@ -173,7 +179,7 @@ func (b *Board) facts(now time.Time, limitedUntil func(*plan.Agent) time.Time) (
 				waits[i] = s.NotBefore
 			}
 		}
-		f.Tasks[i] = plan.State{Status: s.Status, Delayed: !waits[i].IsZero(), Begun: s.Attempt.Number > 0, Merging: s.waitsToMerge(), Held: held}
+		f.Tasks[i] = plan.State{Status: b.standing(i), Delayed: !waits[i].IsZero(), Begun: s.Attempt.Number > 0, Merging: s.waitsToMerge(), Held: held}
 	}
 	return f, waits
 }
@@ -199,7 +205,7 @@ func (b *Board) statusAfter(step plan.Step) Status {
 		return Running
 	case step.Succeeded:
 		return Succeeded
-	case step.Over && b.has(plan.Failed):
+	case step.Over && b.hasFailure():
 		return Failed
 	case step.Over:
 		return Stopped
@@ -223,7 +229,7 @@ func (b *Board) Attempted(task int, o Outcome, now time.Time) {
 	if o.Ending.Result == LoggedOut {
 		b.loggedOut[o.Ending.Kind] = o.Ending.Failure
 	}
-	s := b.Tasks[task].progress(o.Attempt).End(&b.plan.Tasks[task], o.Ending, now)
+	s := b.end(task, b.Tasks[task].progress(o.Attempt), o.Ending, now)
 	if s.StoppedAlone && (s.Status == plan.Pending || s.Status == plan.Waiting) {
 		s = s.Stop(now) // the attempt had ended by itself just before
 	}
@@ -294,7 +300,10 @@ func (b *Board) ShutDown(now time.Time) Status {
 	b.Queue.Tried = slices.DeleteFunc(b.Queue.Tried, func(c Candidate) bool { return !b.Queue.Verdicts[c.Tree].Passed })
 	maps.DeleteFunc(b.Queue.Verdicts, func(_ string, v Verdicts) bool { return !v.Passed })
 	b.Queue.Checks, b.queueChanged = slices.DeleteFunc(b.Queue.Checks, func(c Check) bool { return c.Phase != Verifying }), true
-	if !b.has(plan.Pending, plan.Running, plan.Checking, plan.Waiting, plan.Failed, plan.Blocked, plan.Stopped) && b.Halt == nil && b.Queue.Rebuild == nil {
+	for _, rivals := range b.graph.AllRivals() {
+		b.dropLosers(rivals, now)
+	}
+	if !b.has(plan.Pending, plan.Running, plan.Checking, plan.Passed, plan.Waiting, plan.Failed, plan.Blocked, plan.Stopped) && b.Halt == nil && b.Queue.Rebuild == nil {
 		return Succeeded
 	}
 	for i, s := range b.Tasks {

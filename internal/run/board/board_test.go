@@ -66,6 +66,10 @@ func TestEveryRunEndsAndKeepsItsRules(t *testing.T) {
 
 func simulate(t *rapid.T) {
 	p := randomPlan(t)
+	if rapid.IntRange(0, 2).Draw(t, "rivals") == 1 {
+		p.Tasks = p.Tasks[:min(len(p.Tasks), 6)]
+		p = withRivals(t, p)
+	}
 	s := &simulation{fakeRepo: newFakeRepo(t, p), t: t, now: time.Unix(1e9, 0), busy: map[string]bool{}, stored: map[string]TaskState{}, storedPlan: p}
 	task := rapid.Map(rapid.IntRange(0, len(p.Tasks)-1), func(i int) string { return p.Tasks[i].ID })
 	s.bad = rapid.SliceOfN(rapid.SliceOfNDistinct(task, 1, min(2, len(p.Tasks)), rapid.ID), 0, 3).Draw(t, "what fails, alone or together")
@@ -95,6 +99,13 @@ func simulate(t *rapid.T) {
 			s.busy[s.board.plan.Tasks[i].ID] = true
 		}
 		s.store()
+		checkOneLeads(t, s.board)
+		if i := slices.IndexFunc(s.board.Tasks, func(s TaskState) bool { return s.Rival.Asked }); i >= 0 && !s.board.ShuttingDown() {
+			if err := s.board.Apply(Order{Verb: Pick, Task: s.board.plan.Tasks[i].ID}, s.now); err != nil {
+				t.Fatal(err)
+			}
+			continue
+		}
 		if len(s.busy)+len(s.steps) == 0 && (!moves.Status.Live() || s.board.ShuttingDown()) {
 			s.checkEnd(moves.Status)
 			return
@@ -107,9 +118,9 @@ func simulate(t *rapid.T) {
 func (s *simulation) checkStart(task int) {
 	b := s.board
 	t, state := &b.plan.Tasks[task], &b.Tasks[task]
-	for _, need := range t.Needs {
-		if i, _ := b.graph.Index(need); !b.Tasks[i].Status.DoneOrSkipped() {
-			s.t.Fatalf("%s starts before %s", t.ID, need)
+	for _, need := range b.graph.Needs(task) {
+		if !b.Tasks[need].Status.DoneOrSkipped() || b.Tasks[need].Status == plan.Dropped && b.leader(b.graph.Rivals(need)) < 0 {
+			s.t.Fatalf("%s starts before task %d", t.ID, need)
 		}
 	}
 	if state.Attempt.Number-state.Forgiven > t.Attempts || state.Place.Slot >= b.plan.Concurrency || s.busy[t.ID] || slices.Contains(s.tasksIn(b.Tip), t.ID) && !slices.Contains(s.idle, t.ID) {
@@ -117,7 +128,7 @@ func (s *simulation) checkStart(task int) {
 	}
 	for i := range b.Tasks {
 		other := &b.Tasks[i]
-		sameWrites := t.Writes != nil && slices.Equal(t.Writes, b.plan.Tasks[i].Writes)
+		sameWrites := t.Writes != nil && slices.Equal(t.Writes, b.plan.Tasks[i].Writes) && !slices.Contains(b.graph.Rivals(task), i)
 		if i != task && other.Status.Active() && (sameWrites || b.plan.Concurrency == 1 || other.atWork() && other.Place.Worktree == state.Place.Worktree) {
 			s.t.Fatalf("%s starts beside %s", t.ID, b.plan.Tasks[i].ID)
 		}
@@ -132,7 +143,7 @@ func (s *simulation) checkEnd(status Status) {
 		}
 		return
 	}
-	if len(b.Queue.Checks) > 0 || b.has(plan.Pending, plan.Waiting, plan.Running, plan.Checking) || (status == Succeeded) == b.has(plan.Failed, plan.Blocked) {
+	if len(b.Queue.Checks) > 0 || b.has(plan.Pending, plan.Waiting, plan.Running, plan.Checking, plan.Passed) || (status == Succeeded) == b.has(plan.Failed, plan.Blocked) {
 		s.t.Fatalf("the run is %s with %+v", status, b.Tasks)
 	}
 }
@@ -178,6 +189,11 @@ func (s *simulation) attempt(id string) {
 	}).Draw(s.t, "result")
 	a := s.board.Tasks[task].Attempt
 	a.Seal, a.CostUSD = "seal", cost.Sum(a.CostUSD, new(0.5))
+	if s.board.Tasks[task].StoppedAlone && result == Passed && rapid.Bool().Draw(s.t, "stopped in time") {
+		result = Cancelled
+	} else if a.Compares != nil && result == Rejected {
+		result = NoVerdict
+	}
 	if result == Passed {
 		a.Phase = Proven
 	}
@@ -185,7 +201,7 @@ func (s *simulation) attempt(id string) {
 		s.hold = s.now.Add(time.Hour)
 	}
 	delete(s.busy, id)
-	s.board.Attempted(task, Outcome{Attempt: a, Ending: Ending{Result: result, Kind: "claude", Failure: NewFailure(StepProof, "no", "")}}, s.now)
+	s.board.Attempted(task, Outcome{Attempt: a, Ending: Ending{Result: result, Kind: "claude", Ranking: randomRanking(s.t, a), Failure: NewFailure(StepProof, "no", "")}}, s.now)
 }
 
 func TestSetbacksAreBoundedAndUseNoAttempt(t *testing.T) {

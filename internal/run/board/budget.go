@@ -14,16 +14,16 @@ type Funds struct {
 	// BudgetUSD may have changed since the task's attempt began.
 	BudgetUSD float64 `json:"budgetUsd"`
 	SpentUSD  float64 `json:"spentUsd"`
-	// Rivals is how many other tasks may spend at the same time. Shares is how many of them have reserved
+	// Others is how many other tasks may spend at the same time. Shares is how many of them have reserved
 	// money now, and SharesUSD how much.
-	Rivals    int     `json:"rivals"`
+	Others    int     `json:"rivals"`
 	SharesUSD float64 `json:"sharesUsd"`
 	Shares    int     `json:"shares"`
 }
 
 // Funds is the one place where a run's money is added up.
 func (b *Board) Funds(task int) Funds {
-	p := Funds{BudgetUSD: b.plan.Budget, SpentUSD: b.Spent(), Rivals: b.rivals(task)}
+	p := Funds{BudgetUSD: b.plan.Budget, SpentUSD: b.Spent(), Others: b.spenders(task)}
 	for i := range b.Tasks {
 		if s := &b.Tasks[i]; i != task && s.Status.Active() && s.Attempt.ShareUSD > 0 {
 			p.SharesUSD, p.Shares = p.SharesUSD+s.Attempt.ShareUSD, p.Shares+1
@@ -46,8 +46,8 @@ func BudgetSpent(budget float64) *Failure {
 	return NewFailure(StepBudget, "the run has spent its "+text.Dollars(&budget), "")
 }
 
-// rivals counts the capped agents that may be at work while that task is.
-func (b *Board) rivals(task int) int {
+// spenders counts the capped agents that may be at work while that task is.
+func (b *Board) spenders(task int) int {
 	if b.plan.Budget == 0 {
 		return 0
 	}

@@ -94,6 +94,13 @@ func (b *Board) chooseToDrop(o Order) ([]bool, error) {
 		if !chosen[i] {
 			continue
 		}
+		if o.Undo {
+			if err := b.checkReturn(i, chosen); err != nil {
+				return nil, err
+			}
+		} else if b.isSpare(i, chosen, false) {
+			continue
+		}
 		if err := b.checkNeeds(i, chosen, o.Undo); err != nil {
 			return nil, err
 		}
@@ -108,7 +115,7 @@ func (b *Board) checkNeeds(task int, chosen []bool, undo bool) error {
 	for i := range b.Tasks {
 		switch status := b.Tasks[i].Status; {
 		case chosen[i]:
-		case undo && status == plan.Dropped && b.graph.After(i)[task], !undo && after[i] && status != plan.Dropped && status != plan.Skipped:
+		case undo && status == plan.Dropped && b.graph.After(i)[task] && !b.isSpare(i, chosen, true), !undo && after[i] && status != plan.Dropped && status != plan.Skipped:
 			others, names = append(others, b.plan.Tasks[i].ID), append(names, b.name+"/"+b.plan.Tasks[i].ID)
 		}
 	}
@@ -219,7 +226,7 @@ func (b *Board) finishDrop(now time.Time) {
 		default:
 			s.Status, s.DroppedFrom = s.DroppedFrom, ""
 		}
-		s.Dropping = false
+		s.Dropping, s.Rival.LostTo = false, ""
 		b.set(i, s)
 	}
 	b.Queue.Rebuild, b.queueChanged = nil, true

@@ -23,7 +23,8 @@ type morning struct {
 	now    time.Time
 	steps  map[string]func()
 	passed map[string]bool
-	talks  map[int]string // the worktree that has each task's conversation
+	talks  map[string]string // the worktree that has each task's conversation
+	typed  *plan.Plan        // before tries
 }
 
 func filesOf(commit string) string {
@@ -57,15 +58,23 @@ func (m *morning) merge(c Candidate) Merged {
 
 func (m *morning) call(moves Moves) {
 	for _, i := range moves.Attempts {
-		s := m.b.Tasks[i]
-		if s.Revision != nil && s.Place.Worktree != m.talks[i] || m.b.Queue.OnlyDrop {
-			m.Fatalf("task %d starts in %s, with its conversation in %s, and the queue %+v", i, s.Place.Worktree, m.talks[i], m.b.Queue)
+		s, id := m.b.Tasks[i], m.b.plan.Tasks[i].ID
+		if s.Revision != nil && s.Place.Worktree != m.talks[id] || m.b.Queue.OnlyDrop {
+			m.Fatalf("task %s starts in %s, with its conversation in %s, and the queue %+v", id, s.Place.Worktree, m.talks[id], m.b.Queue)
 		}
-		m.talks[i] = s.Place.Worktree
-		m.steps[fmt.Sprint("task ", i)] = func() {
+		m.talks[id] = s.Place.Worktree
+		m.steps["task "+id] = func() {
+			i, _ := m.b.Find(id)
 			a, ending := m.b.Tasks[i].Attempt, Ending{Result: Passed}
-			a.Seal, a.Conversation = value.Text(fmt.Sprint("t", i, ".", a.Number)), "job"
-			if m.chance("proof fails") {
+			a.Seal, a.Conversation = value.Text(fmt.Sprint(id, ".", a.Number)), "job"
+			switch fails := m.chance("proof fails"); {
+			case m.b.Tasks[i].StoppedAlone && !fails:
+				ending.Result = Cancelled
+			case a.Compares != nil && fails:
+				ending = Ending{Result: Unable, Failure: NewFailure(StepCompare, "no", "")}
+			case a.Compares != nil:
+				ending.Ranking = randomRanking(m.T, a)
+			case fails:
 				ending = Ending{Result: Rejected, Failure: NewFailure(StepProof, "no", "")}
 			}
 			m.b.Attempted(i, Outcome{Attempt: a, Ending: ending}, m.now)
@@ -117,15 +126,21 @@ func (m *morning) order() {
 }
 
 func (m *morning) check() {
+	m.checkBranch()
+	for i, s := range m.b.Tasks {
+		if s.Status != plan.Dropped && slices.ContainsFunc(m.b.graph.Needs(i), func(need int) bool { return m.b.Tasks[need].Status == plan.Dropped }) {
+			m.Fatalf("task %d is %s, and needs one that is dropped", i, s.Status)
+		}
+	}
+}
+
+func (m *morning) checkBranch() {
 	b, words, worktrees := m.b, []string{"base"}, map[string]bool{}
 	for i, s := range b.Tasks {
 		for _, commit := range s.Record("").Commits {
 			if words = append(words, lastWord(commit)); !strings.HasPrefix(b.Tip+" ", commit+" ") {
 				m.Fatalf("task %d has the commit %q, which is not on %q", i, commit, b.Tip)
 			}
-		}
-		if s.Status != plan.Dropped && slices.ContainsFunc(b.graph.Needs(i), func(need int) bool { return b.Tasks[need].Status == plan.Dropped }) {
-			m.Fatalf("task %d is %s, and needs one that is dropped", i, s.Status)
 		}
 		if s.atWork() && worktrees[s.Place.Worktree] {
 			m.Fatalf("two tasks are at work in %s", s.Place.Worktree)
@@ -145,7 +160,7 @@ func TestTheBranchHasJustTheVerifiedWorkThatStands(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		p := randomPlan(t)
 		p.Budget, p.Tasks = 0, p.Tasks[:min(len(p.Tasks), 6)]
-		m := &morning{T: t, b: &Board{Tip: "base"}, now: time.Unix(1e9, 0), steps: map[string]func(){}, passed: map[string]bool{}, talks: map[int]string{}}
+		m := &morning{T: t, b: &Board{Tip: "base"}, now: time.Unix(1e9, 0), steps: map[string]func(){}, passed: map[string]bool{}, talks: map[string]string{}}
 		m.b.Use("p", p, Running)
 		for round, orders := 0, 12; ; round++ {
 			m.now = m.now.Add(time.Second)

@@ -48,7 +48,7 @@ func (b *Board) Draft(o Order) (e *Edit, err error) {
 
 func (b *Board) draftAdd(e *Edit, tasks []plan.Task) error {
 	for _, t := range tasks {
-		for _, id := range []string{t.Group, t.ID} {
+		for _, id := range []string{t.Group, t.Try.Of, t.ID} {
 			if b.graph.Has(id) {
 				return problem.New(problem.NameTaken, "run %s has a task %s already", b.name, id).WithHint("give another --name, or none")
 			}
@@ -158,8 +158,8 @@ func (b *Board) checkEdit(verb Verb, e *Edit, graph *plan.Graph, at map[string]i
 	}
 	for _, t := range e.Plan.Tasks[len(b.Tasks):] {
 		for _, need := range t.Needs {
-			if i, ok := b.graph.Index(need); ok && (b.Tasks[i].Dropping || b.Tasks[i].Status == plan.Dropped) {
-				return problem.New(Needed, "task %s would need %s/%s, which is dropped", t.ID, b.name, need).WithHint("bring it back with: oarlock drop %s/%s --undo", b.name, need)
+			if i, ok := b.standsFor(need); ok && (b.Tasks[i].Dropping || b.Tasks[i].Status == plan.Dropped) {
+				return problem.New(Needed, "task %s would need %s/%s, which is dropped", t.ID, b.name, need).WithHint("bring it back with: oarlock drop %s --undo", b.fullName(i))
 			}
 		}
 	}

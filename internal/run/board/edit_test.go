@@ -1,6 +1,7 @@
 package board
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"reflect"
@@ -20,7 +21,8 @@ func (s *simulation) newTask(among []plan.Task) plan.Task {
 	s.made++
 	t := plan.Task{ID: fmt.Sprint("n", s.made), Attempts: 1, Writes: rapid.SampledFrom([][]string{nil, {"a/**"}}).Draw(s.t, "writes")}
 	if len(among) > 0 && rapid.Bool().Draw(s.t, "needs") {
-		t.Needs = []string{among[rapid.IntRange(0, len(among)-1).Draw(s.t, "need")].ID}
+		need := among[rapid.IntRange(0, len(among)-1).Draw(s.t, "need")]
+		t.Needs = []string{cmp.Or(need.Try.Of, need.ID)}
 	}
 	return t
 }

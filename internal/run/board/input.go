@@ -58,6 +58,7 @@ func (b *Board) Input(task int, handoff string) AttemptInput {
 		switch need := &b.Tasks[i]; {
 		case len(in.Reports) == maxReports:
 			return in
+		case need.Status != plan.Done && b.leader(b.graph.Rivals(i)) >= 0: // the winner stands for it
 		case need.Status == plan.Skipped || need.Status == plan.Dropped:
 			in.Skipped = append(in.Skipped, b.plan.Tasks[i].ID)
 		case need.Attempt.Report != "":

@@ -23,6 +23,7 @@ const (
 	Skip     Verb = "skip"
 	Recheck  Verb = "recheck"
 	Drop     Verb = "drop"
+	Pick     Verb = "pick"
 	Rebase   Verb = "rebase" // only for a run that nothing drives
 )
 
@@ -55,7 +56,7 @@ type Order struct {
 	Onto  *NewBase `json:"-"`
 }
 
-// Apply takes an order, or refuses it and changes nothing. An order for one task touches no other.
+// Apply takes an order, or refuses it and changes nothing. An order for one task touches no other, but for its rivals.
 func (b *Board) Apply(o Order, now time.Time) error {
 	err := b.apply(o, now)
 	if err == nil && b.Queue.OnlyDrop && o.Verb != Drop && o.Verb != Continue && o.Verb != Stop {
@@ -77,6 +78,8 @@ func (b *Board) apply(o Order, now time.Time) error {
 		return problem.New(problem.LockBusy, "run %s is stopping", b.name).WithHint("try again after: oarlock wait %s", b.name)
 	case o.Verb == Drop:
 		return b.drop(o, now)
+	case o.Verb == Pick:
+		return b.pick(o.Task, now)
 	case o.Verb == Rebase && b.Queue.Rebuild != nil:
 		return b.busyRebuilding()
 	case o.Verb == Rebase && o.Onto != nil:
@@ -94,6 +97,10 @@ func (b *Board) apply(o Order, now time.Time) error {
 			}
 			if s.Dropping || o.Verb == Continue && b.Queue.OnlyDrop {
 				continue
+			}
+			if o.Verb == Retry && s.Rival.Unranked != "" {
+				s.Rival.Unranked = ""
+				b.set(i, s)
 			}
 			if s.Status == plan.Stopped && !s.StoppedAlone || o.Verb == Retry && (s.Status == plan.Stopped || s.Status == plan.Failed) {
 				b.set(i, s.Resume())
@@ -158,6 +165,9 @@ func (b *Board) directTask(o Order, now time.Time) error {
 	if s.Dropping {
 		return b.busyRebuilding()
 	}
+	if leader := b.leader(b.graph.Rivals(i)); s.Status == plan.Dropped && leader >= 0 {
+		return b.refuseSecond(leader, "drop "+b.fullName(i)+" --undo")
+	}
 	if err := s.refuse(o, t, b.name+"/"+t.ID); err != nil {
 		return err
 	}
@@ -200,6 +210,8 @@ func (s *TaskState) refuse(o Order, t *plan.Task, name string) error {
 		return problem.New(problem.Usage, "task %s is done", name).WithHint("have it revised with: oarlock resume %s --prompt TEXT", name)
 	case o.Override != (Override{}) && t.Agent == nil:
 		return problem.New(problem.Usage, "task %s runs a command, which has no rights or model to change", name).WithHint("leave out --allow and --model")
+	case s.Status == plan.Passed && o.Verb == Retry:
+		return problem.New(problem.Usage, "task %s has passed, and waits to be chosen", name).WithHint("choose it with: oarlock pick %s", name)
 	case s.Status == plan.Blocked && o.Verb == Retry:
 		return problem.New(problem.Usage, "task %s is blocked (%s)", name, s.Reason).WithHint("resume or skip the task that failed, and this one follows")
 	case o.Verb == Hint && t.Agent == nil:

@@ -246,9 +246,11 @@ func (b *Board) conclude(now time.Time) (start []int, advance bool) {
 		if start, advance = b.concludeRebuild(); b.Queue.Rebuild != nil {
 			return start, advance
 		}
+		b.settleRivals(now)
 	}
 	b.cancelNeedless()
 	for b.useVerdicts() || b.blame(now) {
+		b.settleRivals(now) // the next may have its chance
 		b.cancelNeedless()
 	}
 	advance = b.advance()

@@ -63,6 +63,7 @@ type Task struct {
 	// TeardownFailure stands beside the status and never changes it.
 	TeardownFailure value.Text `json:"teardownFailure"`
 	Warnings        []string   `json:"warnings"`
+	Try             *Try       `json:"try"` // null unless it is a rival
 	// Delivery is filled in by package work, and never stored.
 	Delivery *delivery.Record `json:"delivery,omitzero"`
 }
@@ -138,6 +139,7 @@ func (s *TaskState) Record(id string) Task {
 	default:
 		t.Step = value.Text(StepWorktree)
 	}
+	s.describeRival(&t)
 	return t
 }
 

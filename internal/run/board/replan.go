@@ -62,7 +62,7 @@ func (b *Board) draftReplan(e *Edit, corrected *plan.Plan) error {
 		switch {
 		case taken[i]:
 			continue
-		case t.Added && (inFile.Has(t.ID) || inFile.Has(t.Group)):
+		case t.Added && (inFile.Has(t.ID) || inFile.Has(t.Group) || inFile.Has(t.Try.Of)):
 			return problem.New(problem.NameTaken, "the plan takes the id of task %s/%s, which was added to the run", b.name, t.ID).WithHint("choose another id")
 		case t.Added:
 			t.Needs = b.needsWithout(inFile, t.Needs)
@@ -130,7 +130,9 @@ func (s TaskState) correct(c Correction, now time.Time) TaskState {
 			s.Override = Override{}
 		}
 	case OtherReview:
-		s.QueuedAt = time.Time{}
+		if s.QueuedAt = (time.Time{}); s.Status == plan.Passed {
+			s = s.Stop(now).Resume()
+		}
 	}
 	return s
 }

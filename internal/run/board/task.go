@@ -45,6 +45,8 @@ type TaskState struct {
 	DropFailure *Failure    `json:"dropFailure,omitzero"`
 	DroppedFrom plan.Status `json:"droppedFrom,omitzero"` // what it was before
 
+	Rival Rival `json:"rival,omitzero"`
+
 	Place     Place      `json:"place,omitzero"`
 	Kept      []string   `json:"kept,omitzero"`      // earlier worktrees of the task that hold what could not be sealed
 	NotBefore time.Time  `json:"notBefore,omitzero"` // the end of its own back-off
@@ -101,7 +103,7 @@ func (s *TaskState) NeedsItsWorktree() bool { return s.Attempt.Unsealed || s.Att
 
 // keepsWorktree reports whether no other task may have its worktree. An agent finds its conversation by the path.
 func (s *TaskState) keepsWorktree() bool {
-	mayReturn := s.willWork() && (!s.queued() || s.Attempt.Conversation != "")
+	mayReturn := s.willWork() && !s.queued() || (s.willWork() || s.Status == plan.Passed) && s.Attempt.Conversation != ""
 	return s.Place.Worktree != "" && (mayReturn || s.NeedsItsWorktree())
 }
 
@@ -110,6 +112,8 @@ func (s *TaskState) nextAgent(t *plan.Task) *plan.Agent {
 	switch a := &s.Attempt; {
 	case !s.midAttempt():
 		return t.Agent
+	case a.Compares != nil && a.Visit == nil:
+		return t.Try.Comparer
 	case a.Cause == ByHand || a.Visit != nil:
 		return nil
 	case a.Phase == Proven:

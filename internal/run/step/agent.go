@@ -110,14 +110,10 @@ func (a *attempt) review() error {
 		return err
 	}
 	reviewer := string(a.ws.recorded(board.StepReview).Agent)
-	if err := a.judgeAgent(board.StepReview, j); err != nil {
-		if ending, ok := errors.AsType[*board.Ending](err); ok && (ending.Result == board.Rejected || ending.Result == board.Crashed || ending.Result == board.Forgot) {
-			ending.Result = board.NoVerdict
-			ending.Failure.Reason = text.Line(ending.Failure.Reason+", and gave no verdict", board.MaxReason)
-		}
+	answer, err := a.answerOf(board.StepReview, j)
+	if err != nil {
 		return err
 	}
-	answer := cmp.Or(j.Last().Answer, j.Last().Text)
 	var ending board.Ending
 	switch a.Review, err = parseVerdict(answer); {
 	case err != nil:
@@ -131,16 +127,40 @@ func (a *attempt) review() error {
 	return &ending
 }
 
-func (a *attempt) reviewLaunch() (launch, error) {
-	agent, err := a.choose(a.in.Task.Review)
-	if err != nil {
-		return launch{}, err
+// answerOf is what a reviewer's job has answered. One that has failed is no fault of the work.
+func (a *attempt) answerOf(step board.Step, j *job.Job) (string, error) {
+	err := a.judgeAgent(step, j)
+	if ending, ok := errors.AsType[*board.Ending](err); ok && (ending.Result == board.Rejected || ending.Result == board.Crashed || ending.Result == board.Forgot) {
+		ending.Result = board.NoVerdict
+		ending.Failure.Reason = text.Line(ending.Failure.Reason+", and gave no verdict", board.MaxReason)
 	}
-	funds, err := a.fund(agent)
+	return cmp.Or(j.Last().Answer, j.Last().Text), err
+}
+
+// fundReviewer gives the reviewer to launch for a step, and its cap.
+func (a *attempt) fundReviewer(step board.Step, reviewer *plan.Agent) (agent *plan.Agent, funds float64, err error) {
+	if agent, err = a.choose(reviewer); err != nil {
+		return nil, 0, err
+	}
+	funds, err = a.fund(agent)
 	// A review that is cut short is paid for again in full, so a second one is not held to its share.
-	if err == nil && funds > 0 && board.LastJob(a.Jobs, board.StepReview) != nil {
+	if err == nil && funds > 0 && board.LastJob(a.Jobs, step) != nil {
 		funds, _, err = a.moneyLeft()
 	}
+	return agent, funds, err
+}
+
+// diff is the start of the patch between two commits.
+func (a *attempt) diff(from, to string, limit int) (string, error) {
+	head := text.NewHead(limit)
+	cmd := a.site.Repo().Command(a.ws.ctx, "diff-tree", "-r", "--patch", "--find-renames", "--no-ext-diff", "--no-textconv", from, to)
+	cmd.Stdout = head
+	_, err := cmd.Bytes()
+	return head.String(), err
+}
+
+func (a *attempt) reviewLaunch() (launch, error) {
+	agent, funds, err := a.fundReviewer(board.StepReview, a.in.Task.Review)
 	if err != nil {
 		return launch{}, err
 	}
@@ -151,20 +171,17 @@ func (a *attempt) reviewLaunch() (launch, error) {
 	if err := a.ws.checkOut(a.Head()); err != nil {
 		return launch{}, err
 	}
-	repo := a.site.Repo()
-	changed, err := repo.Changed(a.ws.ctx, a.Base, a.Head())
+	changed, err := a.site.Repo().Changed(a.ws.ctx, a.Base, a.Head())
 	if err != nil {
 		return launch{}, err
 	}
-	diff := text.NewHead(maxDiffInPrompt)
-	cmd := repo.Command(a.ws.ctx, "diff-tree", "-r", "--patch", "--find-renames", "--no-ext-diff", "--no-textconv", a.Base, a.Head())
-	cmd.Stdout = diff
-	if _, err := cmd.Bytes(); err != nil {
+	diff, err := a.diff(a.Base, a.Head(), maxDiffInPrompt)
+	if err != nil {
 		return launch{}, err
 	}
 	spec := &job.AgentSpec{
 		Kind: agent.Kind, Model: agent.Model, Allow: adapter.AllowRead, BudgetUSD: funds, OnLimit: job.FailOnLimit,
-		NoVerbs: true, Schema: verdictSchema, Prompt: reviewPrompt(a.in, changed, diff.String(), a.standingDiff()),
+		NoVerbs: true, Schema: verdictSchema, Prompt: reviewPrompt(a.in, changed, diff, a.standingDiff()),
 	}
 	return launch{agent: spec, name: agent.Name, timeout: a.in.Rules.CheckTimeout(&a.in.Task)}, nil
 }

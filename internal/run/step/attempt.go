@@ -91,6 +91,9 @@ func (a *attempt) visit(change func(*board.Visit)) {
 }
 
 func (a *attempt) run() error {
+	if a.Compares != nil {
+		return a.compare()
+	}
 	if err := a.enter(); err != nil {
 		return err
 	}

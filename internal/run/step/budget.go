@@ -56,7 +56,7 @@ func (a *attempt) fund(agent *plan.Agent) (float64, error) {
 		if a.ShareUSD > 0 && cost.Round(a.ShareUSD) <= free {
 			return max(a.ShareUSD, min(left, leastFunds)), nil
 		}
-		a.ShareUSD = max(0, free) / float64(max(1, p.Rivals+1-p.Shares))
+		a.ShareUSD = max(0, free) / float64(max(1, p.Others+1-p.Shares))
 		if a.ShareUSD > 0 {
 			continue
 		}

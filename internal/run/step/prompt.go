@@ -148,7 +148,7 @@ func reviewPrompt(in *board.AttemptInput, changed []string, diff, standing strin
 	var p text.Paragraphs
 	t := &in.Task
 	p.Add("Review a change that was made for task %s. This folder is a clean checkout with the change in it. You cannot write to it.", t.ID)
-	p.Add("The task was:\n%s", text.QuoteBlock(cmp.Or(t.Prompt, "Run this command: "+t.Run), int(plan.MaxSize)))
+	p.Add("The task was:\n%s", text.QuoteBlock(taskText(t), int(plan.MaxSize)))
 	if r := in.Revision; r != nil {
 		p.Add("An earlier change did that, and has been accepted:\n%s", text.QuoteBlock(standing, maxDiffInPrompt))
 		p.Add("The change to review is a revision of it. The person asked for this, which goes before the task where they differ:\n%s", text.QuoteBlock(r.Prompt, int(plan.MaxSize)))
@@ -168,3 +168,5 @@ Answer with this JSON object and nothing else:
 {"verdict": "approve" or "reject", "summary": "one sentence", "findings": [{"file": "path or null", "line": 12 or null, "message": "what is wrong"}]}`)
 	return p.String()
 }
+
+func taskText(t *plan.Task) string { return cmp.Or(t.Prompt, "Run this command: "+t.Run) }

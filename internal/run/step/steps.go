@@ -134,7 +134,7 @@ func (s *Steps) LimitedUntil() func(*plan.Agent) time.Time {
 func inheritedEnv() []string {
 	return slices.DeleteFunc(git.WithoutLocation(os.Environ()), func(variable string) bool {
 		name, _, _ := strings.Cut(variable, "=")
-		return slices.Contains([]string{"OARLOCK_TASK", "OARLOCK_ATTEMPT", "OARLOCK_ITEM", "OARLOCK_FEEDBACK"}, name)
+		return slices.Contains([]string{"OARLOCK_TASK", "OARLOCK_ATTEMPT", "OARLOCK_ITEM", "OARLOCK_TRY", "OARLOCK_FEEDBACK"}, name)
 	})
 }
 

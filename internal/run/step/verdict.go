@@ -29,13 +29,9 @@ const verdictSchema = `{"type":"object","additionalProperties":false,"required":
 // parseVerdict takes an answer only if the whole of it is a verdict. One that is found inside other text
 // may have been quoted from the change.
 func parseVerdict(answer string) (*board.Verdict, error) {
-	answer = strings.TrimSpace(answer)
-	if fenced, ok := strings.CutPrefix(answer, "```"); ok {
-		answer = strings.TrimSuffix(strings.TrimPrefix(fenced, "json"), "```")
-	}
 	var v board.Verdict
-	if err := json.Unmarshal([]byte(answer), &v); err != nil {
-		return nil, errors.New("its answer is not the JSON object that was asked for")
+	if err := json.Unmarshal([]byte(unfenced(answer)), &v); err != nil {
+		return nil, errNoJSON
 	}
 	v.Verdict = strings.ToLower(v.Verdict)
 	switch {
@@ -60,4 +56,14 @@ func rejection(v *board.Verdict, reviewer string) *board.Failure {
 	}
 	output := strings.TrimSpace(strings.Join(lines, "\n"))
 	return board.NewFailure(board.StepReview, fmt.Sprintf("%s rejected the change: %s", reviewer, cmp.Or(v.Summary, output)), output)
+}
+
+var errNoJSON = errors.New("its answer is not the JSON object that was asked for")
+
+func unfenced(answer string) string {
+	answer = strings.TrimSpace(answer)
+	if fenced, ok := strings.CutPrefix(answer, "```"); ok {
+		return strings.TrimSuffix(strings.TrimPrefix(fenced, "json"), "```")
+	}
+	return answer
 }

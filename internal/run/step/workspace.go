@@ -151,7 +151,7 @@ func (w *workspace) setUp(step board.Step, commit string) error {
 func (w *workspace) setupEnv() []string {
 	return slices.DeleteFunc(w.variables(), func(variable string) bool {
 		name, _, _ := strings.Cut(variable, "=")
-		placed := name == "OARLOCK_PORT" || name == "OARLOCK_SLOT" || name == "OARLOCK_ITEM"
+		placed := name == "OARLOCK_PORT" || name == "OARLOCK_SLOT" || name == "OARLOCK_ITEM" || name == "OARLOCK_TRY"
 		return strings.HasPrefix(name, "OARLOCK_") && (!placed || !strings.Contains(w.rules.Setup, name))
 	})
 }

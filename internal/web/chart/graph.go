@@ -105,7 +105,7 @@ func gather(tasks []plan.Task) []*unit {
 	}
 	keys, alike := make([]string, len(tasks)), map[string][]int{}
 	for i, t := range tasks {
-		keys[i] = fmt.Sprint(t.Group, needs[i], neededBy[strings.ToLower(t.ID)])
+		keys[i] = fmt.Sprint(t.Group, needs[i], neededBy[strings.ToLower(cmp.Or(t.Try.Of, t.ID))])
 		alike[keys[i]] = append(alike[keys[i]], i)
 	}
 	var units []*unit
@@ -122,6 +122,9 @@ func gather(tasks []plan.Task) []*unit {
 		named[strings.ToLower(t.Group)] = append(named[strings.ToLower(t.Group)], u)
 		for _, member := range members {
 			named[strings.ToLower(tasks[member].ID)] = []*unit{u}
+			if of := strings.ToLower(tasks[member].Try.Of); of != "" {
+				named[of] = append(named[of], u)
+			}
 		}
 	}
 	for _, u := range units {
