@@ -86,6 +86,9 @@ func (l *landing) checkFinished() error {
 	case w.Unfinished:
 		return problem.New(Unfinished, "%s %s is unfinished: %s", w.Type, w.Name, w.Unsealed).
 			WithHint("do that in the worktree and land again, or continue with: oarlock resume %s", w.Name)
+	case w.Run != nil && len(w.Run.Picks()) > 0 && (!l.Partial || w.Empty()):
+		of := w.Run.Picks()[0][0].Try.Of
+		return problem.New(Unfinished, "task %s/%s waits for your pick", w.Name, of).WithHint("see its rivals and choose with: oarlock review %s/%s", w.Name, of)
 	case w.Stage != work.Succeeded && w.Empty():
 		return problem.New(Unfinished, "%s %s did not succeed (%s)", w.Type, w.Name, w.Outcome).
 			WithHint("there is nothing to land yet; continue with: oarlock resume %s", w.Name)

@@ -212,6 +212,9 @@ func GetTask(st *store.Store, r *Run, id string) (*TaskDetail, error) {
 			return nil, err
 		}
 		if len(tasks) == 0 {
+			if err := refuseSharedID(tx, r, id); err != nil {
+				return nil, err
+			}
 			ids, err := store.Column[string](tx, "SELECT id FROM tasks WHERE run = ?", r.UUID)
 			return nil, cmp.Or(err, board.UnknownTask(r.Name, id, ids))
 		}

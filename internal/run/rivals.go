@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"oarlock/internal/plan"
+	"oarlock/internal/problem"
 	"oarlock/internal/run/board"
 	"oarlock/internal/store"
 )
@@ -71,4 +72,14 @@ func WaitForWinner(ctx context.Context, st *store.Store, r *Run, id string) (*Ta
 		winner = rivals[0].ID
 	}
 	return WaitForTask(ctx, st, r, winner)
+}
+
+// refuseSharedID is for an id that no task has. It is nil unless rivals share that.
+func refuseSharedID(tx *store.Tx, r *Run, id string) error {
+	rivals, err := store.Column[string](tx, "SELECT id FROM tasks WHERE run = ? AND record ->> '$.try.of' = ? COLLATE NOCASE ORDER BY position", r.UUID, id)
+	if err != nil || len(rivals) == 0 {
+		return err
+	}
+	return problem.New(problem.UnknownName, "%s/%s means the winner among the rivals %s, and there is none now", r.Name, id, strings.Join(rivals, ", ")).
+		WithHint("name one, as in: %s/%s", r.Name, rivals[0])
 }

@@ -62,6 +62,8 @@ func TestThePersonPicksAndCanChangeTheirMind(t *testing.T) {
 	testkit.Equal(t, "needs", gjson.Get(w.OK("--json", "status"), "needsYou.#.[kind,action]|@ugly").Raw, `[["pick","oarlock review p/p"]]`)
 	testkit.Equal(t, "the report", gjson.Get(w.OK("--json", "report"), "work.#.need|@ugly").Raw, `["pick","pick",null]`)
 
+	testkit.Exits(t, w.Run("land", "p"), 1, "waits for your pick")
+	testkit.Exits(t, w.Run("diff", "p/p"), 2, "p-1, p-2, p-3")
 	w.do(board.Succeeded, "pick", "p/p-1")
 	testkit.Exits(t, w.Run("pick", "p/p-2"), 1, "oarlock drop p/p-1 && oarlock pick p/p-2")
 	w.OK("drop", "p/p-1")
