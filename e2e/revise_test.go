@@ -14,7 +14,7 @@ import (
 func TestADoneTaskIsRevisedWithItsHistoryAndProvenAgain(t *testing.T) {
 	t.Parallel()
 	for _, cli := range []mockmodel.CLI{mockmodel.Claude, mockmodel.Codex} {
-		t.Run(string(cli), func(t *testing.T) {
+		t.Run(cli, func(t *testing.T) {
 			t.Parallel()
 			w := NewWorld(t, cli)
 			lane := w.Model.Script("",
@@ -25,7 +25,7 @@ func TestADoneTaskIsRevisedWithItsHistoryAndProvenAgain(t *testing.T) {
 concurrency: 1
 verify: test -s greeting
 tasks:
-  - {id: greet, agent: ` + string(cli) + `, prompt: Greet., proof: 'ls >> "$HOME/proofs"'}
+  - {id: greet, agent: ` + cli + `, prompt: Greet., proof: 'ls >> "$HOME/proofs"'}
   - {id: other, run: touch other}`)
 
 			w.OK("resume", "shop/greet", "--prompt", "Say goodbye too.")
