@@ -202,6 +202,9 @@ func pieceSize(p overview.Piece) string {
 }
 
 func pieceCost(p overview.Piece) string {
+	if p.CostPartial {
+		return text.Dollars(p.CostUSD) + "+?"
+	}
 	if p.CostUnknown() {
 		return "$?"
 	}

@@ -70,11 +70,24 @@ func (r *review) run(ctx context.Context, names []string) error {
 			quit = r.decide(ctx, waiting[i-len(picks)].Handle, position)
 		}
 	}
+	// A task that was passed over may have landed with one that needs it.
+	if now, err := r.control.Pieces(ctx, names...); err == nil {
+		left := len(picksAmong(now))
+		left += len(slices.DeleteFunc(now, func(p overview.Piece) bool { return !p.WaitsToLand() }))
+		r.tally["settled meanwhile"] += max(0, total-r.decided()-left)
+	}
 	r.sumUp(total)
 	if stuck > 0 {
 		fmt.Fprintf(r.Out, "Failed or stuck: %d. See why with: oarlock report\n", stuck)
 	}
 	return nil
+}
+
+func (r *review) decided() (n int) {
+	for _, count := range r.tally {
+		n += count
+	}
+	return n
 }
 
 func (r *review) sumUp(all int) {

@@ -103,7 +103,12 @@ func runTime(r *run.Run) string {
 
 // taskCounts writes "3 of 5 done, 1 failed, 1 blocked".
 func taskCounts(r *run.Run) string {
-	kept := r.WithoutLosers()
+	kept := slices.Clone(r.WithoutLosers())
+	for i, t := range kept {
+		if t.Step == store.Text(board.StepQueue) { // it has its slot in the run, and none of its agents is at work
+			kept[i].Status = plan.Waiting
+		}
+	}
 	others := statusCounts(kept, plan.Running, plan.Checking, plan.Passed, plan.Waiting, plan.Failed, plan.Blocked, plan.Stopped, plan.Skipped, plan.Dropped)
 	if lost := len(r.Tasks) - len(kept); lost > 0 {
 		others = append(others, text.Count(lost, "rival")+" dropped")

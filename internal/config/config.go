@@ -12,6 +12,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
+	"strings"
 	"time"
 
 	"go.yaml.in/yaml/v4"
@@ -23,8 +24,6 @@ import (
 // User is config.yaml.
 type User struct {
 	Fleet `yaml:",inline"`
-	// LimitsUnread says, beside an error, that the file may set maxAgents or dailyBudget.
-	LimitsUnread bool `yaml:"-"`
 
 	// KeepAwake lets a running job keep the machine from sleeping.
 	KeepAwake bool `yaml:"keepAwake"`
@@ -104,24 +103,34 @@ func Load() (User, error) {
 	if err = decoder.Decode(&user); err == nil {
 		err = checkLimits(content)
 	}
+	if rest := any(nil); err == nil && !errors.Is(decoder.Decode(&rest), io.EOF) && rest != nil {
+		err = errors.New("it has a second document; remove the --- between them")
+	}
 	if err != nil && !errors.Is(err, io.EOF) {
-		defaults.LimitsUnread = regexp.MustCompile(`(?im)^[^#\n]*(max.?agents?|daily.?budget)`).Match(content)
-		return defaults, problem.New(problem.InvalidInput, "%s: %s", Path(), text.Line(err.Error(), 500)).
+		return defaults, problem.New(problem.InvalidInput, "%s: %s", Path(), text.Line(plainWords(err), 500)).
 			WithHint("the settings are maxAgents, dailyBudget, prices, keepAwake, backgroundWait, limitPatterns, notifications, notify, autoGC, minFree and olderThan")
 	}
 	return user, nil
 }
 
+// plainWords takes Go's names out of what the decoder says.
+func plainWords(err error) string {
+	said := regexp.MustCompile(`field (\S+) not found in type \S+`).ReplaceAllString(err.Error(), "$1 is not a setting")
+	said = regexp.MustCompile(`cannot construct !!\w+ (.*?) into int`).ReplaceAllString(said, "$1 is not a whole number")
+	said = regexp.MustCompile(`cannot construct !!\w+ (.*?) into float64`).ReplaceAllString(said, "$1 is not a plain number")
+	return strings.TrimPrefix(said, "yaml: construct errors:")
+}
+
 // checkLimits refuses a zero, which some would write for no limit and others for no agent.
 func checkLimits(content []byte) error {
 	var given struct {
-		MaxAgents   *float64 `yaml:"maxAgents"`
+		MaxAgents   *int     `yaml:"maxAgents"`
 		DailyBudget *float64 `yaml:"dailyBudget"`
 	}
 	switch err := yaml.Unmarshal(content, &given); {
 	case err != nil:
 		return err
-	case given.MaxAgents != nil && (*given.MaxAgents < 1 || *given.MaxAgents != math.Trunc(*given.MaxAgents)):
+	case given.MaxAgents != nil && *given.MaxAgents < 1:
 		return errors.New("maxAgents must be a whole number from 1; leave it out for no limit")
 	case given.DailyBudget != nil && (*given.DailyBudget == 0 || !isAmount(*given.DailyBudget)):
 		return errors.New("dailyBudget must be more than 0 dollars; leave it out for no limit")

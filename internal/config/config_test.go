@@ -32,10 +32,15 @@ func TestSettingsAsPeopleSaveThem(t *testing.T) {
 
 func TestBadSettingsNameTheCause(t *testing.T) {
 	for content, cause := range map[string]string{
-		"keepawake: false": "keepawake",
-		"minFree: lots":    `"lots" is not a size`,
-		"olderThan: 30":    `"30" is not a duration`,
-		"notify: [a":       "config.yaml",
+		"keepawake: false":              "keepawake is not a setting",
+		"dailyBudget: $1":               "`$1` is not a plain number",
+		"maxAgents: 0":                  "whole number from 1",
+		"maxAgents: -1":                 "whole number from 1",
+		"prices: {big: {input: 1}}":     "a price is",
+		"autoGC: no\n---\nmaxAgents: 1": "second document",
+		"minFree: lots":                 `"lots" is not a size`,
+		"olderThan: 30":                 `"30" is not a duration`,
+		"notify: [a":                    "config.yaml",
 	} {
 		user, err := load(t, content)
 		if !problem.Is(err, problem.InvalidInput) || !user.KeepAwake {

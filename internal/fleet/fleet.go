@@ -20,7 +20,7 @@ type WaitsFor string
 const (
 	Turn       WaitsFor = "turn"
 	Budget     WaitsFor = "budget"
-	Settings   WaitsFor = "settings" // config.yaml sets a limit, and cannot be read
+	Settings   WaitsFor = "settings" // config.yaml cannot be read
 	UsageLimit WaitsFor = "usage-limit"
 	BackOff    WaitsFor = "back-off"
 )
@@ -81,9 +81,6 @@ type Limits struct {
 // ReadLimits reads config.yaml as it is now.
 func ReadLimits() Limits {
 	settings, err := config.Load()
-	if !settings.LimitsUnread {
-		err = nil
-	}
 	return Limits{Fleet: settings.Fleet, Unreadable: err}
 }
 

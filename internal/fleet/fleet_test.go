@@ -158,9 +158,9 @@ func TestAChangedLimitTakesEffectAtOnce(t *testing.T) {
 	w.start("c")
 	w.configure("maxAgents: 2")
 	w.began("a b")
-	w.configure("maxagents: 3")
+	w.configure("maxAgnets: 3")
 	Eventually(t, "the error to show", func() bool { return w.queue() == "[{1 c settings}]" })
-	Contains(t, w.OK("status"), "Needs you (1)", "maxagents")
+	Contains(t, w.OK("status"), "Needs you (1)", "maxAgnets")
 	w.configure("")
 	w.began("a b c")
 }
@@ -187,7 +187,10 @@ func TestAnAgentLendsItsPlaceToWhatItWaitsFor(t *testing.T) {
 	w.finish("parent")
 	w.began("parent works-on")
 	Equal(t, "the queue while it works", w.queue(), "[{1 stranger turn} {2 child turn}]")
-	w.finish("works-on", "child")
+	w.finish("works-on")
+	w.began("parent works-on child")
+	Contains(t, w.OK("status"), "Queue (1 of 1 agent at work)")
+	w.finish("child")
 	w.began("parent works-on child t t back")
 	Equal(t, "the queue when it is back", w.queue(), "[{1 stranger turn}]")
 }

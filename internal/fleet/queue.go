@@ -106,7 +106,8 @@ func (q *queue) next(now time.Time) (lenders map[string]string, until time.Time)
 		if q.limits.MaxAgents == 0 || free > 0 {
 			lenders[t.Key], free = "", free-1
 		} else if at := slices.IndexFunc(idle, func(lender Ticket) bool { return q.awaits(lender.Job, t) }); at >= 0 {
-			lenders[t.Key], idle = idle[at].Job, slices.Delete(idle, at, at+1)
+			lenders[t.Key] = idle[at].Job
+			idle = slices.Delete(idle, at, at+1)
 		}
 	}
 	if len(lenders) > 0 {

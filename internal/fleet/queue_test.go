@@ -37,3 +37,24 @@ func TestTheBudgetReturnsWhenEnoughOfTheCostIsADayOld(t *testing.T) {
 		t.Errorf("it returns at %v", until)
 	}
 }
+
+func TestAPlaceIsLentToOneAtATimeAndKeepsNobodyOut(t *testing.T) {
+	q := queue{
+		limits:  Limits{Fleet: config.Fleet{MaxAgents: 1}},
+		atWork:  []Ticket{{Key: "parent", Job: "parent"}},
+		waiting: []Ticket{{Key: "stranger", Job: "stranger"}, {Key: "a", Job: "a", Run: "run"}, {Key: "b", Job: "b", Run: "run"}},
+		loans:   []loan{{job: "parent", awaited: "script"}, {job: "script", awaited: "run"}},
+	}
+	expect := func(want string) {
+		t.Helper()
+		if got, _ := q.next(time.Time{}); fmt.Sprint(got) != want {
+			t.Errorf("%v may start, want %s", got, want)
+		}
+	}
+	expect("map[a:parent]")
+	q.take("a")
+	q.atWork = append(q.atWork, Ticket{Key: "a", Job: "a", Run: "run", Lender: "parent"})
+	expect("map[]")
+	q.limits.MaxAgents = 2
+	expect("map[stranger:]")
+}

@@ -119,9 +119,9 @@ func (l Limits) same(other Limits) bool {
 
 // Reread is ReadLimits for one who has waited under l. A file that is being saved is empty or gone for a moment, which lifts nothing.
 func (l Limits) Reread() Limits {
-	const saving = 200 * time.Millisecond
+	const saving = 2 * time.Second
 	now := ReadLimits()
-	if !now.same(l) {
+	if !now.same(l) && now.same(Limits{}) {
 		time.Sleep(saving)
 		now = ReadLimits()
 	}

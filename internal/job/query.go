@@ -8,7 +8,8 @@ import (
 
 // unseen repeats the condition of the index jobs_unseen, word for word, so that SQLite uses it.
 const unseen = `run = '' AND dismissed < end_time
-  AND (status IN ('failed', 'lost') OR instr(state, '"refusals":') OR instr(state, '"worktree":') OR instr(state, '"question":'))`
+  AND (status IN ('failed', 'lost') OR instr(state, '"refusals":') OR instr(state, '"worktree":') OR instr(state, '"question":')
+    OR instr(state, '"interrupted":'))`
 
 // Unseen selects the uuid, repo and end_time of the jobs that have ended in a way that may need the person.
 const Unseen = "SELECT uuid, repo, end_time FROM jobs INDEXED BY jobs_unseen WHERE " + unseen

@@ -3,6 +3,7 @@ package job
 import (
 	"encoding/json"
 	"fmt"
+	"strings"
 	"time"
 
 	"oarlock/internal/adapter"
@@ -10,6 +11,7 @@ import (
 	"oarlock/internal/backend"
 	"oarlock/internal/delivery"
 	"oarlock/internal/fleet"
+	"oarlock/internal/git"
 	"oarlock/internal/job/reason"
 	"oarlock/internal/next"
 	"oarlock/internal/store"
@@ -170,6 +172,9 @@ func (j *Job) Warnings() []string {
 	if w := j.Worktree; w != nil {
 		if w.SealError != "" && j.Status.Ended() && j.Reason != reason.Unsealed {
 			warnings = append(warnings, "some of its work is in no seal: "+w.SealError)
+		}
+		if strings.HasPrefix(w.Base, git.BranchPrefix) {
+			warnings = append(warnings, fmt.Sprintf("it was started from %s and lands there, unless you name your own branch with --onto", w.Base))
 		}
 		warnings = append(warnings, w.Warnings()...)
 	}

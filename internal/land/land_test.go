@@ -215,3 +215,16 @@ func TestWorkThatHasChangedSinceItWasShownDoesNotLand(t *testing.T) {
 	Must(land.Land(t.Context(), w.Store(), r.Subject(), land.Options{Task: "a", Shown: w.Git("rev-parse", r.Tip+"^{tree}")}))(t)
 	Equal(t, "landed", landed(w, r), true)
 }
+
+func TestAPullRequestIsMergedOnlyOnceTheRemoteHasIt(t *testing.T) {
+	t.Parallel()
+	w := New(t)
+	w.Sh("git init -q --bare ../origin && git remote add origin ../origin && git push -qu origin main")
+	w.Script("gh", `case "$*" in *create*) cat >/dev/null; echo https://github.com/acme/shop/pull/7 ;; *) echo '[]' ;; esac`)
+	threeTasks(w)
+	w.OK("land", "night/b", "--pr")
+	w.OK("land", "night")
+	Equal(t, "landed here", deliveries(w), "landed: landed landed landed")
+	w.Git("push", "-q")
+	Equal(t, "on the remote", deliveries(w), "landed: landed merged landed")
+}

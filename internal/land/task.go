@@ -44,9 +44,8 @@ func (l *landing) loadTask(held *work.Held) (err error) {
 	if l.rules, err = held.Rules(l.store); err != nil {
 		return err
 	}
-	graph := plan.NewGraph(l.rules)
-	index, _ := graph.Index(asked.ID)
-	if err := l.findPart(graph, index); err != nil {
+	index, _ := plan.NewGraph(l.rules).Index(asked.ID)
+	if err := l.findPart(); err != nil {
 		return err
 	}
 	l.result.Warnings = append(l.result.Warnings, held.Stranded...)
@@ -76,6 +75,9 @@ func (l *landing) checkTask(t *board.Task) error {
 		return problem.New(Unfinished, "task %s has passed, and waits to be chosen", name).WithHint("choose it with: oarlock pick %s", name)
 	case t.Status == plan.Dropped:
 		return problem.New(problem.InvalidInput, "task %s is dropped", name).WithHint("bring it back with: oarlock drop %s --undo", name)
+	case merged && (t.Status == plan.Failed || t.Status == plan.Stopped):
+		return problem.New(Unfinished, "the revision of task %s is %s", name, t.Status).
+			WithHint("continue it with: oarlock resume %s, or land the version before by adding --partial", name)
 	case merged:
 		return problem.New(Unfinished, "task %s is %s", name, t.Status).
 			WithHint("wait for its revision, or land the version before by adding --partial")
@@ -85,15 +87,8 @@ func (l *landing) checkTask(t *board.Task) error {
 	return problem.New(Unfinished, "task %s is %s", name, t.Status).WithHint("only a task that is done lands; continue with: oarlock resume %s", name)
 }
 
-func (l *landing) findPart(graph *plan.Graph, index int) error {
-	w, needed := l.work, map[string]bool{l.work.Task: true}
-	for due := []int{index}; len(due) > 0; due = due[1:] {
-		for _, need := range graph.Needs(due[0]) {
-			if id := l.rules.Tasks[need].ID; !needed[id] {
-				needed[id], due = true, append(due, need)
-			}
-		}
-	}
+func (l *landing) findPart() error {
+	w, needed := l.work, work.Needed(l.rules, l.work.Task)
 	l.part = &part{}
 	wanted := make(map[string]bool)
 	for _, t := range w.Run.Tasks {

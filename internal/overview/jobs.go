@@ -89,6 +89,8 @@ func (g gatherer) endedJobNeeds(j *job.Job) (needs []Need) {
 	switch {
 	case j.Status == job.Lost:
 		add(Lost, joinText(j.Summary(), j.Evidence), resume)
+	case j.Status == job.Stopped && j.Interrupted:
+		add(Interrupted, joinText(j.Summary(), j.Evidence), resume)
 	case j.Reason == reason.Unsealed:
 	case j.Status == job.Failed:
 		add(Failed, joinText(j.Summary(), j.Fix), resume)

@@ -1,6 +1,7 @@
 package overview
 
 import (
+	"errors"
 	"slices"
 	"strings"
 
@@ -22,9 +23,11 @@ type Piece struct {
 	Status   string           `json:"status"`
 	Delivery *delivery.Record `json:"delivery"` // null for a job without a worktree
 	CostUSD  *float64         `json:"costUsd"`
-	Files    []work.File      `json:"files"` // null if they are not known
-	Report   store.Text       `json:"report"`
-	Warnings []string         `json:"warnings"`
+	// CostPartial says that some of its agents' work has reported no cost, so CostUSD is only a part.
+	CostPartial bool        `json:"costPartial"`
+	Files       []work.File `json:"files"` // null if they are not known
+	Report      store.Text  `json:"report"`
+	Warnings    []string    `json:"warnings"`
 
 	Need    store.Text `json:"need"` // the Kind of decision that it waits for
 	Next    *next.Step `json:"next"`
@@ -55,8 +58,8 @@ func (p Piece) UnderWay() bool {
 	return p.Need == "" && !p.Collected && (status.Active() || status == plan.Waiting || (status == plan.Pending || status == plan.Passed) && p.Reason != runEnded)
 }
 
-// CostUnknown reports that an agent has worked on the piece, and nobody knows for how much.
-func (p Piece) CostUnknown() bool { return p.Agent != "" && p.CostUSD == nil }
+// CostUnknown reports that an agent has worked on the piece, and nobody knows for how much in all.
+func (p Piece) CostUnknown() bool { return p.Agent != "" && p.CostUSD == nil || p.CostPartial }
 
 func (p Piece) needs(kinds ...Kind) bool { return slices.Contains(kinds, Kind(p.Need)) }
 
@@ -86,9 +89,10 @@ func (p Piece) isHiddenBy(d dismissal) bool {
 	return d.key == "" || strings.HasPrefix(d.key, string(p.Need)) && (!p.needs(Question) || strings.HasSuffix(d.key, p.Task))
 }
 
-func (p *Piece) needLanding() {
-	if p.Delivery.Problem != "" {
-		p.need(LandRefused, string(p.Delivery.Problem), next.Do("review", p.Handle))
+// needLanding goes by a refusal of this very work. Its delivery still has the problem of an earlier version.
+func (p *Piece) needLanding(refusal *work.Refusal) {
+	if refusal != nil {
+		p.need(LandRefused, refusal.Message, next.Do("review", p.Handle))
 	} else {
 		p.need(ReadyToLand, "", next.Do("review", p.Handle))
 	}
@@ -101,6 +105,9 @@ func (g gatherer) jobPiece(j *job.Job) Piece {
 	}
 	if j.Spec.Agent != nil && j.Launches() > 0 {
 		p.Agent = store.Text(j.Spec.Agent.Kind)
+		p.CostPartial = p.CostUSD != nil && slices.ContainsFunc(j.History, func(l job.Launch) bool {
+			return !l.Setup && l.Status.Ended() && l.ConversationID != "" && l.Own.CostUSD == nil
+		})
 	}
 	if w := work.OfJob(j); w != nil {
 		p.change, p.intricate = w.Change, g.standings[j.UUID].Tip != w.To
@@ -117,7 +124,7 @@ func (g gatherer) jobPiece(j *job.Job) Piece {
 			p.Warnings = append(p.Warnings, "it "+n.Text)
 		case p.Need != "":
 		case n.Kind == ReadyToLand || n.Kind == LandRefused:
-			p.needLanding()
+			p.needLanding(g.standings[j.UUID].Refusal)
 		default:
 			p.need(n.Kind, n.Text, n.Next)
 		}
@@ -130,6 +137,8 @@ const runEnded = "its run has ended"
 
 func (g gatherer) taskPieces(r *run.Run) ([]Piece, error) {
 	latest, err := run.LatestWork(g.store, r.UUID)
+	uncosted, failure := run.Uncosted(g.store, r.UUID)
+	err = errors.Join(err, failure)
 	pieces, handle := make([]Piece, len(r.Tasks)), g.handle(r.Subject())
 	excused := r.Excused()
 	for i, t := range r.Tasks {
@@ -139,9 +148,14 @@ func (g gatherer) taskPieces(r *run.Run) ([]Piece, error) {
 			Warnings: t.Warnings, Reason: t.Reason, Try: t.Try, Repo: store.Text(r.Subject().Repo), EndTime: t.EndTime,
 			Owner: r.Subject(), Task: t.ID, Handle: handle + "/" + t.ID, ownerStart: r.StartTime, change: worktree.Change{From: made.Base, To: made.Head()},
 		}
-		if t.Job != "" {
+		queued := t.Step == store.Text(board.StepQueue)
+		if queued {
+			p.Status = string(plan.Waiting)
+		}
+		if t.Job != "" && (!queued || t.Attempts > 1 || t.CostUSD != nil) {
 			p.Agent = t.Agent
 		}
+		p.CostPartial = t.CostUSD != nil && slices.Contains(uncosted, t.ID)
 		if t.Merged != "" {
 			p.change, p.intricate = worktree.Change{To: string(t.Merged)}, len(t.Commits) > 1
 		}
@@ -150,14 +164,14 @@ func (g gatherer) taskPieces(r *run.Run) ([]Piece, error) {
 			p.Warnings = append(p.Warnings, string(t.TeardownFailure))
 		}
 		if !excused(t) || t.FailedAt(board.StepQuestion) {
-			p.findNeed(r, t, handle)
+			p.findNeed(r, t, handle, g.standings[r.UUID].OwnRefusal(t.ID))
 		}
 		pieces[i] = p
 	}
 	return pieces, err
 }
 
-func (p *Piece) findNeed(r *run.Run, t board.Task, runHandle string) {
+func (p *Piece) findNeed(r *run.Run, t board.Task, runHandle string, refusal *work.Refusal) {
 	resumeRun := next.Do("resume", runHandle)
 	switch {
 	case t.FailedAt(board.StepQuestion):
@@ -171,7 +185,7 @@ func (p *Piece) findNeed(r *run.Run, t board.Task, runHandle string) {
 	case t.Status == plan.Failed:
 		p.need(Failed, string(t.Reason), next.Do("resume", p.Handle))
 	case t.Status == plan.Done && t.Merged != "" && t.Delivery.State == delivery.None:
-		p.needLanding()
+		p.needLanding(refusal)
 	case t.Unsealed && t.Status == plan.Stopped:
 		p.need(Unsealed, "some of its work is only in "+string(t.Worktree), next.Do("resume", p.Handle))
 	case r.Status.Live():

@@ -277,6 +277,12 @@ func LatestWork(st *store.Store, uuid string) (map[string]board.Work, error) {
 	return byTask, err
 }
 
+// Uncosted lists the tasks on which an agent has finished without reporting a cost.
+func Uncosted(st *store.Store, uuid string) ([]string, error) {
+	return store.ReadColumn[string](st, `SELECT DISTINCT task FROM attempts, json_each(record, '$.jobs')
+		WHERE run = ? AND value ->> 'agent' NOT NULL AND value ->> 'status' = 'succeeded' AND value ->> 'costUsd' IS NULL`, uuid)
+}
+
 // whichTask is id, or for a run's name alone the only task that can be meant: its one task, or its one failed task.
 func whichTask(st *store.Store, r *Run, id string) (string, error) {
 	if id != "" {

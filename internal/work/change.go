@@ -2,6 +2,7 @@ package work
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"slices"
@@ -9,6 +10,7 @@ import (
 	"oarlock/internal/git"
 	"oarlock/internal/job"
 	"oarlock/internal/store"
+	"oarlock/internal/text"
 	"oarlock/internal/worktree"
 )
 
@@ -153,7 +155,11 @@ func (w *Work) Diff(ctx context.Context, st *store.Store) (*Diff, error) {
 	if err := d.leaveOutLanded(ctx, st, w); err != nil {
 		return nil, err
 	}
-	return d, d.list(ctx)
+	along, err := w.landsAlong(ctx, st)
+	if len(along) > 0 {
+		d.Warnings = append(d.Warnings, "landing it also lands what it needs, which is not shown here: "+text.Some(along, 10))
+	}
+	return d, errors.Join(err, d.list(ctx))
 }
 
 // list finds the files that differ, among the paths if any is given.

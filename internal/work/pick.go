@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 
+	"oarlock/internal/plan"
+	"oarlock/internal/run"
 	"oarlock/internal/store"
 )
 
@@ -33,6 +35,51 @@ func NotePicked(tx *store.Tx, repo string, commits []string, result string) (err
 
 // Commits are those of one of a run's tasks on its branch, oldest first.
 func (w *Work) Commits(task string) []string { return w.parts[task] }
+
+// Needed gives the ids of a task and of all that it needs, however indirectly.
+func Needed(rules *plan.Plan, task string) map[string]bool {
+	graph, needed := plan.NewGraph(rules), map[string]bool{task: true}
+	index, found := graph.Index(task)
+	for due := []int{index}; found && len(due) > 0; due = due[1:] {
+		for _, need := range graph.Needs(due[0]) {
+			if id := rules.Tasks[need].ID; !needed[id] {
+				needed[id], due = true, append(due, need)
+			}
+		}
+	}
+	return needed
+}
+
+// landsAlong names the tasks that would land with this one.
+func (w *Work) landsAlong(ctx context.Context, st *store.Store) (ids []string, err error) {
+	if w.Task == "" || len(w.own) == 0 {
+		return nil, nil
+	}
+	rules, err := run.Plan(st, w.UUID)
+	if err != nil {
+		return nil, err
+	}
+	needed := Needed(rules, w.Task)
+	if len(needed) == 1 {
+		return nil, nil
+	}
+	standing, err := w.ofWhole(ctx, st)
+	for id, task := range standing.tasks {
+		if id != w.Task && needed[id] && !task.Delivery.State.Arrived() {
+			ids = append(ids, id)
+		}
+	}
+	slices.Sort(ids)
+	return ids, err
+}
+
+func (w *Work) ofWhole(ctx context.Context, st *store.Store) (Standing, error) {
+	whole, err := Find(ctx, st, w.Owner(), "")
+	if err != nil {
+		return Standing{}, err
+	}
+	return whole.Standing(ctx, st)
+}
 
 func (w *Work) lastCommit() string {
 	if commits := w.parts[w.Task]; len(commits) > 0 {

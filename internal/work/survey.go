@@ -41,6 +41,9 @@ func (s Standing) RefusalOf(task string) *Refusal {
 	return s.Refusal
 }
 
+// OwnRefusal is that of one of a run's tasks, or nil.
+func (s Standing) OwnRefusal(task string) *Refusal { return s.tasks[task].Refusal }
+
 func (s Standing) ofPart(id string) *delivery.Record { return new(s.ofTask(id).Delivery) }
 
 func (s Standing) ofTask(id string) Standing {
@@ -126,6 +129,7 @@ type surveyed struct {
 	dropped  bool            // as a whole
 	emptied  bool
 	unpushed map[*Landing]bool // the branch that it was pushed to is gone
+	onRemote *surveyed         // the same, by the remotes' bases alone, if that matters
 }
 
 func surveyRepo(ctx context.Context, st *store.Store, repo git.Checkout, all []*surveyed) error {
@@ -154,7 +158,38 @@ func surveyRepo(ctx context.Context, st *store.Store, repo git.Checkout, all []*
 			return err
 		}
 	}
+	return askRemotes(ctx, st, repo, branches, all)
+}
+
+// askRemotes tells a pull request that was merged from one whose work has only been landed here.
+func askRemotes(ctx context.Context, st *store.Store, repo git.Checkout, b branches, all []*surveyed) error {
+	byBases := make(map[string][]*surveyed)
+	remoteTips := slices.Concat(slices.Collect(maps.Values(b.remote))...)
+	for _, s := range all {
+		var arrived bool
+		for id, h := range s.histories {
+			if l := h.landing; l != nil && l.How == PullRequest {
+				arrived = arrived || s.arrived[l.Commit] || id != "" && s.picks.arrived[l.Commit]
+			}
+		}
+		if bases := slices.DeleteFunc(slices.Clone(s.bases), func(tip string) bool { return !slices.Contains(remoteTips, tip) }); arrived && len(bases) > 0 {
+			s.onRemote = new(*s)
+			s.onRemote.bases = bases
+			key := strings.Join(bases, " ")
+			byBases[key] = append(byBases[key], s.onRemote)
+		}
+	}
+	for _, some := range byBases {
+		if err := askBases(ctx, st, repo, some); err != nil {
+			return err
+		}
+	}
 	return nil
+}
+
+// wasMerged reports that a remote's base has what a pull request was opened for.
+func (s *surveyed) wasMerged(l *Landing) bool {
+	return l != nil && s.onRemote != nil && (s.onRemote.arrived[l.Commit] || l != s.landing && s.onRemote.picks.arrived[l.Commit])
 }
 
 // branches are a repository's, with their commits.
@@ -353,7 +388,7 @@ func (s *surveyed) concludeTask(id string, ofRun delivery.State) Standing {
 		ofRun = s.stateOf(s.landing.Commit)
 	}
 	arrived := !slices.ContainsFunc(commits, func(commit string) bool { return !s.picks.arrived[commit] })
-	state := own.landing.state(s.picks.took(id), arrived, s.unpushed[own.landing])
+	state := own.landing.state(s.picks.took(id), arrived, s.wasMerged(own.landing), s.unpushed[own.landing])
 	task := Standing{Tip: last, Unknown: s.Unknown, Delivery: own.record(state), onBase: s.onBase}
 	switch {
 	case ofRun == delivery.None, state.Arrived() && (own.landing != nil || !ofRun.Arrived()):
@@ -384,13 +419,13 @@ func (h history) refusalOf(commit string, state delivery.State, end store.Time) 
 }
 
 func (s *surveyed) stateOf(commit string) delivery.State {
-	return s.landing.state(s.landing != nil && s.landing.Commit == commit, s.arrived[commit], s.unpushed[s.landing])
+	return s.landing.state(s.landing != nil && s.landing.Commit == commit, s.arrived[commit], s.wasMerged(s.landing), s.unpushed[s.landing])
 }
 
 // state is that of some work. taken says that this landing took all of it, so it is false for none.
-func (l *Landing) state(taken, arrived, unpushed bool) delivery.State {
+func (l *Landing) state(taken, arrived, merged, unpushed bool) delivery.State {
 	switch {
-	case taken && l.URL != "" && (arrived && l.How == PullRequest || l.How == MergedThere):
+	case taken && l.URL != "" && (arrived && merged && l.How == PullRequest || l.How == MergedThere):
 		return delivery.Merged
 	case arrived:
 		return delivery.Landed

@@ -171,6 +171,13 @@ func (r *reading) livesOn(commit string) (bool, error) {
 // keepStashes takes all of a private stash. From the repository's it takes what was put there from a commit and a branch that the tree has been on.
 func (r *reading) keepStashes() error {
 	listed, _ := r.inside.Run(r.ctx, "log", "--walk-reflogs", "--no-show-signature", "--format=%H %ct %P%x00%s", "refs/stash", "--") // fails without one
+	// A branch that the work was on only while it was contained is the person's here, with the person's stashes.
+	own := []string{"(no branch)", r.tree.Branch}
+	for _, move := range r.tree.Moves(r.ctx) {
+		if strings.HasPrefix(move.Message, "checkout:") {
+			own = append(own, move.Message[strings.LastIndexByte(move.Message, ' ')+1:])
+		}
+	}
 	for line := range strings.Lines(listed) {
 		ids, subject, _ := strings.Cut(line, "\x00")
 		f := strings.Fields(ids)
@@ -179,7 +186,7 @@ func (r *reading) keepStashes() error {
 			continue
 		}
 		made, _ := strconv.ParseInt(f[1], 10, 64)
-		if !r.inside.IsPrivate() && (r.trail.feet[f[2]] == "" || !slices.Contains(r.trail.branches, branch) || made < r.tree.Began.Unix()) {
+		if !r.inside.IsPrivate() && (r.trail.feet[f[2]] == "" || !slices.Contains(own, branch) || made < r.tree.Began.Unix()) {
 			continue
 		}
 		// One that was applied and not dropped has lost nothing. Untracked files are in a third parent.

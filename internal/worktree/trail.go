@@ -24,7 +24,6 @@ type trail struct {
 	// left are the work's commits that HEAD has gone away from, and rebased those among them that a rebase has copied.
 	left, rebased []string
 	made          []string // the commits that the work has written itself
-	branches      []string // that HEAD has been on
 	amended       bool
 	amendsSeal    bool // HEAD comes of an amend of the last seal
 	onlyCommits   bool
@@ -57,7 +56,7 @@ func kindOf(message string) moveKind {
 }
 
 func (r *reading) follow(moves []git.Move) (t *trail, err error) {
-	t = &trail{feet: map[string]string{r.Last.From: r.Last.From}, branches: []string{"(no branch)", r.tree.Branch}, onlyCommits: true}
+	t = &trail{feet: map[string]string{r.Last.From: r.Last.From}, onlyCommits: true}
 	t.copiedOnto = make(map[string]string)
 	maps.Copy(t.feet, r.tree.Feet)
 	t.feet[r.Last.To] = r.Last.From
@@ -66,9 +65,6 @@ func (r *reading) follow(moves []git.Move) (t *trail, err error) {
 		return nil, err
 	}
 	for _, move := range moves {
-		if strings.HasPrefix(move.Message, "checkout: ") {
-			t.branches = append(t.branches, move.Message[strings.LastIndexByte(move.Message, ' ')+1:])
-		}
 		if move.To == at {
 			continue
 		}

@@ -17,10 +17,11 @@ CREATE TABLE refusals (
   time INTEGER NOT NULL
 );
 
--- A job that has asked a question needs the person too.
+-- A job that has asked a question, or was cut off by a shutdown, needs the person too.
 DROP INDEX jobs_unseen;
 CREATE INDEX jobs_unseen ON jobs (end_time) WHERE run = '' AND dismissed < end_time
-  AND (status IN ('failed', 'lost') OR instr(state, '"refusals":') OR instr(state, '"worktree":') OR instr(state, '"question":'));
+  AND (status IN ('failed', 'lost') OR instr(state, '"refusals":') OR instr(state, '"worktree":') OR instr(state, '"question":')
+    OR instr(state, '"interrupted":'));
 
 -- What is needed to find again the secrets that jobs were given: see secret.Mark.
 CREATE TABLE secrets (
