@@ -10,7 +10,7 @@ import (
 	"oarlock/internal/cli"
 	"oarlock/internal/gc"
 	"oarlock/internal/hook"
-	"oarlock/internal/job"
+	"oarlock/internal/job/supervisor"
 	"oarlock/internal/notify"
 	"oarlock/internal/proc"
 	"oarlock/internal/sandbox"
@@ -35,7 +35,7 @@ func run(args []string) int {
 	proc.NoteProgram()
 	store.Collector = gc.MakeRoom
 	if len(args) > 0 && args[0] == backend.ShimWord {
-		return job.ShimMain(args[1:])
+		return supervisor.ShimMain(args[1:])
 	}
 	return cli.Main(args, os.Stdin, os.Stdout, os.Stderr)
 }

@@ -11,6 +11,7 @@ import (
 
 	"oarlock/internal/job"
 	"oarlock/internal/job/reason"
+	"oarlock/internal/job/supervisor"
 	"oarlock/internal/problem"
 	"oarlock/internal/text"
 	"oarlock/internal/work"
@@ -41,7 +42,7 @@ and leaves out the ended jobs of plans, which "oarlock show RUN" accounts for. W
 			if !app.JSON && !cmd.Flags().Changed("limit") {
 				filter.Limit = tableJobs
 			}
-			list, err := job.New(s).List(cmd.Context(), filter)
+			list, err := supervisor.New(s).List(cmd.Context(), filter)
 			if err != nil {
 				return err
 			}

@@ -11,6 +11,7 @@ import (
 	"oarlock/internal/control"
 	"oarlock/internal/job"
 	"oarlock/internal/job/log"
+	"oarlock/internal/job/supervisor"
 	"oarlock/internal/problem"
 )
 
@@ -88,7 +89,7 @@ func attach(ctx context.Context, app *App, c *control.Control, name string) erro
 		client.Stdin, client.Stdout, client.Stderr = app.In, app.Out, app.Err
 		err = client.Run()
 	}
-	if j, failure := job.New(c.Store).Get(ctx, j.UUID); failure == nil && j.Status.Ended() {
+	if j, failure := supervisor.New(c.Store).Get(ctx, j.UUID); failure == nil && j.Status.Ended() {
 		writeJobEnd(app.Out, j)
 		return nil
 	}

@@ -18,6 +18,7 @@ import (
 	"oarlock/internal/control"
 	"oarlock/internal/job"
 	"oarlock/internal/job/log"
+	"oarlock/internal/job/supervisor"
 	"oarlock/internal/problem"
 	"oarlock/internal/run"
 	"oarlock/internal/text"
@@ -86,8 +87,8 @@ func printLogs(ctx context.Context, app *App, c *control.Control, name string, o
 	if remote != nil {
 		return printWorkerLog(ctx, app, remote, opts)
 	}
-	if slices.Contains(j.Last().Warnings, job.LogRemoved) {
-		app.remark("[%s]", job.LogRemoved)
+	if slices.Contains(j.Last().Warnings, supervisor.LogRemoved) {
+		app.remark("[%s]", supervisor.LogRemoved)
 	}
 	out, document := app.Out, &logDocument{out: app.Out, Name: j.Name, UUID: j.UUID, binary: opts.Raw}
 	if app.JSON {
@@ -103,7 +104,7 @@ func printLogs(ctx context.Context, app *App, c *control.Control, name string, o
 		if opts.Follow {
 			defer c.Await(j.UUID)()
 		}
-		err = job.New(c.Store).Print(ctx, j, out, opts.PrintOptions)
+		err = supervisor.New(c.Store).Print(ctx, j, out, opts.PrintOptions)
 	}
 	if app.JSON {
 		return document.finish(err)

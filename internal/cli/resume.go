@@ -9,7 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"oarlock/internal/control"
-	"oarlock/internal/job"
+	"oarlock/internal/job/supervisor"
 	"oarlock/internal/problem"
 	"oarlock/internal/text"
 )
@@ -77,7 +77,7 @@ With --prompt, a task that is done is revised in its own conversation, and prove
 }
 
 func resumeAll(ctx context.Context, app *App, c *control.Control) error {
-	surveyed, err := job.New(c.Store).Survey(ctx)
+	surveyed, err := supervisor.New(c.Store).Survey(ctx)
 	if err != nil {
 		return err
 	}

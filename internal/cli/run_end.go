@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	"oarlock/internal/delivery"
-	"oarlock/internal/job"
+	"oarlock/internal/job/supervisor"
 	"oarlock/internal/plan"
 	"oarlock/internal/run"
 	"oarlock/internal/run/board"
@@ -133,7 +133,7 @@ func describeFailure(w io.Writer, s *store.Store, r *run.Run, t board.Task) {
 	}
 	if t.Agent != "" {
 		hint = ` [--prompt "a hint"]`
-		if j, err := job.New(s).Get(context.Background(), string(t.Job)); err == nil {
+		if j, err := supervisor.New(s).Get(context.Background(), string(t.Job)); err == nil {
 			refused = refusalLines(j)
 		}
 	}

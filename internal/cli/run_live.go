@@ -11,7 +11,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"oarlock/internal/job"
+	"oarlock/internal/job/supervisor"
 	"oarlock/internal/plan"
 	"oarlock/internal/run"
 	"oarlock/internal/run/board"
@@ -28,7 +28,7 @@ func followLive(ctx context.Context, app *App, s *store.Store, uuid string, seen
 		if step == board.StepMerge {
 			step, uuid = board.StepVerify, verifyJob.Load().(string)
 		}
-		j, err := job.New(s).Get(ctx, uuid)
+		j, err := supervisor.New(s).Get(ctx, uuid)
 		if err != nil || j.Status.Ended() {
 			return ""
 		}

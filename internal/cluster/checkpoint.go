@@ -11,8 +11,8 @@ import (
 
 	"oarlock/internal/cluster/capacity"
 	"oarlock/internal/cost"
-	"oarlock/internal/job"
 	"oarlock/internal/job/log"
+	"oarlock/internal/job/supervisor"
 	"oarlock/internal/plan"
 	"oarlock/internal/proc"
 	"oarlock/internal/remote"
@@ -234,7 +234,7 @@ type logTails map[string]int64
 
 // add puts the end of each log that has grown into files, and reports whether there was one. A job of
 // another worker is not found here, and its log is in the fence already.
-func (seen *logTails) add(ctx context.Context, jobs *job.Jobs, of []board.StepJob, files map[string][]byte, mask func(string) string) (news bool) {
+func (seen *logTails) add(ctx context.Context, jobs *supervisor.Jobs, of []board.StepJob, files map[string][]byte, mask func(string) string) (news bool) {
 	if *seen == nil {
 		*seen = make(logTails)
 	}

@@ -26,7 +26,7 @@ import (
 
 	"oarlock/internal/adapter"
 	"oarlock/internal/cluster/capacity"
-	"oarlock/internal/job"
+	"oarlock/internal/job/supervisor"
 	"oarlock/internal/problem"
 	"oarlock/internal/run"
 	"oarlock/internal/run/mirror"
@@ -39,7 +39,7 @@ import (
 type worker struct {
 	spec   mirror.WorkerSpec
 	store  *store.Store
-	jobs   *job.Jobs
+	jobs   *supervisor.Jobs
 	server *server
 	clone  *clone
 	pool   pool
@@ -86,7 +86,7 @@ func work(st *store.Store, c mirror.Cluster, spec mirror.WorkerSpec, out, errOut
 	working, handBack := context.WithCancelCause(context.Background())
 	defer handBack(nil)
 	w := &worker{
-		spec: spec, store: st, jobs: job.New(st), kinds: installedKinds(), slots: capacity.New(spec.Slots), working: working,
+		spec: spec, store: st, jobs: supervisor.New(st), kinds: installedKinds(), slots: capacity.New(spec.Slots), working: working,
 		log: log.New(cleanWriter{errOut}, "", log.Ltime), hosted: make(map[string]*hostedRun),
 	}
 	if err := w.prepare(c, errOut); err != nil {

@@ -11,7 +11,7 @@ import (
 
 	"oarlock/internal/agent"
 	"oarlock/internal/git"
-	"oarlock/internal/job"
+	"oarlock/internal/job/supervisor"
 	"oarlock/internal/problem"
 	"oarlock/internal/run"
 	"oarlock/internal/store"
@@ -50,7 +50,7 @@ func (c *Control) warn(warnings ...string) {
 	}
 }
 
-func (c *Control) jobs() *job.Jobs { return job.New(c.Store) }
+func (c *Control) jobs() *supervisor.Jobs { return supervisor.New(c.Store) }
 
 // Scope is the repository that a list covers: the caller's, or with all or outside any, nil.
 func (c *Control) Scope(all bool) *string {

@@ -10,6 +10,7 @@ import (
 	"oarlock/internal/claim"
 	"oarlock/internal/gc"
 	"oarlock/internal/job"
+	"oarlock/internal/job/supervisor"
 	"oarlock/internal/plan"
 	"oarlock/internal/proc"
 	"oarlock/internal/run"
@@ -68,7 +69,7 @@ type records struct {
 func look(ctx context.Context, s *store.Store) (findings []Finding) {
 	r := records{store: s}
 	var err error
-	if r.jobs, err = job.New(s).List(ctx, job.Filter{}); err != nil {
+	if r.jobs, err = supervisor.New(s).List(ctx, job.Filter{}); err != nil {
 		findings = append(findings, Jobs.failed(err))
 	}
 	if r.runs, err = run.List(s, run.Filter{}); err != nil {
@@ -149,9 +150,9 @@ func (r records) checkJobs(context.Context) (findings []Finding, err error) {
 }
 
 func (r records) reattach(ctx context.Context, uuid string) (string, error) {
-	surveyed, err := job.New(r.store).Survey(ctx)
+	surveyed, err := supervisor.New(r.store).Survey(ctx)
 	for _, s := range surveyed {
-		if s.UUID == uuid && s.Action == job.Unknown {
+		if s.UUID == uuid && s.Action == supervisor.Unknown {
 			return "", errors.New(s.Message)
 		}
 	}

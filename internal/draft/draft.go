@@ -17,6 +17,7 @@ import (
 	"oarlock/internal/fleet"
 	"oarlock/internal/git"
 	"oarlock/internal/job"
+	"oarlock/internal/job/supervisor"
 	"oarlock/internal/plan"
 	"oarlock/internal/problem"
 	"oarlock/internal/run"
@@ -68,7 +69,7 @@ func Draft(ctx context.Context, st *store.Store, opts Options) (*Result, error) 
 		return nil, err
 	}
 	rules.File = cmp.Or(opts.File, "plan.yaml")
-	jobs := job.New(st)
+	jobs := supervisor.New(st)
 	j, err := start(ctx, jobs, opts)
 	if err != nil {
 		return nil, err
@@ -117,7 +118,7 @@ func checkFile(file string) error {
 	return nil
 }
 
-func start(ctx context.Context, jobs *job.Jobs, opts Options) (*job.Job, error) {
+func start(ctx context.Context, jobs *supervisor.Jobs, opts Options) (*job.Job, error) {
 	var installed []string
 	for _, traits := range run.KnownKinds() {
 		if _, err := backend.LookPath(traits.Program, opts.Checkout.Root, os.Environ()); err == nil {
@@ -147,7 +148,7 @@ func start(ctx context.Context, jobs *job.Jobs, opts Options) (*job.Job, error) 
 }
 
 // await returns the job once it has answered.
-func await(ctx context.Context, jobs *job.Jobs, j *job.Job) (*job.Job, error) {
+func await(ctx context.Context, jobs *supervisor.Jobs, j *job.Job) (*job.Job, error) {
 	ended, err := jobs.Wait(ctx, j.UUID)
 	if ctx.Err() != nil {
 		ended, err = jobs.Stop(context.WithoutCancel(ctx), j.UUID)

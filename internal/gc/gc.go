@@ -14,6 +14,7 @@ import (
 
 	"oarlock/internal/agent"
 	"oarlock/internal/job"
+	"oarlock/internal/job/supervisor"
 	"oarlock/internal/problem"
 	"oarlock/internal/proc"
 	"oarlock/internal/store"
@@ -91,7 +92,7 @@ func stay(reason Reason, format string, args ...any) error {
 type collector struct {
 	ctx    context.Context
 	store  *store.Store
-	jobs   *job.Jobs
+	jobs   *supervisor.Jobs
 	policy Policy
 	dry    bool
 	facts
@@ -105,7 +106,7 @@ func lockPath(s *store.Store) string { return s.Path("gc.lock") }
 // collecting runs collect as the only collection. The caller may hold a job's or a run's lock, so collect waits for none of those.
 func collecting(ctx context.Context, s *store.Store, opts Options, collect func(*collector) error) (Report, error) {
 	s = s.ForCollecting()
-	c := &collector{ctx: ctx, store: s, jobs: job.New(s), dry: opts.DryRun}
+	c := &collector{ctx: ctx, store: s, jobs: supervisor.New(s), dry: opts.DryRun}
 	c.policy = Policy{MinFree: opts.MinFree, Before: time.Now().Add(-opts.OlderThan), Auto: opts.Auto}
 	c.report = Report{DryRun: opts.DryRun, Removed: []Removal{}, Kept: []Left{}}
 	if !c.dry {
@@ -143,7 +144,7 @@ func Collect(ctx context.Context, s *store.Store, opts Options) (Report, error) 
 // noticeDeaths records the end of what has died unseen, as any read does. Whatever it cannot record counts as alive.
 func noticeDeaths(ctx context.Context, s *store.Store) {
 	s = s.ForCollecting()
-	_, _ = job.New(s).List(ctx, job.Filter{Live: true})
+	_, _ = supervisor.New(s).List(ctx, job.Filter{Live: true})
 	_ = agent.Reap(s, nil)
 }
 

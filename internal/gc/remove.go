@@ -5,6 +5,7 @@ import (
 
 	"oarlock/internal/failpoint"
 	"oarlock/internal/job"
+	"oarlock/internal/job/supervisor"
 	"oarlock/internal/land"
 	"oarlock/internal/overview"
 	"oarlock/internal/proc"
@@ -107,7 +108,7 @@ func (w *owner) forget(tx *store.Tx, refs *store.Resource) error {
 		}
 	}
 	for _, j := range w.allJobs() {
-		if err := errors.Join(job.Forget(tx, j.UUID), forgetAgentsOf(tx, j.UUID)); err != nil {
+		if err := errors.Join(supervisor.Forget(tx, j.UUID), forgetAgentsOf(tx, j.UUID)); err != nil {
 			return err
 		}
 	}

@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"oarlock/internal/backend"
-	"oarlock/internal/job"
+	"oarlock/internal/job/supervisor"
 	"oarlock/internal/store"
 	"oarlock/internal/worktree"
 )
@@ -88,7 +88,7 @@ func (c *collector) release(resources ...store.Resource) error {
 		switch {
 		case r.Kind == refsKind:
 			c.dueRefs = append(c.dueRefs, r)
-		case r.Kind == job.LaunchResource || backend.Owns(r.Kind): // locking a job releases its launches
+		case r.Kind == supervisor.LaunchResource || backend.Owns(r.Kind): // locking a job releases its launches
 		default:
 			return stay(Unknown, "it has a %s, %s, which this oarlock cannot release", r.Kind, r.Name)
 		}

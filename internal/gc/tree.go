@@ -10,7 +10,7 @@ import (
 	"strings"
 
 	"oarlock/internal/git"
-	"oarlock/internal/job"
+	"oarlock/internal/job/supervisor"
 	"oarlock/internal/proc"
 	"oarlock/internal/run/step"
 	"oarlock/internal/store"
@@ -63,7 +63,7 @@ func (c *collector) userOf(dir string) (string, error) {
 		if err != nil || len(agents) > 0 {
 			return agents, err
 		}
-		return job.StartedIn(tx, dir)
+		return supervisor.StartedIn(tx, dir)
 	})
 	if err != nil || len(names) > 0 {
 		return strings.Join(names[:min(1, len(names))], ""), err

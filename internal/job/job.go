@@ -1,8 +1,5 @@
-// Package job runs commands and coding CLIs detached, says why they ended, and resumes them under the same id.
-//
-// Two kernel locks order everything. The job's lock is held by its shim, and before that by whoever
-// starts one, so a job is supervised exactly while it is held. The turn is held briefly by any other
-// process that changes the job: a start, a resume, a stop, or a read that has found the shim dead.
+// Package job is what a job is: what to run, its launches, and the record that commands print.
+// Package supervisor keeps jobs in the store, and runs them.
 package job
 
 import (
@@ -86,24 +83,24 @@ type State struct {
 	Question string `json:"question,omitempty"`
 
 	Shim      proc.ID     `json:"shim,omitzero"`
-	Next      *nextLaunch `json:"next,omitempty"`
-	Request   request     `json:"request,omitempty"`
+	Next      *NextLaunch `json:"next,omitempty"`
+	Request   Request     `json:"request,omitempty"`
 	Resumes   int         `json:"resumes,omitempty"`
 	ResumeKey string      `json:"resumeKey,omitempty"` // of the last one
 }
 
-// nextLaunch is a launch that is due and has not begun.
-type nextLaunch struct {
+// NextLaunch is a launch that is due and has not begun.
+type NextLaunch struct {
 	ID    string `json:"id"`
 	Force bool   `json:"force,omitempty"` // despite a usage limit on record
 }
 
-// request is what another process wants of the shim. A signal only tells the shim to look.
-type request string
+// Request is what another process wants of the shim. A signal only tells the shim to look.
+type Request string
 
 const (
-	stopRequest  request = "stop"
-	leaveRequest request = "leave" // a waiting shim makes way for a resume
+	StopRequest  Request = "stop"
+	LeaveRequest Request = "leave" // a waiting shim makes way for a resume
 )
 
 // Launch is one run of a job's command.
@@ -166,8 +163,8 @@ func (j *Job) Last() Launch {
 	return j.History[len(j.History)-1]
 }
 
-// forgetOffsets is for a log that has begun anew.
-func (j *Job) forgetOffsets() {
+// ForgetOffsets is for a log that has begun anew.
+func (j *Job) ForgetOffsets() {
 	for i := range j.History {
 		j.History[i].LogFrom, j.History[i].LogTo = 0, 0
 	}
@@ -203,4 +200,53 @@ func (j *Job) Dir() string {
 // Subject is the job as names and events know it.
 func (j *Job) Subject() store.Subject {
 	return store.Subject{Type: store.Job, UUID: j.UUID, Name: j.Name, Repo: j.Repo}
+}
+
+// Current is Last, for changing it. The job must have had a launch.
+func (j *Job) Current() *Launch { return &j.History[len(j.History)-1] }
+
+// HasTerminal reports whether a person can type into the job. A headless agent has none, also in tmux.
+func (j *Job) HasTerminal() bool {
+	return j.Spec.Backend.Kind == backend.Tmux && (j.Spec.Agent == nil || j.Spec.Agent.Interactive)
+}
+
+// NeedsPlace reports a job that counts toward maxAgents: a headless agent, or the setup before one.
+func (j *Job) NeedsPlace() bool {
+	return j.Spec.Agent != nil && !j.Spec.Agent.Interactive || j.Spec.Turn.Key != ""
+}
+
+// Arrival decides the job's place in the queue.
+func (j *Job) Arrival() store.Time {
+	if j.Arrived.IsZero() {
+		return j.StartTime
+	}
+	return j.Arrived
+}
+
+const (
+	EventStarted    store.EventType = "job.started"
+	EventResumed    store.EventType = "job.resumed"
+	EventLaunched   store.EventType = "job.launched"
+	EventProgress   store.EventType = "job.progress" // its conversation or its cost
+	EventExited     store.EventType = "job.exited"   // a launch ended
+	EventWaiting    store.EventType = "job.waiting"
+	EventStopping   store.EventType = "job.stopping"
+	EventUnwatched  store.EventType = "job.unwatched" // its shim was found dead
+	EventReattached store.EventType = "job.reattached"
+	EventSealed     store.EventType = "job.sealed"
+	EventEnded      store.EventType = "job.ended"
+)
+
+// Filter selects jobs. Its zero fields select all.
+type Filter struct {
+	Repo  *string
+	UUIDs []string
+	Run   string // only the jobs of that run
+	Alone bool   // only jobs of no run
+	// Current leaves out the ended jobs of runs.
+	Current bool
+	Live    bool // only those that run or wait
+	Limit   int  // of the jobs that have ended, only so many of the latest
+	// Since leaves out those that ended before it.
+	Since store.Time
 }

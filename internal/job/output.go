@@ -1,12 +1,6 @@
 package job
 
-import (
-	"cmp"
-	"context"
-	"io"
-
-	"oarlock/internal/job/log"
-)
+import "oarlock/internal/job/log"
 
 // Log is the job's output.
 func (j *Job) Log() log.Log {
@@ -14,7 +8,7 @@ func (j *Job) Log() log.Log {
 	for _, launch := range j.History {
 		l.Launches = append(l.Launches, launch.LogFrom)
 	}
-	if cli := j.cli(); cli != nil && !j.Spec.Agent.Interactive {
+	if cli := j.CLI(); cli != nil && !j.Spec.Agent.Interactive {
 		l.NewStream = cli.NewStream
 	}
 	return l
@@ -26,21 +20,4 @@ func (j *Job) Output(limit int) (string, error) {
 		return "", nil
 	}
 	return j.Log().Excerpt(j.Last().LogFrom, limit)
-}
-
-// Print writes a job's log.
-func (js *Jobs) Print(ctx context.Context, j *Job, out io.Writer, o log.PrintOptions) error {
-	return j.Log().Print(ctx, out, o, func(ctx context.Context) error {
-		_, err := js.Wait(ctx, j.UUID)
-		return err
-	})
-}
-
-// follow reads the latest launch's output from its start.
-func (j *Job) follow() *log.Follower {
-	f := j.Log().Follow(j.Last().LogFrom, int64(cmp.Or(j.Spec.MaxLog, DefaultMaxLog)))
-	if j.Last().Setup {
-		f.Stream = nil
-	}
-	return f
 }

@@ -141,7 +141,7 @@ func (j *Job) Record() Record {
 
 // Command is what the user gave: for an agent, its CLI and that CLI's own flags.
 func (j *Job) Command() []string {
-	if cli := j.cli(); cli != nil {
+	if cli := j.CLI(); cli != nil {
 		return append([]string{cli.Traits().Program}, j.Spec.Agent.Flags...)
 	}
 	return append([]string{}, j.Spec.Command...)
@@ -167,7 +167,7 @@ func (j *Job) Warnings() []string {
 	const hooksAreLate = 30 * time.Second
 	if last := j.Last(); last.Status == Running && last.ConversationID != "" && time.Since(last.StartTime.Time) > hooksAreLate &&
 		j.Agent != nil && !j.Agent.Hooked() && !j.Spec.Backend.Isolated() {
-		warnings = append(warnings, j.unguarded())
+		warnings = append(warnings, j.Unguarded())
 	}
 	if w := j.Worktree; w != nil {
 		if w.SealError != "" && j.Status.Ended() && j.Reason != reason.Unsealed {
@@ -181,8 +181,9 @@ func (j *Job) Warnings() []string {
 	return warnings
 }
 
-func (j *Job) unguarded() string {
-	return fmt.Sprintf("no hook of oarlock's has fired in %s, so its edits are not guarded; see: oarlock doctor", j.cli().Traits().Title)
+// Unguarded is the warning on an agent whose hooks have not fired.
+func (j *Job) Unguarded() string {
+	return fmt.Sprintf("no hook of oarlock's has fired in %s, so its edits are not guarded; see: oarlock doctor", j.CLI().Traits().Title)
 }
 
 // Summary is the job's status and its reason on one line: "failed (exit 139): signal (SIGSEGV)".

@@ -2,106 +2,52 @@ package job
 
 import (
 	"cmp"
-	"context"
-	"errors"
-	"os"
-	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
 
-	"oarlock/internal/backend"
 	"oarlock/internal/git"
-	"oarlock/internal/problem"
-	"oarlock/internal/store"
 	"oarlock/internal/worktree"
 )
+
+// Change is the job's sealed work.
+func (w *Worktree) Change() worktree.Change {
+	return worktree.Change{From: cmp.Or(w.From, w.BaseCommit), To: cmp.Or(w.Seal, w.BaseCommit)}
+}
+
+// Warnings tell of its change, and of what that lacks.
+func (w *Worktree) Warnings() []string { return slices.Concat(w.Doubts, w.Omitted.Warnings()) }
+
+// Describe is the job's work, as its worktree must know it to find the change.
+func (j *Job) Describe() worktree.Work {
+	w := j.Worktree
+	work := worktree.Work{Name: j.Name, Last: w.Change(), Omitted: w.Omitted}
+	if w.Rebased != nil {
+		work.Conflicted = len(w.Rebased.Conflicts) > 0
+	}
+	if w.Base != "" {
+		work.Bases = []string{git.BranchRef(w.Base), "refs/remotes/" + w.Base}
+	}
+	return work
+}
+
+// Checkout is the one that the job was started in, or what is left of its repository.
+func (j *Job) Checkout() git.Checkout {
+	from, err := git.Find(j.Spec.Dir)
+	if err != nil || from.Repo != j.Repo {
+		from = git.Bare(j.Repo)
+	}
+	return from.Surviving()
+}
+
+// Trailer is the last line of the commits that its seals make.
+func (j *Job) Trailer() string { return "Oarlock-Job: " + j.Name }
 
 // SealRef is where the work of a job with a worktree is kept, whatever becomes of its branch.
 func (j *Job) SealRef() string { return git.RefsOf(j.UUID) + "seal" }
 
-// planWorktree chooses the job's branch and worktree, which are recorded with it before they exist.
-func (js *Jobs) planWorktree(ctx context.Context, j *Job) error {
-	from, err := git.Find(j.Spec.Dir)
-	if err != nil {
-		return err
-	}
-	w := &Worktree{Path: js.Store.Path("worktrees", j.UUID), Branch: git.BranchPrefix + j.Name, Base: cmp.Or(j.Spec.Base, from.AskBranch(ctx))}
-	if w.BaseCommit, err = from.Commit(ctx, cmp.Or(j.Spec.Base, "HEAD")); err != nil {
-		return err
-	}
-	if w.BaseCommit == "" && j.Spec.Base != "" {
-		return problem.New(problem.InvalidInput, "the base %q is no branch or commit of this repository", w.Base).WithHint("see the branches with: git branch --all")
-	}
-	if w.BaseCommit == "" {
-		return problem.New(problem.Usage, "the repository has no commit to make a worktree from").WithHint("commit something first")
-	}
-	if _, err := from.Run(ctx, "check-ref-format", git.BranchRef(w.Branch)); err != nil {
-		return problem.New(problem.Usage, "git takes no branch named %s", w.Branch).WithHint("give the job another --name")
-	}
-	if _, err := from.ShareObjects(ctx); err != nil { // it may start from what other work has just committed
-		return err
-	}
-	taken, err := from.Shared().Commit(ctx, git.BranchRef(w.Branch))
-	if err != nil {
-		return err
-	}
-	if taken != "" {
-		w.Branch += "-" + j.UUID[:6]
-	}
-	within, err := filepath.Rel(from.Root, j.Spec.Dir)
-	w.Dir, j.Worktree = filepath.Join(w.Path, within), w
-	return err
-}
-
-// ensureWorktree makes the worktree, or makes it again from its branch. One that is there stays as it is.
-func (js *Jobs) ensureWorktree(ctx context.Context, j *Job) error {
-	w := j.Worktree
-	tree, err := worktree.Find(js.Store, w.Path)
-	if err != nil || tree != nil && tree.Whole() && w.Checkout.Root != "" {
-		return err
-	}
-	if _, err := js.Store.Dir("worktrees"); err != nil {
-		return err
-	}
-	from, err := git.Find(j.Spec.Dir)
-	if err != nil {
-		from, err = git.Find(git.Folder(j.Repo)) // the checkout that it was started in is gone
-	}
-	if err != nil {
-		return err
-	}
-	tree, err = worktree.Create(ctx, js.Store,
-		worktree.Spec{Repo: from.Repo, Path: w.Path, Owner: j.UUID, Commit: cmp.Or(w.Seal, w.BaseCommit), Branch: w.Branch})
-	if err != nil {
-		return err
-	}
-	files, err := worktree.ToCopy(ctx, from, j.Spec.Copy)
-	if err != nil {
-		return err
-	}
-	// The job's folder may be one that git does not track.
-	if err := errors.Join(tree.Copy(from.Root, files), os.MkdirAll(w.Dir, 0o755)); err != nil {
-		return err
-	}
-	var port, slot int
-	if j.Spec.LowestSlot > 0 {
-		if port, err = tree.LeasePorts(true); err == nil {
-			slot, err = tree.LeaseSlot(tree.Root, j.Spec.LowestSlot)
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return js.update(j, func(_ *store.Tx, j *Job) error {
-		w := j.Worktree
-		w.Checkout, w.SetUp, w.Port, w.Slot = tree.Checkout, false, port, slot
-		return nil
-	})
-}
-
-// variables are the job's own, with its worktree's ports and slot if it has any.
-func (j *Job) variables() []string {
+// Variables are the job's own, with its worktree's ports and slot if it has any.
+func (j *Job) Variables() []string {
 	vars := slices.Clone(j.Spec.Vars)
 	if w := j.Worktree; w != nil && w.Port != 0 {
 		filler := strings.NewReplacer("${OARLOCK_PORT}", strconv.Itoa(w.Port), "${OARLOCK_SLOT}", strconv.Itoa(w.Slot))
@@ -112,40 +58,17 @@ func (j *Job) variables() []string {
 	return vars
 }
 
-// setupDue reports that the next launch runs the worktree's setup, and not the job's own command.
-func (j *Job) setupDue() bool { return j.Worktree != nil && j.Spec.Setup != "" && !j.Worktree.SetUp }
+// SetupDue reports that the next launch runs the worktree's setup, and not the job's own command.
+func (j *Job) SetupDue() bool { return j.Worktree != nil && j.Spec.Setup != "" && !j.Worktree.SetUp }
 
-// notePrepared keeps what a setup has just changed out of the job's work. After a failed setup the worktree may
-// hold someone's repairs. If this fails, the seal only holds more.
-func (js *Jobs) notePrepared(ctx context.Context, j *Job) {
-	n := len(j.History)
-	if tree, err := worktree.Find(js.Store, j.Worktree.Path); err == nil && tree != nil {
-		_ = tree.NotePrepared(ctx, n > 1 && j.History[n-2].Setup || j.Worktree.Rebased != nil)
-	}
+// NewBase is a commit to move a job's work onto, before its agent continues.
+type NewBase struct {
+	Name, Commit string
+	Refusal      string // why the work has not landed there, if that is known
 }
 
-// ownTree is the worktree of oarlock's that the job works in, as its own or as a step of a run; nil if there is none.
-func (js *Jobs) ownTree(j *Job) (*worktree.Tree, error) {
-	switch {
-	case j.Worktree != nil:
-		return worktree.Find(js.Store, j.Worktree.Path)
-	case j.Spec.Owner.Run != "":
-		return worktree.Find(js.Store, j.Spec.Dir)
-	}
-	return nil, nil
-}
-
-// contain keeps the next launch inside its worktree. Until stop is called its git still sees the person's branches move.
-func (js *Jobs) contain(ctx context.Context, j *Job, l *backend.Launch) (stop func(), err error) {
-	tree, err := js.ownTree(j)
-	if err != nil || tree == nil || !tree.Whole() {
-		return func() {}, err
-	}
-	return tree.FollowRefs(ctx), js.Store.WithRoom(func() error {
-		redirected, err := tree.Redirect(l.Env)
-		if err = cmp.Or(err, tree.Contain(ctx)); err == nil {
-			l.Env = append(l.Env, redirected...)
-		}
-		return err
-	})
+// Rebased is work that has been moved to a new base, where it is uncommitted until the next seal.
+type Rebased struct {
+	Message   string   `json:"message"` // of the commits that it had
+	Conflicts []string `json:"conflicts,omitempty"`
 }

@@ -10,6 +10,7 @@ import (
 	"oarlock/internal/cost"
 	"oarlock/internal/git"
 	"oarlock/internal/job"
+	"oarlock/internal/job/supervisor"
 	"oarlock/internal/plan"
 	"oarlock/internal/run"
 	"oarlock/internal/run/board"
@@ -177,7 +178,7 @@ func taskRow(planned *plan.Task, t *run.TaskDetail) string {
 }
 
 func (l *landing) describeJob(b *strings.Builder, commits []git.Commit) (spent *float64, err error) {
-	j, err := job.New(l.store).Get(l.ctx, l.work.UUID)
+	j, err := supervisor.New(l.store).Get(l.ctx, l.work.UUID)
 	if err != nil {
 		return nil, err
 	}

@@ -8,6 +8,7 @@ import (
 	"oarlock/internal/control"
 	"oarlock/internal/cost"
 	"oarlock/internal/job"
+	"oarlock/internal/job/supervisor"
 	"oarlock/internal/land"
 	"oarlock/internal/plan"
 	"oarlock/internal/problem"
@@ -79,7 +80,7 @@ func start(ctx context.Context, c *control.Control, in startInput) (any, error) 
 }
 
 func listJobs(ctx context.Context, c *control.Control, _ struct{}) (any, error) {
-	jobs, err := job.New(c.Store).List(ctx, job.Filter{Repo: c.Scope(false), Alone: true, Limit: listed})
+	jobs, err := supervisor.New(c.Store).List(ctx, job.Filter{Repo: c.Scope(false), Alone: true, Limit: listed})
 	return result{"jobs": jobs}, err
 }
 

@@ -13,6 +13,7 @@ import (
 	"oarlock/internal/backend"
 	"oarlock/internal/config"
 	"oarlock/internal/job"
+	"oarlock/internal/job/supervisor"
 	"oarlock/internal/mail"
 	"oarlock/internal/plan"
 	"oarlock/internal/run"
@@ -47,7 +48,7 @@ func jobMayNeed(s *store.Store, e store.Event) bool {
 		_, _ = run.Peek(s, owner[0]) // a worker has no record of the run
 		return false
 	}
-	return e.Type == job.EventUnwatched || job.IsUnseen(s, string(e.UUID))
+	return e.Type == job.EventUnwatched || supervisor.IsUnseen(s, string(e.UUID))
 }
 
 // notable reports whether a need may have come of the event.

@@ -5,7 +5,7 @@ import (
 	"errors"
 	"slices"
 
-	"oarlock/internal/job"
+	"oarlock/internal/job/supervisor"
 	"oarlock/internal/run"
 	"oarlock/internal/store"
 )
@@ -106,7 +106,7 @@ func Undismiss(ctx context.Context, s *store.Store, sel Selection, latest bool) 
 				uuids, err = append(uuids, d.uuid), errors.Join(err, tx.Emit(EventUndismissed, about, nil))
 			}
 		}
-		return errors.Join(err, job.MarkSeen(tx, uuids, store.Time{}), run.MarkSeen(tx, uuids, store.Time{}))
+		return errors.Join(err, supervisor.MarkSeen(tx, uuids, store.Time{}), run.MarkSeen(tx, uuids, store.Time{}))
 	})
 	if err != nil {
 		return nil, err

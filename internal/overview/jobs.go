@@ -10,6 +10,7 @@ import (
 	"oarlock/internal/adapter"
 	"oarlock/internal/job"
 	"oarlock/internal/job/reason"
+	"oarlock/internal/job/supervisor"
 	"oarlock/internal/next"
 	"oarlock/internal/store"
 	"oarlock/internal/text"
@@ -31,7 +32,7 @@ func (g gatherer) addJobs(ctx context.Context) (err error) {
 		g.add(newNeed(Interrupted, j.Subject(), since, "its shim has died, so nothing enforces its limits", next.Do("resume", "", "--all")))
 	}
 	recent := len(g.Jobs)
-	err = g.addUnseen(ctx, unseen{"jobs", job.Unseen, unseenJobs, g.addEndedJobs, job.MarkSeen})
+	err = g.addUnseen(ctx, unseen{"jobs", supervisor.Unseen, unseenJobs, g.addEndedJobs, supervisor.MarkSeen})
 	g.Jobs = append(g.Jobs[:recent], slices.DeleteFunc(g.Jobs[recent:], func(j *job.Job) bool { return !g.hasNeeds(j.UUID) })...)
 	return err
 }

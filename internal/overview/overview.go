@@ -11,6 +11,7 @@ import (
 	"oarlock/internal/cost"
 	"oarlock/internal/fleet"
 	"oarlock/internal/job"
+	"oarlock/internal/job/supervisor"
 	"oarlock/internal/limit"
 	"oarlock/internal/next"
 	"oarlock/internal/run"
@@ -49,7 +50,7 @@ func Gather(ctx context.Context, s *store.Store, repo *string) (*Overview, error
 
 func newGatherer(s *store.Store, repo *string) gatherer {
 	return gatherer{
-		Overview: &Overview{NeedsYou: []Need{}}, store: s, jobs: job.New(s), repo: repo,
+		Overview: &Overview{NeedsYou: []Need{}}, store: s, jobs: supervisor.New(s), repo: repo,
 		survey: func(ctx context.Context, works []*work.Work) ([]work.Standing, error) {
 			return work.Survey(ctx, s, works)
 		},
@@ -73,7 +74,7 @@ func (g gatherer) gather(ctx context.Context) (*Overview, error) {
 type gatherer struct {
 	*Overview
 	store *store.Store
-	jobs  *job.Jobs
+	jobs  *supervisor.Jobs
 	repo  *string
 	only  []string // if not nil, the ended jobs and runs to look at, in place of the newest
 

@@ -10,6 +10,7 @@ import (
 	"oarlock/internal/cost"
 	"oarlock/internal/git"
 	"oarlock/internal/job"
+	"oarlock/internal/job/supervisor"
 	"oarlock/internal/run"
 	"oarlock/internal/store"
 	"oarlock/internal/text"
@@ -53,7 +54,7 @@ func MakeReport(ctx context.Context, s *store.Store, repo *string, since store.T
 
 // Pieces lists the jobs and tasks that have not ended before some time, without their files. The oldest job or run comes first.
 func Pieces(ctx context.Context, s *store.Store, repo *string, since store.Time) ([]Piece, error) {
-	jobs, err := job.New(s).List(ctx, job.Filter{Repo: repo, Alone: true, Since: since})
+	jobs, err := supervisor.New(s).List(ctx, job.Filter{Repo: repo, Alone: true, Since: since})
 	if err != nil {
 		return nil, err
 	}

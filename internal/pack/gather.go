@@ -13,6 +13,7 @@ import (
 	"oarlock/internal/agent"
 	"oarlock/internal/job"
 	"oarlock/internal/job/log"
+	"oarlock/internal/job/supervisor"
 	"oarlock/internal/run"
 	"oarlock/internal/secret"
 	"oarlock/internal/store"
@@ -35,7 +36,7 @@ type records struct {
 
 // Gather lists the entries of a pack, and what to mask in them. Events and logs are read only as the entries are written.
 func Gather(ctx context.Context, s *store.Store, sel Selection) ([]Entry, *secret.Set, error) {
-	jobs := job.New(s)
+	jobs := supervisor.New(s)
 	var r records
 	var err error
 	filter := store.EventFilter{Repo: sel.Repo}
@@ -97,7 +98,7 @@ func (r *records) secrets(s *store.Store) (*secret.Set, error) {
 	return secret.Load(s, secret.InVariables(slices.Compact(slices.Sorted(slices.Values(variables))))...)
 }
 
-func (r *records) addAll(ctx context.Context, jobs *job.Jobs, repo *string) error {
+func (r *records) addAll(ctx context.Context, jobs *supervisor.Jobs, repo *string) error {
 	runs, err := run.List(jobs.Store, run.Filter{Repo: repo})
 	if err != nil {
 		return err
@@ -112,7 +113,7 @@ func (r *records) addAll(ctx context.Context, jobs *job.Jobs, repo *string) erro
 	return err
 }
 
-func (r *records) addSubject(ctx context.Context, jobs *job.Jobs, subject store.Subject, task string) error {
+func (r *records) addSubject(ctx context.Context, jobs *supervisor.Jobs, subject store.Subject, task string) error {
 	switch subject.Type {
 	case store.Agent:
 		a, err := agent.Show(jobs.Store, subject.UUID)
@@ -183,7 +184,7 @@ func linesEntry[T any](path string, values []T) Entry {
 }
 
 // writeLog copies a log up to where it ends now, and then says how much the cap took, before or during the copy.
-func writeLog(ctx context.Context, w io.Writer, jobs *job.Jobs, j *job.Job) error {
+func writeLog(ctx context.Context, w io.Writer, jobs *supervisor.Jobs, j *job.Job) error {
 	var dropped int64
 	err := jobs.Print(ctx, j, w, log.PrintOptions{Raw: true, Tail: -1, Dropped: func(from, to int64) { dropped += to - from }})
 	if err == nil && dropped > 0 {

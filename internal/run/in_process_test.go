@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"oarlock/internal/backend"
-	"oarlock/internal/job"
+	"oarlock/internal/job/supervisor"
 	"oarlock/internal/plan"
 	"oarlock/internal/run/board"
 	"oarlock/internal/testkit"
@@ -16,7 +16,7 @@ import (
 // TestMain lets the test's own binary serve as the shim of the jobs that it starts.
 func TestMain(m *testing.M) {
 	if len(os.Args) > 1 && os.Args[1] == backend.ShimWord {
-		os.Exit(job.ShimMain(os.Args[2:])) //nolint:forbidigo // this is a main
+		os.Exit(supervisor.ShimMain(os.Args[2:])) //nolint:forbidigo // this is a main
 	}
 	m.Run()
 }
@@ -49,7 +49,7 @@ tasks:
 	testkit.Equal(t, "the bad task", testkit.Must(WaitForTask(ctx, st, &r, "bad"))(t).Status, plan.Failed)
 	testkit.Equal(t, "the lock, which the controller keeps", testkit.Must(Give(ctx, st, &r, board.Order{Verb: board.Skip, Task: "bad"}))(t), nil)
 	testkit.OK(t, <-ended)
-	agent := testkit.Must(job.New(st).Get(ctx, testkit.Must(TaskJob(st, &r, "agent-a"))(t)))(t)
+	agent := testkit.Must(supervisor.New(st).Get(ctx, testkit.Must(TaskJob(st, &r, "agent-a"))(t)))(t)
 	testkit.Equal(t, "an agent's stall limit", agent.Spec.Stall, 30*time.Minute)
 	testkit.Equal(t, "the run", testkit.Must(Get(st, r.UUID))(t).Status, board.Succeeded)
 	testkit.Equal(t, "files", w.Git("ls-tree", "--name-only", "oarlock/p"), "README.md\na\nb\nc\nlast")

@@ -26,7 +26,7 @@ var writers = map[string]string{
 	"copies":   "rescue",
 	"secrets":  "secret",
 	"ports":    "worktree", "slots": "worktree",
-	"jobs": "job", "holds": "limit",
+	"jobs": "job/supervisor", "holds": "limit",
 	"tickets": "fleet", "loans": "fleet", "spending": "fleet",
 	"runs": "run", "plans": "run", "tasks": "run", "attempts": "run", "handoffs": "run", "orders": "run",
 	"locks":    "run/step",

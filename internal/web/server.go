@@ -19,7 +19,7 @@ import (
 	"syscall"
 	"time"
 
-	"oarlock/internal/job"
+	"oarlock/internal/job/supervisor"
 	"oarlock/internal/overview"
 	"oarlock/internal/problem"
 	"oarlock/internal/store"
@@ -50,7 +50,7 @@ type Server struct {
 
 	options   Options
 	store     *store.Store
-	jobs      *job.Jobs
+	jobs      *supervisor.Jobs
 	watcher   *overview.Watcher
 	listener  net.Listener
 	gate      *gate
@@ -85,7 +85,7 @@ func Listen(s *store.Store, options Options) (*Server, error) {
 	g := &gate{token: rand.Text(), port: strconv.Itoa(listener.Addr().(*net.TCPAddr).Port)}
 	return &Server{
 		URL:     fmt.Sprintf("http://%s/?token=%s", listener.Addr(), g.token),
-		options: options, store: s, jobs: job.New(s), watcher: overview.NewWatcher(s), listener: listener, gate: g,
+		options: options, store: s, jobs: supervisor.New(s), watcher: overview.NewWatcher(s), listener: listener, gate: g,
 		templates: templates, changes: newChanges(), renders: newRenders(), repos: repos,
 	}, nil
 }

@@ -8,7 +8,7 @@ import (
 	"slices"
 
 	"oarlock/internal/git"
-	"oarlock/internal/job"
+	"oarlock/internal/job/supervisor"
 	"oarlock/internal/store"
 	"oarlock/internal/text"
 	"oarlock/internal/worktree"
@@ -62,7 +62,7 @@ func (w *Work) tip(ctx context.Context, st *store.Store, branch string) (string,
 		if err != nil || len(runs) > 0 {
 			return len(runs) > 0, err
 		}
-		return job.ReusedBranch(tx, w.Subject, w.Branch, w.EndTime)
+		return supervisor.ReusedBranch(tx, w.Subject, w.Branch, w.EndTime)
 	})
 	if reused {
 		return w.To, err

@@ -8,7 +8,7 @@ import (
 	"oarlock/internal/commitmsg"
 	"oarlock/internal/delivery"
 	"oarlock/internal/git"
-	"oarlock/internal/job"
+	"oarlock/internal/job/supervisor"
 	"oarlock/internal/plan"
 	"oarlock/internal/problem"
 	"oarlock/internal/run"
@@ -46,7 +46,7 @@ func (w *Work) NoteDrop(tx *store.Tx, undo bool) (changed bool, err error) {
 		return false, err
 	}
 	owner := []string{w.UUID}
-	return true, errors.Join(run.MarkSeen(tx, owner, store.Time{}), job.MarkSeen(tx, owner, store.Time{}), tx.Emit(EventRestored, w.Subject, nil))
+	return true, errors.Join(run.MarkSeen(tx, owner, store.Time{}), supervisor.MarkSeen(tx, owner, store.Time{}), tx.Emit(EventRestored, w.Subject, nil))
 }
 
 // HasDropped reports that some of its tasks are dropped.

@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 
 	"oarlock/internal/job"
+	"oarlock/internal/job/supervisor"
 	"oarlock/internal/problem"
 	"oarlock/internal/proc"
 	"oarlock/internal/run"
@@ -43,7 +44,7 @@ func Hold(ctx context.Context, st *store.Store, of store.Subject, command string
 	if err != nil {
 		return nil, err
 	}
-	jobs := job.New(st)
+	jobs := supervisor.New(st)
 	err = jobs.WhileEnded(ctx, w.UUID, func(j *job.Job) error {
 		err := jobs.Reseal(ctx, j)
 		w = OfJob(j)
@@ -107,7 +108,7 @@ func HasEdits(ctx context.Context, st *store.Store, path string) bool {
 
 // LockJob keeps any other command from landing a job.
 func LockJob(st *store.Store, j *job.Job) (unlock func(), err error) {
-	return lockLanding(job.New(st).Folder(j.UUID), j.Subject())
+	return lockLanding(supervisor.New(st).Folder(j.UUID), j.Subject())
 }
 
 // LockRun keeps any other command from landing a run or any of its tasks.

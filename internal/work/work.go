@@ -10,6 +10,7 @@ import (
 	"oarlock/internal/git"
 	"oarlock/internal/job"
 	"oarlock/internal/job/reason"
+	"oarlock/internal/job/supervisor"
 	"oarlock/internal/plan"
 	"oarlock/internal/problem"
 	"oarlock/internal/project"
@@ -152,7 +153,7 @@ func ofTask(ctx context.Context, r *run.Run, t *run.TaskDetail) (w *Work, err er
 // Find reads the work of a run or a worktree job, or of one of the run's tasks if task is set.
 func Find(ctx context.Context, st *store.Store, of store.Subject, task string) (*Work, error) {
 	if of.Type != store.Run {
-		j, err := job.New(st).Get(ctx, of.UUID)
+		j, err := supervisor.New(st).Get(ctx, of.UUID)
 		if err != nil {
 			return nil, err
 		}

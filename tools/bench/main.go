@@ -36,10 +36,10 @@ func suite() []benchmark {
 			{"the same with 160 agents and a million events, against the row above", hooks("growth-"), "x", 1.5},
 		}},
 		{"hook", "HooksAtOnce", 60, []row{{"the p99 of 16 hooks at once, against that of 16 empty programs", []string{"x-p99"}, "x", 5}}},
-		{"job", "Start", 60, []row{{"`start`, against an empty program", []string{"x-start"}, "x", 18}}},
-		{"job", "Jobs", 200, []row{{"`jobs` with 15 running, against an empty program", []string{"x-jobs"}, "x", 8}}},
+		{"job/supervisor", "Start", 60, []row{{"`start`, against an empty program", []string{"x-start"}, "x", 18}}},
+		{"job/supervisor", "Jobs", 200, []row{{"`jobs` with 15 running, against an empty program", []string{"x-jobs"}, "x", 8}}},
 		{"overview", "Status", 100, []row{{"`status` with 10,000 finished jobs, against 100", []string{"x-100-jobs"}, "x", 1.5}}},
-		{"job", "IdleShim", 5, []row{
+		{"job/supervisor", "IdleShim", 5, []row{
 			{"the PSS of an idle shim, with 50 running", []string{"MiB-pss"}, " MiB", 4},
 			{"the PSS of its logger", []string{"MiB-pss-logger"}, " MiB", 0.5},
 			{"how often they wake", []string{"wakings/s"}, "/s", 0.1},

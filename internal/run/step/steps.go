@@ -15,6 +15,7 @@ import (
 
 	"oarlock/internal/git"
 	"oarlock/internal/job"
+	"oarlock/internal/job/supervisor"
 	"oarlock/internal/limit"
 	"oarlock/internal/plan"
 	"oarlock/internal/problem"
@@ -27,7 +28,7 @@ import (
 // worktrees, but no record of the run. Steps in different worktrees may be called at once.
 type Steps struct {
 	store *store.Store
-	jobs  *job.Jobs
+	jobs  *supervisor.Jobs
 
 	mu       sync.Mutex
 	trees    map[string]*reusedTree // by path
@@ -44,7 +45,7 @@ type reusedTree struct {
 
 // NewSteps prepares the steps of one run.
 func NewSteps(st *store.Store) *Steps {
-	return &Steps{store: st, jobs: job.New(st), trees: make(map[string]*reusedTree)}
+	return &Steps{store: st, jobs: supervisor.New(st), trees: make(map[string]*reusedTree)}
 }
 
 // journalError is a step's failure to record its progress.
@@ -148,7 +149,7 @@ func CheckSandbox(ctx context.Context, p *plan.Plan) error {
 
 // CheckAgents refuses, before any work, a plan whose coding CLIs cannot be launched as it asks.
 func CheckAgents(st *store.Store, tasks []plan.Task, checkout git.Checkout) error {
-	jobs, checked := job.New(st), make(map[plan.Agent]bool)
+	jobs, checked := supervisor.New(st), make(map[plan.Agent]bool)
 	for i := range tasks {
 		for _, a := range tasks[i].Agents() {
 			key := plan.Agent{Kind: a.Kind, Model: a.Model, Allow: a.Allow}
