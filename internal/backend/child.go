@@ -95,9 +95,9 @@ func openGate(gate *os.File, name string) error {
 func (c *child) reap() {
 	defer close(c.reaped)
 	for more := true; more; _, more = <-c.deaths {
-		c.collect()
+		proc.Reap(c.collect)
 	}
-	c.collect()
+	proc.Reap(c.collect)
 }
 
 func (c *child) collect() {

@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"oarlock/internal/problem"
+	"oarlock/internal/proc"
 )
 
 // Error is a git command that failed.
@@ -112,7 +113,7 @@ func (c *Cmd) Bytes() ([]byte, error) {
 	if c.Stdout == nil {
 		c.Stdout = &stdout
 	}
-	err := c.Run()
+	err := proc.Run(c.Cmd)
 	c.Warnings = stderr.String()
 	switch {
 	case err == nil:

@@ -37,7 +37,8 @@ func TestWorkSeesThePersonsBranchesMove(t *testing.T) {
 	forBoth(t, func(t *testing.T, w world) {
 		w.do(`edit 30 fix; save Fix
 			person 'edit 10 later; save Later; git branch new/topic; git tag -d old; git pack-refs --all'
-			until git log --format=%s new/topic 2>/dev/null | grep -q Later && ! git rev-parse -q --verify old; do sleep 0.02; done
+			git log --format=%s new/topic | grep -q Later
+			while git rev-parse -q --verify old; do sleep 0.02; done
 			git rebase -q main; grep -q later list.txt`)
 		Equal(t, "landed", w.land(), "-30 +fix")
 	})
@@ -116,4 +117,12 @@ func TestACheckThatWouldTestTheCheckoutsPackagesIsRefused(t *testing.T) {
 	w.Sh(`mkdir -p packages/lib node_modules/@shop; touch packages/lib/index.js; save Lib; ln -s ../../packages/lib node_modules/@shop/lib`)
 	w.Write("../w.yaml", "setup: ln -s '"+w.Repo+"/node_modules' .\ntasks: [{id: t, run: edit 30 fix, proof: 'true'}]")
 	Exits(t, w.Run("run", "../w.yaml"), 1, "node_modules is a link to another checkout's", "packages/lib", "install the packages in the worktree")
+}
+
+// The shim collects orphans while it asks git for the person's branches, and must not take git's exit for one of theirs.
+func TestWorkSeesEveryMoveOfThePersonsBranchWhileOrphansDie(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, false)
+	r := w.do(`for i in $(seq 40); do (true &); person "git commit -q --allow-empty -m $i"; done; edit 30 fix`)
+	Equal(t, "status: "+r.Reason, r.Status, "succeeded")
 }

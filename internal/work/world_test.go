@@ -43,7 +43,13 @@ func newWorld(t *testing.T, asTask bool) world {
 		echo KEY=hunter2 > .env`)
 	w.Script("edit", `sed "$1s/.*/$2/" list.txt > list.new && mv list.new list.txt`)
 	w.Script("save", `git add -A && git commit -qm "$1"`)
-	w.Script("person", `cd "`+w.Repo+`" && sh -ec "$1"`)
+	// The work is shown the person's branches a moment after they have moved, so this waits for that.
+	w.Script("person", `branches() { git -C "`+w.Repo+`" for-each-ref --format='%(objectname) %(refname)' refs/heads refs/remotes; }
+		before=$(branches)
+		(cd "`+w.Repo+`" && sh -ec "$1") || exit
+		branches | grep -vxF "$before" | while read -r commit ref; do
+			until [ "$(git rev-parse -q --verify "$ref")" = "$commit" ]; do sleep 0.01; done
+		done`)
 	return w
 }
 
