@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"oarlock/internal/control"
 	"oarlock/internal/store"
 	"oarlock/internal/text"
 	"oarlock/internal/work"
@@ -30,6 +31,15 @@ func (a *App) print(value any, human func(w io.Writer)) error {
 // say is print for a result that reads as one sentence.
 func (a *App) say(value any, format string, args ...any) error {
 	return a.print(value, func(w io.Writer) { fmt.Fprintf(w, format+"\n", args...) })
+}
+
+// printEach prints a list of records, or a sentence for each, and fails if any has.
+func (a *App) printEach(results []control.Result) error {
+	records, messages, failed := make([]any, len(results)), make([]string, len(results)), false
+	for i, r := range results {
+		records[i], messages[i], failed = r.Record, r.Message, failed || r.Failed
+	}
+	return cmp.Or(a.say(records, "%s", strings.Join(messages, "\n")), failedIf(failed))
 }
 
 func (a *App) printJSON(value any) error {

@@ -1,10 +1,8 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"io"
-	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -109,15 +107,5 @@ func resumeInterrupted(ctx context.Context, app *App, c *control.Control, yes bo
 	if err := app.confirm(yes, "Resume what was interrupted?"); err != nil {
 		return err
 	}
-	// One that cannot continue does not keep the others from it.
-	records, messages, failed := make([]any, len(found)), make([]string, len(found)), false
-	for i, cutOff := range found {
-		result, err := c.Recover(ctx, cutOff)
-		records[i], messages[i] = result.Record, result.Message
-		if err != nil {
-			failed, messages[i] = true, cutOff.Name+" was not resumed: "+problem.Of(err).Sentence()
-			records[i] = map[string]any{"uuid": cutOff.UUID, "name": cutOff.Name, "message": messages[i], "errorCode": problem.Of(err).Code}
-		}
-	}
-	return cmp.Or(app.say(records, "%s", strings.Join(messages, "\n")), failedIf(failed))
+	return app.printEach(c.Recover(ctx, found))
 }

@@ -1,9 +1,7 @@
 package cli
 
 import (
-	"cmp"
 	"context"
-	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -36,11 +34,10 @@ Their work is kept, and "oarlock resume" continues it. With --json it prints one
 			if err != nil {
 				return err
 			}
-			records, messages, failed := []any{}, []string{}, false
-			for _, r := range results {
-				records, messages, failed = append(records, r.Record), append(messages, r.Message), failed || r.Failed
+			if len(results) == 0 {
+				return app.say([]any{}, "No job or run is at work here.")
 			}
-			return cmp.Or(app.say(records, "%s", cmp.Or(strings.Join(messages, "\n"), "No job or run is at work here.")), failedIf(failed))
+			return app.printEach(results)
 		}),
 	}
 	cmd.Flags().BoolVar(&all, "all", false, "stop all of this repository's jobs and runs, the queued ones too")

@@ -190,7 +190,11 @@ func (c *Control) dropTasks(ctx context.Context, t Target, ids []string, undo bo
 		if err != nil {
 			return nil, err
 		}
-		results = append(results, dropResult(task, r.Name+"/"+task.ID, undo, slices.Contains(due, task.ID)))
+		result := dropResult(task, r.Name+"/"+task.ID, undo, slices.Contains(due, task.ID))
+		if undo && !r.Status.Live() && (task.Status == plan.Pending || task.Status == plan.Stopped) {
+			result.Message += "; its work is still to be done: oarlock resume " + r.Name + "/" + task.ID
+		}
+		results = append(results, result)
 	}
 	return results, nil
 }

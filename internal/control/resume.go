@@ -10,6 +10,7 @@ import (
 
 	"oarlock/internal/adapter"
 	"oarlock/internal/cost"
+	"oarlock/internal/fleet"
 	"oarlock/internal/job"
 	"oarlock/internal/plan"
 	"oarlock/internal/problem"
@@ -165,12 +166,17 @@ func (c *Control) resumeRun(ctx context.Context, t Target, req ResumeRequest) (R
 
 func (c *Control) ordersFor(ctx context.Context, r *run.Run, task string, req ResumeRequest) (orders []board.Order, err error) {
 	if req.PlanFile != "" {
-		p, err := run.Plan(c.Store, r.UUID)
-		if err == nil {
-			p, err = c.loadPlan(ctx, run.PlanLoader{Checkout: r.Site.Checkout.Surviving(), Stdin: req.Stdin, From: r.BaseCommit, Others: p.Added()}, req.PlanFile)
-		}
+		b, _, err := run.LoadBoard(c.Store, r)
 		if err != nil {
 			return nil, err
+		}
+		p, err := c.loadPlan(ctx, run.PlanLoader{Checkout: r.Site.Checkout.Surviving(), Stdin: req.Stdin, From: r.BaseCommit, Others: b.Plan().Added()}, req.PlanFile)
+		if err != nil {
+			return nil, err
+		}
+		if done := b.DoneBefore(p); len(done) > 0 {
+			c.warn(fmt.Sprintf("a task that is done is not done again, although the plan changes %s; revise one with: oarlock resume %s/%s --prompt TEXT",
+				text.Some(done, 5), r.Name, done[0]))
 		}
 		orders = append(orders, board.Order{Verb: board.Replan, Plan: p, USD: cost.OrZero(req.Budget)})
 	} else if req.Budget != nil {
@@ -221,6 +227,7 @@ func (c *Control) drive(uuid string, lock *run.Lock, does string) (Result, error
 type Interruption struct {
 	store.Subject
 	Status, Work string
+	agents       int        // that a run had at work or in the queue
 	arrived      store.Time // in the fleet's queue
 }
 
@@ -231,21 +238,45 @@ func (c *Control) Interrupted(ctx context.Context) (found []Interruption, err er
 		return nil, err
 	}
 	for _, j := range jobs {
-		found = append(found, Interruption{j.Subject(), j.Summary(), j.What(), j.Arrival()})
+		found = append(found, Interruption{j.Subject(), j.Summary(), j.What(), 0, j.Arrival()})
 	}
 	runs, err := run.List(c.Store, run.Filter{Repo: c.Scope(false), Unended: true})
 	for _, r := range runs {
 		if r.Status == board.Interrupted {
 			done := fmt.Sprintf("%d of %s done", r.Count(plan.Done), text.Count(len(r.WithoutLosers()), "task"))
-			found = append(found, Interruption{r.Subject(), string(r.Status), done, c.jobs().Arrival(ctx, r.UUID, r.StartTime)})
+			agents := len(slices.DeleteFunc(slices.Clone(r.Tasks), func(t board.Task) bool {
+				return !slices.Contains([]board.Step{board.StepQueue, board.StepAgent, board.StepReview}, board.Step(t.Step))
+			}))
+			found = append(found, Interruption{r.Subject(), string(r.Status), done, agents, c.jobs().Arrival(ctx, r.UUID, r.StartTime)})
 		}
 	}
 	slices.SortStableFunc(found, func(a, b Interruption) int { return a.arrived.Compare(b.arrived.Time) })
 	return found, err
 }
 
-// Recover resumes one of them. Unlike Resume it waits for a usage limit, since nobody has asked for this very job.
-func (c *Control) Recover(ctx context.Context, cutOff Interruption) (Result, error) {
+// Recover resumes them. One that cannot continue does not keep the others from it.
+func (c *Control) Recover(ctx context.Context, cutOff []Interruption) []Result {
+	// A run's tasks come back some time after its controller, and must find their places still free.
+	reopen, paused := fleet.Pause(c.Store)
+	defer reopen()
+	results, agents := make([]Result, len(cutOff)), map[string]int{}
+	for i, one := range cutOff {
+		var err error
+		if results[i], err = c.recoverOne(ctx, one); err != nil {
+			results[i] = refused(one.Name, "resumed", err)
+			results[i].Record.(map[string]any)["uuid"] = one.UUID
+		} else if one.agents > 0 {
+			agents[one.UUID] = one.agents
+		}
+	}
+	if paused {
+		fleet.AwaitTickets(ctx, c.Store, agents)
+	}
+	return results
+}
+
+// recoverOne waits for a usage limit, unlike Resume, since nobody has asked for this very job.
+func (c *Control) recoverOne(ctx context.Context, cutOff Interruption) (Result, error) {
 	t := Target{Subject: cutOff.Subject}
 	if err := c.checkCaller(ctx, "resume", t); err != nil {
 		return Result{}, err

@@ -57,14 +57,14 @@ func (c *Control) StopEach(ctx context.Context, names ...string) ([]Result, erro
 	}
 	for i, err := range errs {
 		if err != nil {
-			results[i] = c.Refused(names[i], "stopped", err)
+			results[i] = refused(names[i], "stopped", err)
 		}
 	}
 	return results, nil
 }
 
-// Refused is the result for one of several names, which does not keep the others from theirs.
-func (c *Control) Refused(name, done string, err error) Result {
+// refused is the result for one of several names, which does not keep the others from theirs.
+func refused(name, done string, err error) Result {
 	p := problem.Of(err)
 	message := name + " was not " + done + ": " + p.Sentence()
 	return Result{Record: map[string]any{"name": name, "message": message, "errorCode": p.Code}, Message: message, Failed: true}

@@ -131,11 +131,11 @@ func TestTheQueueKeepsItsOrderThroughACrash(t *testing.T) {
 	w.finish("late")
 	w.OK("wait", w.start("late").Name)
 	OK(t, os.Remove(w.Path("../end-late")))
-	w.start("a")
+	w.Write("../plan.yaml", "name: night\ntasks: [{id: a, agent: claude, prompt: '"+w.script("a")+"'}]")
+	w.OK("run", "--detach", "../plan.yaml")
 	w.began("late a")
 	w.start("b")
-	w.Write("../plan.yaml", "name: night\ntasks: [{id: c, agent: claude, prompt: '"+w.script("c")+"', mayBeEmpty: true}]")
-	w.OK("run", "--detach", "../plan.yaml")
+	w.OK("start", "--into", "night", "--name", "c", "--agent", "claude", w.script("c"))
 	Eventually(t, "the task to queue", func() bool { return strings.Contains(w.queue(), "night/c") })
 	w.OK("resume", "late")
 	const queue = "[{1 b turn} {2 night/c turn} {3 late turn}]"
@@ -145,6 +145,7 @@ func TestTheQueueKeepsItsOrderThroughACrash(t *testing.T) {
 	}
 	w.EndProcesses()
 	w.OK("resume", "--interrupted", "--yes")
+	w.began("late a a")
 	Eventually(t, "the same queue", func() bool { return w.queue() == queue })
 }
 

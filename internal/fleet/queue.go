@@ -92,7 +92,7 @@ func (q *queue) closed() WaitsFor {
 // next gives the keys of the tickets that may start now, each with its lender or "". until is when that may change by itself.
 func (q *queue) next(now time.Time) (lenders map[string]string, until time.Time) {
 	lenders = map[string]string{}
-	if q.closed() != "" {
+	if q.closed() != "" || slices.ContainsFunc(q.atWork, func(t Ticket) bool { return t.Key == pauseKey }) {
 		return lenders, q.budgetReturns()
 	}
 	free, idle := q.limits.MaxAgents, slices.Clone(q.atWork)

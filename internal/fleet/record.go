@@ -40,7 +40,7 @@ func Read(tx *store.Tx, repo *string) (Record, error) {
 	}
 	r := Record{AtWork: len(q.atWork), BudgetReturns: store.At(q.budgetReturns()), Queue: []Waiter{}}
 	for _, t := range q.atWork {
-		if t.Lender != "" && q.awaits(t.Lender, t) {
+		if t.Key == pauseKey || t.Lender != "" && q.awaits(t.Lender, t) {
 			r.AtWork--
 		}
 	}

@@ -111,7 +111,13 @@ func (s *shim) takeEnvironment(env []string) {
 		name, value, _ := strings.Cut(entry, "=")
 		_ = os.Setenv(name, value) // refuses only a name that no program could read
 	}
+	s.readSettings()
+}
+
+// readSettings is repeated after a wait.
+func (s *shim) readSettings() {
 	var err error
+	s.warnings = nil
 	if s.settings, err = config.Load(); err != nil {
 		s.warnings = append(s.warnings, "the default settings were used: "+err.Error())
 	}
@@ -205,6 +211,9 @@ var errNotWanted = errors.New("the launch is no longer wanted")
 // launch runs the command once. Afterwards the job has a next launch only if it is to try again.
 func (s *shim) launch(ctx context.Context) error {
 	s.awaitProgram()
+	if s.job.Status == job.Waiting {
+		s.readSettings()
+	}
 	b, l, err := s.backendOf(s.job)
 	if err == nil {
 		err = s.prepare(s.job, &l, s.env)

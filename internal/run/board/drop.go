@@ -56,6 +56,11 @@ func (b *Board) drop(o Order, now time.Time) error {
 	}
 	for i, s := range b.Tasks {
 		if chosen[i] {
+			if o.Undo {
+				s = b.redoOnNewWinner(s, chosen, now)
+			} else {
+				s.BuiltOn = b.winnersUnder(i)
+			}
 			s.Dropping, s.DropFailure = true, nil
 			b.set(i, s)
 			b.Queue.forget(b.plan.Tasks[i].ID)

@@ -92,6 +92,18 @@ func (b *Board) needsWithout(inFile *plan.Graph, needs []string) (ids []string) 
 	return ids
 }
 
+// DoneBefore lists the tasks that are done, and that a corrected plan asks for other work.
+func (b *Board) DoneBefore(corrected *plan.Plan) (ids []string) {
+	for _, t := range corrected.Tasks {
+		if i, ok := b.graph.Index(t.ID); ok && b.Tasks[i].Status == plan.Done {
+			if c := correctionOf(b.plan.Tasks[i], t); c == OtherCommand || c == OtherRules {
+				ids = append(ids, t.ID)
+			}
+		}
+	}
+	return ids
+}
+
 // correctionOf is "" for a task that is as it was.
 func correctionOf(old, corrected plan.Task) Correction {
 	same := reflect.DeepEqual

@@ -308,6 +308,32 @@ func (b *Board) checkReturn(task int, chosen []bool) error {
 	return nil
 }
 
+func (b *Board) winnersUnder(task int) (ids []string) {
+	for _, rivals := range b.graph.AllRivals() {
+		if winner := b.findRival(rivals, (*TaskState).hasWon); winner >= 0 && winner != task && b.graph.After(winner)[task] {
+			ids = append(ids, b.plan.Tasks[winner].ID)
+		}
+	}
+	return ids
+}
+
+// redoOnNewWinner has a task that is brought back start over, if its work was made and proven on a rival that stays dropped.
+func (b *Board) redoOnNewWinner(s TaskState, chosen []bool, now time.Time) TaskState {
+	gone := slices.IndexFunc(s.BuiltOn, func(id string) bool {
+		i, ok := b.graph.Index(id)
+		return ok && b.Tasks[i].Status == plan.Dropped && !chosen[i]
+	})
+	if gone < 0 || s.Attempt.Number == 0 {
+		return s
+	}
+	s.Warnings = append(slices.Clip(s.Warnings), "it started over, since its work was built on "+s.BuiltOn[gone]+", which is dropped")
+	s.Revision, s.BuiltOn = nil, nil
+	s.setCommits(nil)
+	s = s.Restart(now).startOver()
+	s.Status, s.DroppedFrom = plan.Dropped, plan.Pending
+	return s
+}
+
 // isSpare reports that the tasks which need a rival can do without it, after a drop of the chosen tasks or its undoing.
 func (b *Board) isSpare(task int, chosen []bool, undo bool) bool {
 	rivals := b.graph.Rivals(task)
@@ -376,6 +402,8 @@ func (s *TaskState) describeRival(t *Task) {
 	switch r := s.Rival; {
 	case r.LostTo != "" && s.DroppedFrom == plan.Failed:
 		t.Reason = value.Text("lost to " + r.LostTo + "; " + s.Reason)
+	case r.LostTo != "" && cmp.Or(s.Attempt.Failure, s.Feedback, &Failure{}).Step == StepVerify:
+		t.Reason = value.Text("lost to " + r.LostTo + "; " + cmp.Or(s.Attempt.Failure, s.Feedback).Reason)
 	case r.LostTo != "":
 		t.Reason = value.Text("lost to " + r.LostTo)
 	case s.Status != plan.Passed || s.Dropping:

@@ -46,6 +46,8 @@ type TaskState struct {
 	DroppedFrom plan.Status `json:"droppedFrom,omitzero"` // what it was before
 
 	Rival Rival `json:"rival,omitzero"`
+	// BuiltOn names, for a task that is dropped, the rivals that had won among all that it needs.
+	BuiltOn []string `json:"builtOn,omitzero"`
 
 	Place     Place      `json:"place,omitzero"`
 	Kept      []string   `json:"kept,omitzero"`      // earlier worktrees of the task that hold what could not be sealed
