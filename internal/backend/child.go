@@ -40,7 +40,8 @@ func startChild(l Launch, files stdio, commit func(Handle) error) (*child, error
 	}
 	defer ours.Close() // a gate that was not opened exits
 
-	adoptOrphans()
+	own := tree{on: proc.Local(), launch: l.ID}
+	own.adopts = own.on.AdoptOrphans()
 	cmd := exec.Command(l.Oarlock, append([]string{ShimWord, GateWord, program}, l.Args...)...)
 	cmd.Dir, cmd.Env, cmd.ExtraFiles = l.Dir, l.Env, []*os.File{theirs}
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = files.in, files.out, files.out
@@ -53,17 +54,19 @@ func startChild(l Launch, files stdio, commit func(Handle) error) (*child, error
 	if err != nil {
 		return nil, problem.New(CannotStart, "cannot run %s: %w", l.Args[0], err)
 	}
-	c := &child{tree: tree{launch: l.ID}, memory: watchMemory()}
+	c := &child{tree: own, memory: watchMemory()}
 	if c.root, err = proc.Identify(cmd.Process.Pid); err == nil {
-		c.parent, err = proc.Self()
+		c.shim, err = proc.Self()
 	}
 	if err == nil {
 		err = commit(Handle{Process: c.root, Program: program})
 	}
 	if err == nil {
+		c.seen = c.follow()
 		err = openGate(ours, l.Args[0])
 	}
 	if err != nil {
+		c.seen.stop()
 		_ = ours.Close()
 		_ = cmd.Wait()
 		return nil, err
@@ -150,6 +153,7 @@ func (c *child) End(ctx context.Context) error {
 	err := c.tree.End(ctx)
 	if c.hasExited() {
 		c.stopReaping.Do(func() {
+			c.seen.stop()
 			signal.Stop(c.deaths)
 			close(c.deaths)
 			<-c.reaped

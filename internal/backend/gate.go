@@ -11,6 +11,7 @@ import (
 	"syscall"
 
 	"oarlock/internal/problem"
+	"oarlock/internal/realpath"
 )
 
 // `oarlock __shim …` is a shim, and `oarlock __shim gate PROGRAM ARG…` a gate.
@@ -106,7 +107,7 @@ func VariableNames(env []string) []string {
 func (l Launch) LocalVariables(isAgent bool) (added []string) {
 	getenv := Getenv(l.Env)
 	if pwd := getenv("PWD"); pwd != "" {
-		if resolved, _ := filepath.EvalSymlinks(pwd); resolved != l.Dir {
+		if resolved, _ := realpath.Of(pwd); resolved != l.Dir {
 			added = append(added, "PWD="+l.Dir)
 		}
 	}

@@ -106,7 +106,7 @@ func (process) Attach(_ context.Context, l Launch) (Command, bool, error) {
 	if state == proc.Unknown {
 		return nil, false, fmt.Errorf("pid %d: %w", l.Handle.Process.PID, proc.ErrUnproven)
 	}
-	c := orphan{tree{launch: l.ID, root: l.Handle.Process}}
+	c := orphan{tree{on: proc.Local(), launch: l.ID, root: l.Handle.Process}}
 	return &logged{Command: c, root: c.root, logger: l.Handle.Logger}, state == proc.Alive, nil
 }
 

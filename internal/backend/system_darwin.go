@@ -5,9 +5,6 @@ import "os"
 // widen does nothing: macOS sizes its pipes itself.
 func widen(*os.File) {}
 
-// adoptOrphans does nothing: on macOS an orphan is found by its mark or its session alone.
-func adoptOrphans() {}
-
 // memoryWatch has nothing to ask, since macOS does not say why it killed a process.
 type memoryWatch struct{}
 

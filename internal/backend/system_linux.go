@@ -13,9 +13,6 @@ import (
 	"oarlock/internal/proc"
 )
 
-// adoptOrphans keeps a process that double-forks and clears its environment in sight.
-func adoptOrphans() { _ = unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0) }
-
 // widen makes room for what Node.js prints just before process.exit, which drops all that a pipe does not take at once.
 // Linux counts that room toward 64 MiB for all of a user's pipes, so it must leave enough beside a hundred jobs.
 func widen(pipe *os.File) { _, _ = unix.FcntlInt(pipe.Fd(), unix.F_SETPIPE_SZ, 512<<10) }

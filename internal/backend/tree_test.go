@@ -29,13 +29,13 @@ func TestTreeMembers(t *testing.T) {
 	}
 	pids := func(of tree) string {
 		var found []int
-		for _, id := range of.members(all, nil, func(p proc.Info) string { return marks[p.ID.PID] }) {
-			found = append(found, id.PID)
+		for _, p := range of.members(all, kin{}, func(p proc.Info) string { return marks[p.ID.PID] }) {
+			found = append(found, p.ID.PID)
 		}
 		slices.Sort(found)
 		return fmt.Sprint(found)
 	}
-	testkit.Equal(t, "seen by the shim", pids(tree{launch: "ours", root: command.ID, parent: shim.ID}), "[11 12 13 14 15 16]")
+	testkit.Equal(t, "seen by the shim", pids(tree{launch: "ours", root: command.ID, shim: shim.ID, adopts: true}), "[11 12 13 14 15 16]")
 	testkit.Equal(t, "seen by another", pids(tree{launch: "ours", root: command.ID}), "[11 12 14 15 16]")
 	all = slices.DeleteFunc(all, func(p proc.Info) bool { return p == command })
 	testkit.Equal(t, "seen by another after its exit", pids(tree{launch: "ours", root: command.ID}), "[14 15]")

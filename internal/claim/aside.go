@@ -8,7 +8,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -50,14 +49,7 @@ func commitRuns(root string) bool {
 		commits := p.Name == "git" && slices.Contains(args, "commit") || slices.ContainsFunc(args[:min(2, len(args))], func(arg string) bool {
 			return slices.Contains([]string{"pre-commit", "lint-staged", "lefthook", "prek"}, filepath.Base(arg))
 		})
-		if !commits || p.Zombie {
-			return false
-		}
-		dir, err := os.Readlink("/proc/" + strconv.Itoa(p.ID.PID) + "/cwd")
-		if err != nil { // as on macOS
-			dir = proc.Getenv(p.ID.PID, "PWD")
-		}
-		return checkoutAt(dir).Root == root
+		return commits && !p.Zombie && checkoutAt(proc.Local().Dir(p.ID.PID)).Root == root
 	})
 }
 

@@ -12,6 +12,7 @@ import (
 	"oarlock/internal/git"
 	"oarlock/internal/plan"
 	"oarlock/internal/problem"
+	"oarlock/internal/realpath"
 	"oarlock/internal/store"
 	"oarlock/internal/text"
 )
@@ -64,7 +65,7 @@ func Locate(path string) (Target, bool) {
 	checkout, ok := checkoutOf(real)
 	blind := ok && ignoresCase(checkout.Root)
 	if blind {
-		real = spelling(real)
+		real = realpath.Spelling(real)
 		checkout, ok = checkoutOf(real)
 	}
 	if !ok {
@@ -190,25 +191,6 @@ func ignoresCase(root string) bool {
 	}
 	own, err := os.Lstat(filepath.Join(root, ".git"))
 	return err == nil && os.SameFile(own, other)
-}
-
-// spelling writes a real path in the letter case that its folders and file have on disk.
-func spelling(real string) string {
-	if real == "/" {
-		return real
-	}
-	dir, name := spelling(filepath.Dir(real)), filepath.Base(real)
-	entries, _ := os.ReadDir(dir) // a name that is not there stays as it was typed
-	found := name
-	for _, entry := range entries {
-		if entry.Name() == name {
-			return filepath.Join(dir, name)
-		}
-		if strings.EqualFold(entry.Name(), name) {
-			found = entry.Name()
-		}
-	}
-	return filepath.Join(dir, found)
 }
 
 // within reports whether path is dir or lies below it.

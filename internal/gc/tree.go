@@ -3,10 +3,8 @@ package gc
 import (
 	"errors"
 	"fmt"
-	"os"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
 
 	"oarlock/internal/git"
@@ -56,7 +54,7 @@ func (w *owner) inspect(r store.Resource) (tree *worktree.Tree, unsaved bool, er
 	return tree, unsaved, nil
 }
 
-// userOf names an agent, a job or, on Linux, any process that works in a folder; "" if there is none.
+// userOf names an agent, a job or any process that works in a folder; "" if there is none.
 func (c *collector) userOf(dir string) (string, error) {
 	names, err := store.Get(c.store, func(tx *store.Tx) ([]string, error) {
 		agents, err := store.Column[string](tx, "SELECT name FROM agents WHERE end_time IS NULL AND checkout = ?", dir)
@@ -68,16 +66,11 @@ func (c *collector) userOf(dir string) (string, error) {
 	if err != nil || len(names) > 0 {
 		return strings.Join(names[:min(1, len(names))], ""), err
 	}
-	processes, _ := os.ReadDir("/proc")
-	for _, entry := range processes {
-		if pid, err := strconv.Atoi(entry.Name()); err == nil {
-			if cwd, _ := os.Readlink("/proc/" + entry.Name() + "/cwd"); strings.HasPrefix(cwd+"/", dir+"/") {
-				p, _ := proc.Inspect(pid)
-				return fmt.Sprintf("%s (pid %d)", p.Name, pid), nil
-			}
-		}
+	user, found, err := proc.Local().WorkingIn(dir)
+	if !found {
+		return "", err
 	}
-	return "", nil
+	return fmt.Sprintf("%s (pid %d)", user.Name, user.ID.PID), nil
 }
 
 // save seals a worktree. It does so even for one that looks unchanged: only a seal sees through files that git was told to overlook.

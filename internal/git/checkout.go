@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"oarlock/internal/problem"
+	"oarlock/internal/realpath"
 )
 
 // Checkout is one work tree of a repository. All paths are real and absolute.
@@ -42,7 +43,7 @@ var ErrNoRepository = errors.New("not in a git repository")
 func Find(dir string) (Checkout, error) {
 	start, err := filepath.Abs(dir)
 	if err == nil {
-		start, err = filepath.EvalSymlinks(start)
+		start, err = realpath.Of(start)
 	}
 	if err != nil {
 		return Checkout{}, err
@@ -68,7 +69,7 @@ func At(root string) (Checkout, bool) {
 	case info.Mode().IsRegular():
 		gitDir, err = followPointer(gitDir, "gitdir: ")
 	case !info.IsDir():
-		gitDir, err = filepath.EvalSymlinks(gitDir)
+		gitDir, err = realpath.Of(gitDir)
 	}
 	if err == nil {
 		_, err = os.Lstat(filepath.Join(gitDir, "HEAD"))
@@ -104,7 +105,7 @@ func followPointer(file, prefix string) (string, error) {
 	if !filepath.IsAbs(target) {
 		target = filepath.Dir(file) + "/" + target
 	}
-	return filepath.EvalSymlinks(target)
+	return realpath.Of(target)
 }
 
 // Bare addresses a repository without any of its work trees.

@@ -9,8 +9,7 @@ import (
 	"os"
 	"sync"
 	"syscall"
-
-	"golang.org/x/sys/unix"
+	"time"
 )
 
 // ID names one process for all time. A pid alone does not: pids are reused.
@@ -71,14 +70,26 @@ func (id ID) Rebooted() bool {
 }
 
 // State looks at the process now.
-func (id ID) State() State {
+func (id ID) State() State { return Local().State(id) }
+
+// Dead reports that the process is proven dead. Anything less keeps its ownership.
+func (id ID) Dead() bool { return id.State() == Dead }
+
+// Signal sends sig to this very process. One that is dead gets nothing, and that is no error.
+func (id ID) Signal(sig syscall.Signal) error { return Local().Signal(id, sig) }
+
+// Wait returns when the process is dead. It need not be a child.
+func (id ID) Wait(ctx context.Context) error { return Local().Wait(ctx, id) }
+
+// State is ID.State on this machine.
+func (m Machine) State(id ID) State {
 	if id.IsZero() || id.Rebooted() {
 		return Dead
 	}
 	if _, namespace := locate(); id.Namespace != namespace {
 		return Unknown
 	}
-	info, err := Inspect(id.PID)
+	info, err := m.Inspect(id.PID)
 	switch {
 	case errors.Is(err, ErrGone):
 		return Dead
@@ -90,70 +101,53 @@ func (id ID) State() State {
 	return Alive
 }
 
-// Dead reports that the process is proven dead. Anything less keeps its ownership.
-func (id ID) Dead() bool { return id.State() == Dead }
-
-// Signal sends sig to this very process. One that is dead gets nothing, and that is no error.
-func (id ID) Signal(sig syscall.Signal) error {
-	// On Linux the handle pins the process, so the pid cannot change hands after the check.
-	handle, err := os.FindProcess(id.PID)
-	if err != nil {
-		return err
-	}
-	defer func() { _ = handle.Release() }()
-	switch id.State() {
-	case Dead:
-		return nil
-	case Unknown:
+// Signal is ID.Signal on this machine.
+func (m Machine) Signal(id ID, sig syscall.Signal) error {
+	var state State
+	err := m.Kill(id.PID, sig, func() bool {
+		state = m.State(id)
+		return state == Alive
+	})
+	switch {
+	case state == Unknown:
 		return fmt.Errorf("pid %d: %w", id.PID, ErrUnproven)
-	}
-	if err := handle.Signal(sig); err != nil && !errors.Is(err, os.ErrProcessDone) {
+	case err != nil:
 		return fmt.Errorf("signal pid %d: %w", id.PID, err)
 	}
 	return nil
 }
 
-// Wait returns when the process is dead. It need not be a child, and nothing polls.
-func (id ID) Wait(ctx context.Context) error {
-	switch id.State() {
+// Wait is ID.Wait on this machine. It polls only for a process that is in the middle of its exit: macOS lets nobody
+// watch that one, yet shows it as alive, and with its files and locks, for as long as the kernel takes over it.
+func (m Machine) Wait(ctx context.Context, id ID) error {
+	switch m.State(id) {
 	case Dead:
 		return nil
 	case Unknown:
 		return fmt.Errorf("pid %d: %w", id.PID, ErrUnproven)
 	}
-	exit, err := watchExit(id.PID)
+	exit, err := m.WatchExit(id.PID)
 	if err == nil {
-		defer unix.Close(exit)
+		defer exit.Close()
 	}
-	// Checked again, since the pid may have changed hands before the watch began.
-	if id.Dead() {
+	switch {
+	case m.State(id) == Dead: // the pid may have changed hands before the watch began
 		return nil
-	}
-	if err != nil {
+	case err == nil:
+		if err := exit.Wait(ctx); err != nil {
+			return err
+		}
+	case !errors.Is(err, ErrGone):
 		return fmt.Errorf("watch pid %d: %w", id.PID, err)
 	}
-	return awaitReadable(ctx, exit)
-}
-
-func awaitReadable(ctx context.Context, fd int) error {
-	cancelled, cancel, err := os.Pipe()
-	if err != nil {
-		return err
-	}
-	defer cancelled.Close()
-	defer cancel.Close()
-	defer context.AfterFunc(ctx, func() { _, _ = cancel.Write([]byte{0}) })()
-	fds := []unix.PollFd{{Fd: int32(fd), Events: unix.POLLIN}, {Fd: int32(cancelled.Fd()), Events: unix.POLLIN}}
-	for {
-		_, err := unix.Poll(fds, -1)
-		switch {
-		case errors.Is(err, unix.EINTR):
-		case err != nil || fds[0].Revents != 0:
-			return err
-		default:
+	for pause := time.Millisecond; m.State(id) == Alive; pause = min(2*pause, 100*time.Millisecond) {
+		select {
+		case <-ctx.Done():
 			return context.Cause(ctx)
+		case <-time.After(pause):
 		}
 	}
+	return nil
 }
 
 // Value stores an ID in one column; the zero ID is NULL.

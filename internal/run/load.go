@@ -13,6 +13,7 @@ import (
 	"oarlock/internal/plan"
 	"oarlock/internal/problem"
 	"oarlock/internal/project"
+	"oarlock/internal/realpath"
 	"oarlock/internal/store"
 	"oarlock/internal/text"
 )
@@ -82,7 +83,7 @@ func KnownKinds() []adapter.Traits {
 func (l PlanLoader) pathInRepository(file string) string {
 	abs, err := filepath.Abs(file)
 	if err == nil {
-		abs, err = filepath.EvalSymlinks(abs)
+		abs, err = realpath.Of(abs)
 	}
 	if err != nil || l.Checkout.Root == "" {
 		return ""

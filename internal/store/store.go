@@ -17,6 +17,7 @@ import (
 	sqlite3 "modernc.org/sqlite/lib"
 
 	"oarlock/internal/problem"
+	"oarlock/internal/realpath"
 )
 
 // Store is the database and the folder that it is in. It is safe for concurrent use.
@@ -72,7 +73,7 @@ func open(home string, source fs.FS) (*Store, error) {
 		return nil, fmt.Errorf("create oarlock's home: %w", err)
 	}
 	// Paths under the home are compared with real paths.
-	home, err := filepath.EvalSymlinks(home)
+	home, err := realpath.Of(home)
 	if err != nil {
 		return nil, err
 	}

@@ -14,6 +14,7 @@ import (
 	"oarlock/internal/job"
 	"oarlock/internal/job/log"
 	"oarlock/internal/problem"
+	"oarlock/internal/realpath"
 	"oarlock/internal/sandbox"
 	"oarlock/internal/store"
 )
@@ -40,7 +41,7 @@ func (js *Jobs) complete(ctx context.Context, spec *job.Spec) error {
 		return problem.New(problem.Usage, "a log cannot be kept under %s", spec.MaxLog).WithHint("give --max-log 4KiB or more")
 	}
 	if spec.Dir, err = filepath.Abs(spec.Dir); err == nil {
-		spec.Dir, err = filepath.EvalSymlinks(spec.Dir)
+		spec.Dir, err = realpath.Of(spec.Dir)
 	}
 	if err != nil {
 		return problem.New(backend.CannotStart, "the job has no directory to run in: %w", err).WithHint("change to one that exists")

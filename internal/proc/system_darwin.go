@@ -3,6 +3,9 @@ package proc
 import (
 	"bytes"
 	"encoding/binary"
+	"errors"
+	"syscall"
+	"unsafe"
 
 	"golang.org/x/sys/unix"
 )
@@ -14,8 +17,7 @@ func bootID() string {
 
 func pidNamespace() string { return "" }
 
-// Inspect looks at the process that has pid now.
-func Inspect(pid int) (Info, error) {
+func (native) Inspect(pid int) (Info, error) {
 	found, err := unix.SysctlKinfoProcSlice("kern.proc.pid", pid)
 	if err != nil {
 		return Info{}, err
@@ -26,8 +28,7 @@ func Inspect(pid int) (Info, error) {
 	return describe(&found[0]), nil
 }
 
-// List looks at every process that can be seen.
-func List() ([]Info, error) {
+func (native) List() ([]Info, error) {
 	found, err := unix.SysctlKinfoProcSlice("kern.proc.all")
 	if err != nil {
 		return nil, err
@@ -53,13 +54,12 @@ func describe(k *unix.KinfoProc) Info {
 	}
 }
 
-// Args is a process's command line, or nil if that cannot be seen.
-func Args(pid int) []string {
+func (native) Args(pid int) []string {
 	args, _ := argsAndEnviron(pid)
 	return args
 }
 
-func environ(pid int) []string {
+func (native) Environ(pid int) []string {
 	_, env := argsAndEnviron(pid)
 	return env
 }
@@ -76,16 +76,49 @@ func argsAndEnviron(pid int) (args, env []string) {
 	return words[:count], words[count:]
 }
 
-// watchExit returns a descriptor that becomes readable when pid exits.
-func watchExit(pid int) (int, error) {
+// Dir makes the call behind libproc's proc_pidinfo, which only cgo could link.
+func (native) Dir(pid int) string {
+	const callPidInfo, vnodePathInfo = 2, 9 // in sys/proc_info.h, as is the layout
+	// The current directory, and the root.
+	var dirs [2]struct {
+		_    [152]byte // struct vnode_info
+		path [1024]byte
+	}
+	_, _, errno := syscall.Syscall6(syscall.SYS_PROC_INFO, callPidInfo, uintptr(pid), vnodePathInfo, 0, uintptr(unsafe.Pointer(&dirs)), unsafe.Sizeof(dirs))
+	if errno != 0 {
+		return ""
+	}
+	return unix.ByteSliceToString(dirs[0].path[:])
+}
+
+func (native) WatchExit(pid int) (Watch, error) {
+	w, gone, err := watchEvents([]int{pid}, unix.NOTE_EXIT)
+	if gone {
+		w.Close()
+		return nil, ErrGone
+	}
+	return w, err
+}
+
+func (native) WatchForks(pids []int) (Watch, bool, error) {
+	return watchEvents(pids, unix.NOTE_FORK|unix.NOTE_EXIT)
+}
+
+func watchEvents(pids []int, events uint32) (w Watch, partial bool, err error) {
 	fd, err := unix.Kqueue()
 	if err != nil {
-		return 0, err
+		return nil, false, err
 	}
-	exit := unix.Kevent_t{Ident: uint64(pid), Filter: unix.EVFILT_PROC, Flags: unix.EV_ADD, Fflags: unix.NOTE_EXIT}
-	if _, err := unix.Kevent(fd, []unix.Kevent_t{exit}, nil, nil); err != nil {
-		_ = unix.Close(fd)
-		return 0, err
+	for _, pid := range pids {
+		_, err := unix.Kevent(fd, []unix.Kevent_t{{Ident: uint64(pid), Filter: unix.EVFILT_PROC, Flags: unix.EV_ADD, Fflags: events}}, nil, nil)
+		if errors.Is(err, unix.ESRCH) {
+			partial = true
+		} else if err != nil {
+			_ = unix.Close(fd)
+			return nil, false, err
+		}
 	}
-	return fd, nil
+	return descriptor(fd), partial, nil
 }
+
+func (native) AdoptOrphans() bool { return false }

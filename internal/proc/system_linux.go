@@ -44,8 +44,7 @@ func readFile(path string) ([]byte, error) {
 	}
 }
 
-// Inspect looks at the process that has pid now.
-func Inspect(pid int) (Info, error) {
+func (native) Inspect(pid int) (Info, error) {
 	stat, err := readProc(pid, "stat")
 	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, unix.ESRCH) {
 		return Info{}, ErrGone
@@ -75,8 +74,7 @@ func Inspect(pid int) (Info, error) {
 	}, nil
 }
 
-// List looks at every process that can be seen.
-func List() ([]Info, error) {
+func (native) List() ([]Info, error) {
 	entries, err := os.ReadDir("/proc")
 	if err != nil {
 		return nil, err
@@ -94,16 +92,29 @@ func List() ([]Info, error) {
 	return all, nil
 }
 
-// Args is a process's command line, or nil if that cannot be seen.
-func Args(pid int) []string {
+func (native) Args(pid int) []string {
 	data, _ := readProc(pid, "cmdline")
 	return splitNUL(data)
 }
 
-func environ(pid int) []string {
+func (native) Environ(pid int) []string {
 	data, _ := readProc(pid, "environ")
 	return splitNUL(data)
 }
 
-// watchExit returns a descriptor that becomes readable when pid exits.
-func watchExit(pid int) (int, error) { return unix.PidfdOpen(pid, 0) }
+func (native) Dir(pid int) string {
+	dir, _ := os.Readlink("/proc/" + strconv.Itoa(pid) + "/cwd")
+	return dir
+}
+
+func (native) WatchExit(pid int) (Watch, error) {
+	fd, err := unix.PidfdOpen(pid, 0)
+	if errors.Is(err, unix.ESRCH) {
+		return nil, ErrGone
+	}
+	return descriptor(fd), err
+}
+
+func (native) WatchForks([]int) (Watch, bool, error) { return nil, false, errors.ErrUnsupported }
+
+func (native) AdoptOrphans() bool { return unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0) == nil }
