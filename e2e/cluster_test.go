@@ -58,6 +58,7 @@ func TestCluster(t *testing.T) {
 		"TheDashboardOfAnotherCloneDrivesARun":         dashboardDrivesARun,
 		"AWorkerEnforcesTheSandboxOrRefusesTheTask":    sandboxOnWorkers,
 		"WhatCannotBeReachedIsNamed":                   unreachableIsNamed,
+		"ATaskWaitsForAWorkerWithAllThatItNeeds":       taskWaitsForAWorkerWithAllItNeeds,
 	} {
 		all.Go(func() { t.Run(name, func(t *testing.T) { scenario(t, server) }) })
 	}

@@ -96,7 +96,11 @@ func changeLine(e store.Event) string {
 		return "verify: " + data.Message
 	case e.Type == run.Verifying:
 		return "verifying " + cmp.Or(text.Some(data.Tasks, 20), "the tip alone")
-	case e.Type != run.TaskChanged || data.Step == store.Text(board.StepWorktree) || data.Step == store.Text(board.StepOffered):
+	case e.Type != run.TaskChanged || data.Step == store.Text(board.StepWorktree):
+		return ""
+	case data.Step == store.Text(board.StepOffered) && data.Reason != "":
+		return fmt.Sprintf("%s: %s", data.Task, data.Reason)
+	case data.Step == store.Text(board.StepOffered):
 		return ""
 	}
 	line := fmt.Sprintf("%s: %s", data.Task, data.Status)

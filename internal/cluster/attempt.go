@@ -114,8 +114,11 @@ func (w *worker) freeAgents(e *runVersion) (free []string) {
 	limitedUntil, seen := e.steps.LimitedUntil(), make(map[string]bool)
 	for i := range e.Plan.Tasks {
 		for _, a := range e.Plan.Tasks[i].Agents() {
-			if key := agentKey(a); !seen[key] && w.has(a.Kind) && limitedUntil(a).IsZero() {
-				seen[key], free = true, append(free, key)
+			if key := agentKey(a); !seen[key] && limitedUntil(a).IsZero() {
+				seen[key] = true
+				if need := mirror.NeedOf(a); need == "" || isInstalled(need) {
+					free = append(free, key)
+				}
 			}
 		}
 	}

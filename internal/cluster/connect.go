@@ -40,6 +40,7 @@ const (
 type server struct {
 	client.Client
 	address, namespace string
+	large              largePayloads
 }
 
 // connect takes the address, and the namespace if it is known, from c, and the rest from Temporal's own settings.
@@ -53,6 +54,7 @@ func connect(ctx context.Context, c mirror.Cluster, identity string, logs slog.H
 	options.Logger = log.NewStructuredLogger(slog.New(logs))
 	options.Namespace = cmp.Or(c.Namespace, options.Namespace, client.DefaultNamespace)
 	s := &server{address: c.Address, namespace: options.Namespace}
+	options.ExternalStorage = converter.ExternalStorage{Drivers: []converter.StorageDriver{&s.large}, PayloadSizeThreshold: maxPayload}
 	dialing, cancel := context.WithTimeout(ctx, dialPatience)
 	defer cancel()
 	if s.Client, err = client.DialContext(dialing, options); err != nil {

@@ -26,6 +26,7 @@ const maxListed = 2000
 type listed struct {
 	memo
 	execution string
+	needs     []mirror.Needs
 }
 
 // list gives the runs whose executions match a condition, newest first.
@@ -42,6 +43,9 @@ func (s *server) list(ctx context.Context, condition string) (runs []listed, err
 		for _, info := range page.GetExecutions() {
 			r := listed{execution: info.GetExecution().GetRunId()}
 			err := dataConverter().FromPayload(info.GetMemo().GetFields()[memoKey], &r.memo)
+			if needs := info.GetMemo().GetFields()[needsKey]; err == nil && needs != nil {
+				err = dataConverter().FromPayload(needs, &r.needs)
+			}
 			count++
 			if err == nil && uuid.Validate(r.UUID) == nil && !seen[r.UUID] {
 				seen[r.UUID], runs = true, append(runs, r)

@@ -51,7 +51,9 @@ func openFollower(ctx context.Context, st *store.Store, uuid string) (*follower,
 	if err != nil {
 		return nil, nil, err
 	}
-	return newFollower(ctx, s, run.Mirror{Store: st, Cluster: *r.Cluster, Checkout: r.Site.Checkout}, uuid), r, nil
+	m := newFollower(ctx, s, run.Mirror{Store: st, Cluster: *r.Cluster, Checkout: r.Site.Checkout}, uuid)
+	s.large.remote = m.remote
+	return m, r, nil
 }
 
 func (m *follower) fetch(ctx context.Context, patterns ...string) error {
@@ -137,7 +139,7 @@ func (m *follower) read(ctx context.Context, execution string, after int64, wait
 	request := &workflowservice.GetWorkflowExecutionHistoryRequest{
 		Namespace: m.server.namespace, Execution: &commonpb.WorkflowExecution{WorkflowId: workflowID(m.uuid), RunId: execution}, WaitNewEvent: wait,
 	}
-	h := history{at: mirror.Cursor{Execution: execution}, after: after}
+	h := history{at: mirror.Cursor{Execution: execution}, after: after, large: largePayloads{m.remote}}
 	for {
 		bounded, cancel := context.WithTimeout(ctx, time.Minute) // the server ends a long poll sooner
 		page, err := m.server.WorkflowService().GetWorkflowExecutionHistory(bounded, request)
@@ -146,7 +148,7 @@ func (m *follower) read(ctx context.Context, execution string, after int64, wait
 			return false, m.server.explain(err)
 		}
 		began := time.Now()
-		changes, err := h.take(page.GetHistory().GetEvents())
+		changes, err := h.take(ctx, page.GetHistory().GetEvents())
 		if err != nil {
 			return false, err
 		}
@@ -216,28 +218,28 @@ func (m *follower) apply(ctx context.Context, payload []run.Update, upTo mirror.
 type history struct {
 	at    mirror.Cursor
 	after int64 // the events up to this one are in the store already
+	large largePayloads
 
 	run                   runRef
 	tip                   string // the last that was fetched
 	hasDefinition, closed bool
 }
 
-func (h *history) take(events []*historypb.HistoryEvent) (changes []run.Update, err error) {
-	payloads := dataConverter()
+func (h *history) take(ctx context.Context, events []*historypb.HistoryEvent) (changes []run.Update, err error) {
 	for _, event := range events {
 		h.at.Event = event.GetEventId()
 		var c run.Update
 		switch event.GetEventType() {
 		case enumspb.EVENT_TYPE_WORKFLOW_EXECUTION_STARTED:
 			var in runInput
-			err = payloads.FromPayloads(event.GetWorkflowExecutionStartedEventAttributes().GetInput(), &in)
+			err = h.decode(ctx, event.GetWorkflowExecutionStartedEventAttributes().GetInput(), &in)
 			h.run, h.at.Generation, c = in.Run, in.Generation, run.Update{Change: in.Board.Whole(board.Running, time.Time{}), Whole: true}
 		case enumspb.EVENT_TYPE_MARKER_RECORDED:
 			marker := event.GetMarkerRecordedEventAttributes()
 			if marker.GetMarkerName() != "SideEffect" || h.at.Event <= h.after {
 				continue
 			}
-			err = payloads.FromPayloads(marker.GetDetails()["data"], &c.Change)
+			err = h.decode(ctx, marker.GetDetails()["data"], &c.Change)
 		case enumspb.EVENT_TYPE_WORKFLOW_EXECUTION_COMPLETED, enumspb.EVENT_TYPE_WORKFLOW_EXECUTION_CONTINUED_AS_NEW,
 			enumspb.EVENT_TYPE_WORKFLOW_EXECUTION_TERMINATED, enumspb.EVENT_TYPE_WORKFLOW_EXECUTION_FAILED,
 			enumspb.EVENT_TYPE_WORKFLOW_EXECUTION_CANCELED, enumspb.EVENT_TYPE_WORKFLOW_EXECUTION_TIMED_OUT:
@@ -247,8 +249,7 @@ func (h *history) take(events []*historypb.HistoryEvent) (changes []run.Update, 
 			continue
 		}
 		if err != nil {
-			return nil, problem.New(problem.InvalidInput, "cannot read event %d of the run's history: %w", h.at.Event, err).
-				WithHint("install the release of oarlock that the workers have")
+			return nil, err
 		}
 		c.Cursor = h.at
 		if h.at.Event > h.after {
@@ -256,6 +257,17 @@ func (h *history) take(events []*historypb.HistoryEvent) (changes []run.Update, 
 		}
 	}
 	return changes, nil
+}
+
+func (h *history) decode(ctx context.Context, payloads *commonpb.Payloads, into any) error {
+	if err := h.large.resolve(ctx, payloads); err != nil {
+		return err
+	}
+	if err := dataConverter().FromPayloads(payloads, into); err != nil {
+		return problem.New(problem.InvalidInput, "cannot read event %d of the run's history: %w", h.at.Event, err).
+			WithHint("install the release of oarlock that the workers have")
+	}
+	return nil
 }
 
 // relayPatience is how long a relay outlasts its server. The next read of the run starts another.

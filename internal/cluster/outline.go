@@ -27,7 +27,7 @@ func outline(p *plan.Plan) plan.Plan {
 	return o
 }
 
-// summary is a board for the start of an execution, whose input has a limit. A task that is done keeps
+// summary is a board for the start of an execution, which every reader of the run decodes. A task that is done keeps
 // only what its record shows, what later tasks are told and what a revision needs.
 func summary(b *board.Board) board.Board {
 	short := board.Board{Tasks: slices.Clone(b.Tasks), Tip: b.Tip, TipVerified: b.TipVerified, Queue: b.Queue, Times: b.Times}

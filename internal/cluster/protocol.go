@@ -7,12 +7,12 @@ package cluster
 
 import (
 	"cmp"
-	"strings"
+	"net/url"
 	"time"
 
-	"oarlock/internal/adapter"
 	"oarlock/internal/plan"
 	"oarlock/internal/run/board"
+	"oarlock/internal/run/mirror"
 	"oarlock/internal/run/step"
 	"oarlock/internal/store"
 )
@@ -31,6 +31,7 @@ const (
 	orderSignal    = "order"    // any other board.Order
 	progressSignal = "progress" // progress
 	joinedSignal   = "joined"   // a worker's name
+	unmetSignal    = "unmet"    // unmetQueue
 	fundsQuery     = "funds"    // a task's id
 )
 
@@ -51,9 +52,19 @@ func (p pool) mergeQueue() string    { return "oarlock/" + string(p) + "/merges"
 
 func (p pool) checkQueue() string { return "oarlock/" + string(p) + "/checks" }
 
-// taskQueue is for the tasks that need just these coding CLIs, which are in order.
-func (p pool) taskQueue(kinds []adapter.Kind) string {
-	return strings.Join(append([]string{"oarlock/" + string(p) + "/tasks"}, kindNames(kinds)...), "+")
+// taskQueue is for the tasks that have just these needs.
+func (p pool) taskQueue(needs mirror.Needs) string {
+	queue := "oarlock/" + string(p) + "/tasks"
+	for _, need := range needs {
+		queue += "+" + url.QueryEscape(need)
+	}
+	return queue
+}
+
+// unmetQueue says why the tasks of a queue that nobody polls wait.
+type unmetQueue struct {
+	Queue string `json:"queue"`
+	Why   string `json:"why"`
 }
 
 // runRef names a run, and the commit on the remote that has its run.Definition.
@@ -73,7 +84,11 @@ type memo struct {
 	Root   string `json:"root"`   // the first commit of the run's base
 }
 
-const memoKey = "oarlock"
+// The fields of an execution's memo.
+const (
+	memoKey  = "oarlock" // a memo
+	needsKey = "needs"   // mirror.AllNeeds of its plan, by which workers know the queues to poll
+)
 
 // runInput begins an execution of the workflow: the first, one after a resume, or a continuation.
 type runInput struct {

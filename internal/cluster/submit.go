@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"slices"
 	"strings"
 	"time"
 
@@ -40,11 +41,11 @@ func check(ctx context.Context, request mirror.Request) (answer mirror.Answer, e
 		name, _, _ := strings.Cut(strings.TrimPrefix(ref, branchRef("")), "/")
 		answer.Taken = append(answer.Taken, name)
 	}
-	for _, kinds := range request.Needs {
-		if s.hasNoPoller(ctx, p.taskQueue(kinds)) {
+	for _, needs := range request.Needs {
+		if s.hasNoWorker(ctx, p, needs) {
 			with := ""
-			if len(kinds) > 0 {
-				with = " with " + strings.Join(kindNames(kinds), " and ")
+			if len(needs) > 0 {
+				with = " with " + strings.Join(needs, " and ")
 			}
 			answer.Warnings = append(answer.Warnings, fmt.Sprintf("no worker%s is free for this remote, so tasks wait for one; start one with: %s",
 				with, text.Shell("oarlock", "worker", "--cluster", s.address, "--remote", r.Public())))
@@ -54,11 +55,34 @@ func check(ctx context.Context, request mirror.Request) (answer mirror.Answer, e
 	return answer, err
 }
 
-func (s *server) hasNoPoller(ctx context.Context, queue string) bool {
+// hasNoWorker goes by the queues that workers always poll. They look for a plan's own programs only once it runs.
+func (s *server) hasNoWorker(ctx context.Context, p pool, needs mirror.Needs) bool {
+	able, err := s.pollers(ctx, p.taskQueue(nil))
+	for _, traits := range run.KnownKinds() {
+		if kind := string(traits.Kind); err == nil && slices.Contains(needs, kind) {
+			var with []string
+			with, err = s.pollers(ctx, p.taskQueue(mirror.Needs{kind}))
+			able = slices.DeleteFunc(able, func(worker string) bool { return !slices.Contains(with, worker) })
+		}
+	}
+	return err == nil && len(able) == 0
+}
+
+// pollers names the workers that have lately asked for a queue's tasks.
+func (s *server) pollers(ctx context.Context, queue string) (workers []string, err error) {
 	ctx, cancel := context.WithTimeout(ctx, callPatience)
 	defer cancel()
 	described, err := s.DescribeTaskQueue(ctx, queue, enumspb.TASK_QUEUE_TYPE_ACTIVITY)
-	return err == nil && len(described.GetPollers()) == 0
+	for _, poller := range described.GetPollers() {
+		workers = append(workers, poller.GetIdentity())
+	}
+	return workers, err
+}
+
+// decisionPatience is Temporal's own 10 s, and time to move a large run's payloads. A worker that dies in the
+// middle of a decision holds the run up for this long.
+func decisionPatience(p *plan.Plan) time.Duration {
+	return time.Duration(10+len(p.Tasks)/100) * time.Second
 }
 
 // submit starts an execution from the run's board in the store. The caller holds the run's lock.
@@ -87,7 +111,8 @@ func submit(ctx context.Context, st *store.Store, uuid string) error {
 	defer cancel()
 	_, err = m.server.ExecuteWorkflow(bounded, client.StartWorkflowOptions{
 		ID: workflowID(uuid), TaskQueue: in.Pool.workflowQueue(), StaticSummary: r.Name, WorkflowExecutionErrorWhenAlreadyStarted: true,
-		Memo: map[string]any{memoKey: memo{Name: r.Name, UUID: uuid, Pool: in.Pool, Remote: m.remote.Public(), Root: root}},
+		Memo:                map[string]any{memoKey: memo{Name: r.Name, UUID: uuid, Pool: in.Pool, Remote: m.remote.Public(), Root: root}, needsKey: mirror.AllNeeds(&in.Outline)},
+		WorkflowTaskTimeout: decisionPatience(&in.Outline),
 	}, workflowName, in)
 	if _, ok := errors.AsType[*serviceerror.WorkflowExecutionAlreadyStarted](err); ok {
 		return errors.Join(resumedElsewhere(r), m.sync(ctx, false))

@@ -10,7 +10,6 @@ import (
 	"log"
 	"log/slog"
 	"os"
-	"os/exec"
 	"os/signal"
 	"path/filepath"
 	"slices"
@@ -98,7 +97,7 @@ func work(st *store.Store, c mirror.Cluster, spec mirror.WorkerSpec, out, errOut
 	signals := make(chan os.Signal, 2)
 	signal.Notify(signals, syscall.SIGTERM, os.Interrupt)
 	fatal := make(chan error, 1)
-	decider, executors, err := w.start(fatal)
+	decider, drain, err := w.start(fatal)
 	if err != nil {
 		return w.server.explain(err)
 	}
@@ -113,11 +112,7 @@ func work(st *store.Store, c mirror.Cluster, spec mirror.WorkerSpec, out, errOut
 		w.log.Print("handing the tasks back")
 		handBack(errHandedBack)
 	}()
-	var stopping sync.WaitGroup
-	for _, executor := range executors {
-		stopping.Go(executor.Stop)
-	}
-	stopping.Wait()
+	drain()
 	w.releaseIdle(context.Background(), nil)
 	return err
 }
@@ -136,6 +131,7 @@ func (w *worker) prepare(c mirror.Cluster, errOut io.Writer) (err error) {
 	if w.clone, err = openClone(ctx, w.store, c.Remote); err != nil {
 		return err
 	}
+	w.server.large.remote = w.clone.Remote
 	if w.pool, err = ensurePool(ctx, w.clone.Remote); err != nil {
 		return err
 	}
@@ -159,7 +155,7 @@ func copyFolder(given string) (string, error) {
 
 func installedKinds() (kinds []adapter.Kind) {
 	for _, traits := range run.KnownKinds() {
-		if _, err := exec.LookPath(traits.Program); err == nil {
+		if isInstalled(string(traits.Kind)) {
 			kinds = append(kinds, traits.Kind)
 		}
 	}
@@ -172,19 +168,6 @@ func (w *worker) warn(err error) {
 	if err != nil {
 		w.log.Printf("warning: %v", err)
 	}
-}
-
-func (w *worker) has(kind adapter.Kind) bool { return slices.Contains(w.kinds, kind) }
-
-// subsets keeps the order of the kinds in each.
-func subsets(kinds []adapter.Kind) [][]adapter.Kind {
-	sets := [][]adapter.Kind{nil}
-	for _, kind := range kinds {
-		for _, set := range sets {
-			sets = append(sets, append(slices.Clip(set), kind))
-		}
-	}
-	return sets
 }
 
 // newDecider runs workflows, and no task.
@@ -200,46 +183,61 @@ func newDecider(s *server, p pool, f finisher, onFatal func(error)) sdkworker.Wo
 	return decider
 }
 
-// start polls for workflows, for merges, and for the tasks of each set of this machine's coding CLIs.
-func (w *worker) start(fatal chan<- error) (decider sdkworker.Worker, executors []sdkworker.Worker, err error) {
+// start polls for workflows, for merges and for tasks. drain stops all but the first, and waits for what they have taken.
+func (w *worker) start(fatal chan<- error) (decider sdkworker.Worker, drain func(), err error) {
 	onFatal := func(err error) {
 		select {
 		case fatal <- err:
 		default:
 		}
 	}
-	add := func(queue string, activities map[string]any, options sdkworker.Options) {
+	execute := func(queue string, activities map[string]any, options sdkworker.Options) (stop func(), err error) {
 		options.DisableWorkflowWorker, options.OnFatalError, options.WorkerStopTimeout = true, onFatal, 365*24*time.Hour
 		executor := sdkworker.New(w.server.Client, queue, options)
 		for name, do := range activities {
 			executor.RegisterActivityWithOptions(do, activity.RegisterOptions{Name: name})
 		}
-		executors = append(executors, executor)
+		return executor.Stop, executor.Start()
 	}
-	// Checks have a queue of their own, so that the branch moves while they take every place.
-	asManyAsSlots := sdkworker.Options{MaxConcurrentActivityExecutionSize: w.spec.Slots}
-	add(w.pool.checkQueue(), map[string]any{checkActivity: queueActivity(w, "a verify", (*merger).check)}, asManyAsSlots)
-	add(w.pool.mergeQueue(), map[string]any{
-		buildActivity: queueActivity(w, "a candidate", (*merger).build), advanceActivity: queueActivity(w, "a merge", (*merger).advance),
-	}, asManyAsSlots)
-	for _, kinds := range subsets(w.kinds) {
+	takeTasks := func(queue string) (stop func(), err error) {
 		p := capacity.NewPermits(w.slots, w.spec.Slots)
 		tuner, err := p.Tuner()
 		if err != nil {
-			return nil, nil, err
+			return nil, err
 		}
 		attempt := func(ctx context.Context, call attemptCall) (attemptResult, error) { return w.attempt(ctx, call, p) }
-		add(w.pool.taskQueue(kinds), map[string]any{attemptActivity: attempt}, sdkworker.Options{Tuner: tuner})
+		return execute(queue, map[string]any{attemptActivity: attempt}, sdkworker.Options{Tuner: tuner})
+	}
+	var stops []func()
+	add := func(stop func(), failure error) { stops, err = append(stops, stop), cmp.Or(err, failure) }
+	// Checks have a queue of their own, so that the branch moves while they take every place.
+	asManyAsSlots := sdkworker.Options{MaxConcurrentActivityExecutionSize: w.spec.Slots}
+	add(execute(w.pool.checkQueue(), map[string]any{checkActivity: queueActivity(w, "a verify", (*merger).check)}, asManyAsSlots))
+	add(execute(w.pool.mergeQueue(), map[string]any{
+		buildActivity: queueActivity(w, "a candidate", (*merger).build), advanceActivity: queueActivity(w, "a merge", (*merger).advance),
+	}, asManyAsSlots))
+	for _, needs := range w.standing() {
+		add(takeTasks(w.pool.taskQueue(needs)))
 	}
 	decider = newDecider(w.server, w.pool, finisher{w.clone.Remote, func(ctx context.Context, r runRef, patterns ...string) (string, error) {
 		return r.tracking(), w.clone.fetch(ctx, r, nil, patterns...)
 	}}, onFatal)
-	for _, poller := range append(slices.Clip(executors), decider) {
-		if err := poller.Start(); err != nil {
-			return nil, nil, err
-		}
+	if err == nil {
+		err = decider.Start()
 	}
-	return decider, executors, nil
+	if err != nil {
+		return nil, nil, err
+	}
+	var busy sync.WaitGroup
+	looking, stopLooking := context.WithCancel(w.working)
+	busy.Go(func() { (&scout{worker: w, rota: newRota(len(w.kinds)+spareQueues, takeTasks)}).watch(looking) })
+	return decider, func() {
+		stopLooking()
+		for _, stop := range stops {
+			busy.Go(stop)
+		}
+		busy.Wait()
+	}, nil
 }
 
 // announce says that the worker serves, and tells the runs, whose tasks may wait for a limit that it is not under.
@@ -253,7 +251,7 @@ func (w *worker) announce(out io.Writer) {
 		fmt.Fprintf(cleanWriter{out}, "worker %s serves %s through %s, with %s for %s\n", w.spec.Name, w.clone.Public(), w.server.address,
 			text.Count(w.spec.Slots, "slot"), strings.Join(append([]string{"commands"}, kindNames(w.kinds)...), ", "))
 	}
-	runs, _ := w.server.list(w.working, fmt.Sprintf("TaskQueue = '%s' AND ExecutionStatus = 'Running'", w.pool.workflowQueue()))
+	runs, _ := w.liveRuns(w.working)
 	for _, r := range runs {
 		_ = w.server.signal(w.working, r.UUID, "", joinedSignal, w.spec.Name)
 	}

@@ -39,13 +39,15 @@ type driver struct {
 	checks   map[int]*flight // by id
 	advance  *flight
 	busy     int
-	wakeAt   time.Time // of the first timer
+	unmet    map[string]string // why tasks wait, by queue
+	wakeAt   time.Time         // of the first timer
 }
 
 // flight is an activity that is under way.
 type flight struct {
 	task   string // of an attempt
-	token  token  // with the greatest try that has been heard from
+	queue  string
+	token  token // with the greatest try that has been heard from
 	cancel workflow.CancelFunc
 	// stopped says that the task is to stop, and recalled that the next execution will call it again.
 	stopped, recalled bool
@@ -56,7 +58,7 @@ func runWorkflow(ctx workflow.Context, in *runInput) (board.Status, error) {
 	if in.Version != workflowVersion {
 		return "", errors.New("another release of oarlock has started this run")
 	}
-	d := &driver{in: in, board: &in.Board, checks: map[int]*flight{}, attempts: make([]*flight, len(in.Outline.Tasks))}
+	d := &driver{in: in, board: &in.Board, checks: map[int]*flight{}, unmet: map[string]string{}, attempts: make([]*flight, len(in.Outline.Tasks))}
 	d.board.Use(in.Name, &in.Outline, board.Running)
 	d.board.OnWorkers = true
 	if err := d.listen(ctx); err != nil {
@@ -101,6 +103,7 @@ func (d *driver) listen(ctx workflow.Context) error {
 	onSignal(d, stopSignal, func(task string) { d.apply(board.Order{Verb: board.Stop, Task: task}) })
 	onSignal(d, orderSignal, d.apply)
 	onSignal(d, progressSignal, d.progress)
+	onSignal(d, unmetSignal, d.explainWait)
 	onSignal(d, joinedSignal, func(string) { d.in.Limits = nil })
 	return workflow.SetQueryHandler(d.ctx, fundsQuery, func(id string) (board.Funds, error) {
 		task, err := d.board.Find(id)
@@ -158,7 +161,7 @@ func (d *driver) publish(status board.Status) {
 func (d *driver) start(queue, name, about string, call func(token) any, ended func(*flight, workflow.Future)) *flight {
 	d.calls++
 	d.busy++
-	f := &flight{token: token{Generation: d.in.Generation, Call: d.calls}}
+	f := &flight{queue: queue, token: token{Generation: d.in.Generation, Call: d.calls}}
 	var ctx workflow.Context
 	ctx, f.cancel = workflow.WithCancel(workflow.WithActivityOptions(d.ctx, workflow.ActivityOptions{
 		TaskQueue: queue, Summary: about, HeartbeatTimeout: heartbeatTimeout, WaitForCancellation: true, DisableEagerExecution: true,
@@ -184,14 +187,15 @@ func (d *driver) callAttempt(task int) {
 	s, in := d.board.Tasks[task], d.board.Input(task, "")
 	// A task that was called before began earlier than now.
 	fresh := s.StartTime.Equal(store.At(workflow.Now(d.ctx)).Time) && s.Attempt.Number == 1 && s.Attempt.Worker == ""
-	d.board.Offer(task, s.Reason)
+	queue := d.in.Pool.taskQueue(mirror.NeedsOf(&in.Task))
+	d.board.Offer(task, cmp.Or(s.Reason, d.unmet[queue]))
 	call := func(t token) any {
 		return attemptCall{
 			Run: d.in.Run, Token: t, Task: task, ID: in.Task.ID, Fresh: fresh, Tip: in.Tip, Slot: in.Place.Slot, Attempt: in.Attempt,
 			Feedback: in.Feedback, Hint: in.Hint, Reports: in.Reports, Skipped: in.Skipped, Revision: in.Revision, Commits: in.Commits, Override: s.Override,
 		}
 	}
-	d.attempts[task] = d.start(d.in.Pool.taskQueue(mirror.KindsOf(&in.Task)), attemptActivity, in.Task.ID, call,
+	d.attempts[task] = d.start(queue, attemptActivity, in.Task.ID, call,
 		func(f *flight, result workflow.Future) { d.attempted(slices.Index(d.attempts, f), f, result) })
 	d.attempts[task].task = in.Task.ID
 }
@@ -248,9 +252,22 @@ func (d *driver) progress(p progress) {
 	case p.Attempt != nil:
 		f.token = p.Token
 		d.board.Progress(p.Task, *p.Attempt)
+		if d.unmet[f.queue] != "" {
+			d.explainWait(unmetQueue{Queue: f.queue})
+		}
 	default:
 		f.token = p.Token
 		d.board.Offer(p.Task, p.Trouble)
+	}
+}
+
+// explainWait gives the tasks that no worker has taken from a queue their reason, or takes it back.
+func (d *driver) explainWait(u unmetQueue) {
+	d.unmet[u.Queue] = u.Why
+	for task, f := range d.attempts {
+		if f != nil && f.queue == u.Queue && d.board.Tasks[task].Attempt.Worker == "" {
+			d.board.Offer(task, u.Why)
+		}
 	}
 }
 
@@ -273,6 +290,9 @@ func (d *driver) stopMarked() {
 
 // followEdit has later activities use the new plan. Those under way keep theirs, and are known here by id.
 func (d *driver) followEdit(e *board.Edit) {
+	if needs := mirror.AllNeeds(e.Plan); !slices.EqualFunc(needs, mirror.AllNeeds(&d.in.Outline), slices.Equal) {
+		_ = workflow.UpsertMemo(d.ctx, map[string]any{needsKey: needs}) // fails only for what cannot be encoded
+	}
 	flights := d.attempts
 	d.in.Outline, d.in.Run.Definition, d.attempts = *e.Plan, e.Definition, make([]*flight, len(e.Plan.Tasks))
 	for _, f := range flights {

@@ -2,7 +2,6 @@ package cluster
 
 import (
 	"context"
-	"crypto/sha1"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -13,7 +12,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/google/uuid"
 	"go.temporal.io/sdk/activity"
 	"go.temporal.io/sdk/converter"
 	"go.temporal.io/sdk/log"
@@ -127,31 +125,6 @@ func passAll(c board.Candidate) (m board.Merged) {
 		m.Passed = append(m.Passed, board.Commit{Task: task, Commit: task})
 	}
 	return m
-}
-
-func TestTheLargestPlanFitsTemporalsLimitOnAPayload(t *testing.T) {
-	t.Parallel()
-	n := 0
-	id := func() string { n++; return fmt.Sprintf("%x", sha1.Sum(fmt.Append(nil, n))) }
-	p, b := &plan.Plan{Concurrency: 50}, &board.Board{}
-	base := id()
-	for i := range plan.MaxTasks {
-		name := fmt.Sprintf("migrate-src-module%d-file%d", i/40, i)
-		p.Tasks = append(p.Tasks, plan.Task{ID: name, Group: "migrate", Agent: &plan.Agent{Name: "builder", Kind: "claude"}, Writes: []string{name + ".go"}, Attempts: 3})
-		if i%10 == 0 {
-			base = id()
-		}
-		start, end := store.At(time.Unix(int64(i)*7, int64(i)*13e6)), store.At(time.Unix(int64(i)*7+300, int64(i)*17e6))
-		b.Tasks = append(b.Tasks, board.TaskState{Status: plan.Done, Merged: id(), StartTime: start, EndTime: end, Attempt: board.Attempt{
-			Number: 1, EndTime: end, Worker: "worker", CostUSD: new(float64(i%977) / 1e3),
-			Work: board.Work{Base: base, Seal: store.Text(id()), Report: store.Text(textPrefix + id())},
-			Jobs: []board.StepJob{{Step: board.StepAgent, UUID: uuid.NewString()}, {Step: board.StepProof, UUID: uuid.NewString()}},
-		}})
-	}
-	size := len(Must(dataConverter().ToPayload(runInput{Outline: outline(p), Board: summary(b)}))(t).GetData())
-	if size > 2<<20 {
-		t.Fatalf("the input of an execution has %d bytes", size)
-	}
 }
 
 // bench runs the workflow on the SDK's own clock, with activities that stand in for workers.

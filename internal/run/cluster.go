@@ -3,10 +3,8 @@ package run
 import (
 	"context"
 	"errors"
-	"slices"
 	"strings"
 
-	"oarlock/internal/adapter"
 	"oarlock/internal/git"
 	"oarlock/internal/problem"
 	"oarlock/internal/proc"
@@ -45,13 +43,7 @@ func RefreshUnfollowed(ctx context.Context, st *store.Store) (warnings []string,
 
 // checkCluster proves the server and the remote, and adds the remote's runs to the names that are taken.
 func checkCluster(ctx context.Context, st *store.Store, spec Spec, taken map[string]bool) (warnings []string, err error) {
-	request := mirror.Request{Cluster: *spec.Cluster, Checkout: spec.Checkout}
-	for i := range spec.Plan.Tasks {
-		kinds := mirror.KindsOf(&spec.Plan.Tasks[i])
-		if !slices.ContainsFunc(request.Needs, func(known []adapter.Kind) bool { return slices.Equal(known, kinds) }) {
-			request.Needs = append(request.Needs, kinds)
-		}
-	}
+	request := mirror.Request{Cluster: *spec.Cluster, Checkout: spec.Checkout, Needs: mirror.AllNeeds(spec.Plan)}
 	answer, err := mirror.Ask(ctx, st, mirror.Check, request)
 	spec.Cluster.Namespace = answer.Namespace
 	spec.Cluster.Remote = remote.Remote{URL: spec.Cluster.Remote, Repo: git.Bare(spec.Checkout.Repo)}.Remember(ctx)

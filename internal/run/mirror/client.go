@@ -9,13 +9,10 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"slices"
 	"syscall"
 
-	"oarlock/internal/adapter"
 	"oarlock/internal/backend"
 	"oarlock/internal/git"
-	"oarlock/internal/plan"
 	"oarlock/internal/problem"
 	"oarlock/internal/proc"
 	"oarlock/internal/store"
@@ -54,9 +51,8 @@ type Request struct {
 	Checkout git.Checkout `json:"checkout,omitzero"`
 	Run      string       `json:"run,omitzero"`
 	Order    string       `json:"order,omitzero"`
-	// Needs has each set of coding CLIs that some task needs.
-	Needs  [][]adapter.Kind `json:"needs,omitzero"`
-	Worker WorkerSpec       `json:"worker,omitzero"`
+	Needs    []Needs      `json:"needs,omitzero"`
+	Worker   WorkerSpec   `json:"worker,omitzero"`
 }
 
 // WorkerSpec is how a worker serves.
@@ -74,16 +70,6 @@ type Answer struct {
 	Namespace string   `json:"namespace,omitzero"`
 	Taken     []string `json:"taken,omitzero"` // the names of the remote's run branches
 	Warnings  []string `json:"warnings,omitzero"`
-}
-
-// KindsOf lists the coding CLIs that a task may launch, in order of their names.
-func KindsOf(t *plan.Task) []adapter.Kind {
-	var kinds []adapter.Kind
-	for _, a := range t.Agents() {
-		kinds = append(kinds, a.Kind)
-	}
-	slices.Sort(kinds)
-	return slices.Compact(kinds)
 }
 
 // clusterCommand prefers the program that was installed with this one.
