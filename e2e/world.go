@@ -36,7 +36,14 @@ func NewWorld(t testing.TB, clis ...mockmodel.CLI) *World {
 	}
 	for _, cli := range clis {
 		w.Link(cli)
-		w.configure(cli)
+		switch cli {
+		case mockmodel.Copilot:
+			w.configureCopilot()
+		case mockmodel.Qwen:
+			w.configureQwen()
+		default:
+			w.configure(cli)
+		}
 	}
 	t.Cleanup(func() {
 		if strays := model.Strays(); len(strays) > 0 {

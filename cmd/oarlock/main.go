@@ -6,6 +6,8 @@ import (
 	"path/filepath"
 	"slices"
 
+	"oarlock/internal/adapter/acp"
+	"oarlock/internal/adapter/acp/client"
 	"oarlock/internal/backend"
 	"oarlock/internal/cli"
 	"oarlock/internal/gc"
@@ -31,6 +33,9 @@ func run(args []string) int {
 	}
 	if len(args) > 0 && args[0] == sandbox.Word {
 		return sandbox.Main(args[1:], os.Stderr)
+	}
+	if len(args) > 0 && args[0] == acp.Word {
+		return client.Main(args[1:], os.Stdin, os.Stdout)
 	}
 	proc.NoteProgram()
 	store.Collector = gc.MakeRoom

@@ -22,6 +22,8 @@ func encoderFor(path string) encoder {
 		return anthropicEvents
 	case strings.HasSuffix(path, "/responses"):
 		return responsesEvents
+	case strings.HasSuffix(path, "/chat/completions"):
+		return chatEvents
 	case strings.HasSuffix(path, ":generateContent"), strings.HasSuffix(path, ":streamGenerateContent"):
 		return geminiEvents
 	default:
@@ -87,6 +89,35 @@ func responsesEvents(request Request, reply Reply) []object {
 	}
 	usage := object{"input_tokens": InputTokens, "output_tokens": OutputTokens, "total_tokens": InputTokens + OutputTokens}
 	return append(events, object{"type": "response.completed", "response": object{"id": id, "usage": usage}})
+}
+
+// chatEvents is a stream of chunks, or one whole completion for a request that wants no stream.
+func chatEvents(request Request, reply Reply) []object {
+	message, stop := object{"role": "assistant", "content": reply.Text}, "stop"
+	var calls []object
+	for i, call := range reply.Calls {
+		calls = append(calls, object{
+			"index": i, "id": request.id("call", i), "type": "function", "function": object{"name": call.Name, "arguments": encodeJSON(call.Input)},
+		})
+		message["tool_calls"], stop = calls, "tool_calls"
+	}
+	event := func(kind string, choice object) object {
+		choice["index"] = 0
+		return object{"id": request.id("chat", 0), "object": kind, "created": request.Time.Unix(), "model": request.Body.Get("model").Str, "choices": []object{choice}}
+	}
+	events := []object{event("chat.completion", object{"message": message, "finish_reason": stop})}
+	if request.streams() {
+		events = []object{event("chat.completion.chunk", object{"delta": message}), event("chat.completion.chunk", object{"delta": object{}, "finish_reason": stop})}
+	}
+	events[len(events)-1]["usage"] = object{"prompt_tokens": InputTokens, "completion_tokens": OutputTokens, "total_tokens": InputTokens + OutputTokens}
+	return events
+}
+
+func (r Request) streams() bool {
+	if strings.HasSuffix(r.Path, "/chat/completions") {
+		return r.Body.Get("stream").Bool()
+	}
+	return !strings.HasSuffix(r.Path, ":generateContent")
 }
 
 func geminiEvents(_ Request, reply Reply) []object {

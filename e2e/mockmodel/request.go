@@ -1,6 +1,7 @@
 package mockmodel
 
 import (
+	"cmp"
 	"net/http"
 	"slices"
 	"strings"
@@ -18,6 +19,8 @@ const (
 	Codex    CLI = "codex"
 	Gemini   CLI = "gemini"
 	OpenCode CLI = "opencode"
+	Copilot  CLI = "copilot"
+	Qwen     CLI = "qwen"
 )
 
 // Request is what a CLI sent to the model.
@@ -59,6 +62,10 @@ func sender(r *http.Request) CLI {
 	switch {
 	case strings.Contains(r.UserAgent(), "opencode"):
 		return OpenCode
+	case strings.Contains(r.UserAgent(), "QwenCode"):
+		return Qwen
+	case strings.HasSuffix(r.URL.Path, "/chat/completions"):
+		return Copilot
 	case strings.HasSuffix(r.URL.Path, "/messages"):
 		return Claude
 	case strings.HasSuffix(r.URL.Path, "/responses"):
@@ -71,7 +78,7 @@ func sender(r *http.Request) CLI {
 func toolNames(tools gjson.Result) []string {
 	var names []string
 	for _, tool := range tools.Array() {
-		if name := tool.Get("name").Str; name != "" {
+		if name := cmp.Or(tool.Get("name").Str, tool.Get("function.name").Str); name != "" {
 			names = append(names, name)
 		}
 		names = append(names, toolNames(tool.Get("functionDeclarations"))...)

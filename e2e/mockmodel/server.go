@@ -1,4 +1,4 @@
-// Package mockmodel is a scripted stand-in for the Anthropic Messages, OpenAI Responses and Gemini APIs,
+// Package mockmodel is a scripted stand-in for the Anthropic Messages, OpenAI Responses and Chat Completions, and Gemini APIs,
 // against which the real coding CLIs can be run without an account.
 package mockmodel
 
@@ -189,7 +189,7 @@ func respond(w http.ResponseWriter, request Request, reply Reply, encode encoder
 		return
 	}
 	events := encode(request, reply)
-	if strings.HasSuffix(request.Path, ":generateContent") {
+	if !request.streams() {
 		writeJSON(w, http.StatusOK, events[0])
 		return
 	}

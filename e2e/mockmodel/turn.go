@@ -69,6 +69,8 @@ func Write(path, content string) Turn {
 		Codex:    {Name: "apply_patch", Input: "*** Begin Patch\n*** Add File: " + path + "\n" + added + "\n*** End Patch\n"},
 		Gemini:   {Name: "write_file", Input: object{"file_path": path, "content": content}},
 		OpenCode: {Name: "write", Input: object{"filePath": path, "content": content}},
+		Copilot:  {Name: "create", Input: object{"path": path, "file_text": content}},
+		Qwen:     {Name: "write_file", Input: object{"file_path": path, "content": content}},
 	})
 }
 
@@ -79,6 +81,8 @@ func Read(path string) Turn {
 		Codex:    {Name: "exec_command", Input: object{"cmd": "cat " + path, "login": false}},
 		Gemini:   {Name: "read_file", Input: object{"file_path": path}},
 		OpenCode: {Name: "read", Input: object{"filePath": path}},
+		Copilot:  {Name: "view", Input: object{"path": path}},
+		Qwen:     {Name: "read_file", Input: object{"file_path": path}},
 	})
 }
 
@@ -90,6 +94,8 @@ func Shell(command string) Turn {
 		Codex:    {Name: "exec_command", Input: object{"cmd": command, "login": false, "yield_time_ms": 30000}},
 		Gemini:   {Name: "run_shell_command", Input: object{"command": command}},
 		OpenCode: {Name: "bash", Input: object{"command": command, "description": "Run a command"}},
+		Copilot:  {Name: "bash", Input: object{"command": command, "description": "Run a command"}},
+		Qwen:     {Name: "run_shell_command", Input: object{"command": command, "is_background": false}},
 	})
 }
 

@@ -7,14 +7,19 @@ import (
 	"strings"
 )
 
-// Kind names a coding CLI: claude, codex, gemini or opencode.
+// Kind names a coding CLI: a built-in one, or the agent that has its Definition.
 type Kind string
 
-// Adapter is one coding CLI.
-type Adapter interface {
+// Runner is one coding CLI, as far as a job needs it.
+type Runner interface {
 	Traits() Traits
-	Hooks
 	Launcher
+}
+
+// Adapter is a coding CLI that has hooks too.
+type Adapter interface {
+	Runner
+	Hooks
 	Installer
 }
 
@@ -23,7 +28,13 @@ type Traits struct {
 	Kind    Kind
 	Title   string // as its makers write it: "Claude Code"
 	Program string // looked up on PATH
-	Install string // the command that installs it
+	Install string // the command that installs it; "" if that is not known
+	Via     Via
+
+	// Steering lists the files and folders whose settings or instructions it obeys, as PathHas takes them.
+	Steering []string
+	// CallerKeys are those under which its MCP calls name their conversation, in _meta.
+	CallerKeys []string
 
 	ReportsCost    bool // its stream gives a cost in dollars
 	EnforcesBudget bool
@@ -40,6 +51,12 @@ func Among(name string, listed ...string) bool {
 		prefix, open := strings.CutSuffix(want, "*")
 		return name == want || open && strings.HasPrefix(name, prefix)
 	})
+}
+
+// PathHas reports whether a path is or lies in one of those listed, in any folder and any letter case. They are in lower case.
+func PathHas(path string, listed ...string) bool {
+	path = "/" + strings.ToLower(path) + "/"
+	return slices.ContainsFunc(listed, func(name string) bool { return strings.Contains(path, "/"+name+"/") })
 }
 
 // Installer puts oarlock's hooks into a CLI's settings. It works on bytes; package setup reads and writes the files.

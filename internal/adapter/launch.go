@@ -63,13 +63,17 @@ type Launch struct {
 	NoVerbs   bool     // approve none of oarlock's own commands, as for a reviewer
 	Schema    string   // a JSON Schema for the final answer
 	Flags     []string // the CLI's own flags, from the user
+
+	// Disposable says that whatever it changes is thrown away, as a reviewer's changes are.
+	Disposable bool
 }
 
 // Command is how to start a Launch.
 type Command struct {
-	Args  []string // without the program
-	Env   []string // NAME=value, to add
-	Stdin string
+	Program string   // in place of Traits.Program
+	Args    []string // without the program
+	Env     []string // NAME=value, to add
+	Stdin   string
 
 	// Prepare makes these first.
 	Dirs  []string

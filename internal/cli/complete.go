@@ -32,7 +32,7 @@ func completeNames(app *App, root *cobra.Command) {
 			cmd.ValidArgsFunction = app.names(cmd, []string{mail.Everyone, agent.You}, anAgent)
 		}
 		if cmd.Flags().Lookup("agent") != nil {
-			_ = cmd.RegisterFlagCompletionFunc("agent", cobra.FixedCompletions(kinds.Names(), cobra.ShellCompDirectiveNoFileComp))
+			_ = cmd.RegisterFlagCompletionFunc("agent", cobra.FixedCompletions(kinds.RunnerNames(), cobra.ShellCompDirectiveNoFileComp))
 		}
 	}
 	_ = root.RegisterFlagCompletionFunc("as", func(_ *cobra.Command, _ []string, typed string) ([]string, cobra.ShellCompDirective) {

@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"oarlock/internal/adapter/kinds"
 	"oarlock/internal/backend"
 	"oarlock/internal/control"
 	"oarlock/internal/job"
@@ -77,7 +78,7 @@ With --into it is one more task of a run, live or ended, and has that plan's def
 	flags.StringVar(&spec.Backend.Image, "image", "", "a container's `IMAGE`")
 	flags.Var(&spec.Backend.Memory, "memory", "a container's memory limit")
 	flags.StringArrayVar(&spec.Backend.Pass, "env", nil, "pass the variable `NAME` into a container; may be repeated")
-	flags.StringVar((*string)(&a.Kind), "agent", "", "run the coding CLI `KIND`: claude, codex, gemini or opencode")
+	flags.StringVar((*string)(&a.Kind), "agent", "", "run the coding CLI `KIND`: "+strings.Join(kinds.RunnerNames(), ", ")+", or a name under agents")
 	flags.StringVar(&a.Model, "model", "", "the agent's `MODEL`")
 	flags.StringVar((*string)(&a.Allow), "allow", "", "the agent's `LEVEL`: read, edit (the default) or shell")
 	flags.Float64Var(&a.BudgetUSD, "budget", 0, "the most that the agent may spend, in `USD`")

@@ -25,6 +25,9 @@ import (
 type User struct {
 	Fleet `yaml:",inline"`
 
+	// Agents is read with a repository's settings, by package project.
+	Agents yaml.Node `yaml:"agents"`
+
 	// KeepAwake lets a running job keep the machine from sleeping.
 	KeepAwake bool `yaml:"keepAwake"`
 	// BackgroundWait is how long a job waits for what its agent has left in the background at the end of a turn.
@@ -87,13 +90,16 @@ func Path() string {
 	return filepath.Join(dir, "oarlock", "config.yaml")
 }
 
+// Read gives the file as it is, or nothing if there is none.
+func Read() ([]byte, error) { return text.ReadIfThere(Path(), Path(), 1<<20) }
+
 // Load reads the settings. With no file, and beside an error, it returns the defaults.
 func Load() (User, error) {
 	defaults := User{
 		KeepAwake: true, BackgroundWait: text.Duration(2 * time.Hour), Notifications: true,
 		AutoGC: true, MinFree: 2 << 30, OlderThan: text.Duration(30 * 24 * time.Hour),
 	}
-	content, err := text.ReadIfThere(Path(), Path(), 1<<20)
+	content, err := Read()
 	if err != nil || len(content) == 0 {
 		return defaults, err
 	}
@@ -108,7 +114,7 @@ func Load() (User, error) {
 	}
 	if err != nil && !errors.Is(err, io.EOF) {
 		return defaults, problem.New(problem.InvalidInput, "%s: %s", Path(), text.Line(plainWords(err), 500)).
-			WithHint("the settings are maxAgents, dailyBudget, prices, keepAwake, backgroundWait, limitPatterns, notifications, notify, autoGC, minFree and olderThan")
+			WithHint("the settings are agents, maxAgents, dailyBudget, prices, keepAwake, backgroundWait, limitPatterns, notifications, notify, autoGC, minFree and olderThan")
 	}
 	return user, nil
 }

@@ -6,13 +6,17 @@ import (
 	"strings"
 	"time"
 
+	"oarlock/internal/adapter"
+	"oarlock/internal/adapter/kinds"
 	"oarlock/internal/job"
 	"oarlock/internal/plan"
+	"oarlock/internal/problem"
 	"oarlock/internal/project"
 	"oarlock/internal/run"
+	"oarlock/internal/text"
 )
 
-// applySettings gives a worktree job what .oarlock.yaml says of worktrees and of its agent.
+// applySettings gives a worktree job what .oarlock.yaml says of worktrees.
 func (c *Control) applySettings(spec *job.Spec) error {
 	if err := c.needCheckout(); err != nil {
 		return err
@@ -32,11 +36,29 @@ func (c *Control) applySettings(spec *job.Spec) error {
 	if !slices.Equal(leased[:len(spec.Vars)], spec.Vars) || strings.Contains(config.Setup, "OARLOCK_PORT") || strings.Contains(config.Setup, "OARLOCK_SLOT") {
 		spec.Vars, spec.LowestSlot = leased, plan.DefaultConcurrency
 	}
+	return nil
+}
 
-	if a := spec.Agent; a != nil {
-		if named := config.Agent(string(a.Kind)); named != nil {
-			a.Kind, a.Model, a.Allow = named.Kind, cmp.Or(a.Model, named.Model), cmp.Or(a.Allow, named.Allow)
-		}
+// resolveAgent puts what agents says of a name in its place. A CLI whose edits cannot be guarded gets a worktree.
+func (c *Control) resolveAgent(spec *job.Spec) error {
+	a, root := spec.Agent, c.Checkout.Root
+	if _, err := kinds.Find(string(a.Kind)); err == nil && !spec.Worktree {
+		root = "" // a repository does not decide what such a kind may do in the person's checkout
 	}
+	config, err := project.Load(root, run.KnownKinds())
+	if err != nil {
+		return err
+	}
+	name := strings.TrimSpace(string(a.Kind))
+	named := config.Agent(name)
+	if named == nil {
+		unknown, known := problem.New(problem.Usage, "%q is not a coding CLI that oarlock knows", a.Kind), strings.Join(config.AgentNames(), ", ")
+		if near := text.Suggest(strings.ToLower(name), config.AgentNames()); near != "" {
+			return unknown.WithHint("did you mean %s? The kinds are %s", near, known)
+		}
+		return unknown.WithHint("use one of %s, or describe it under agents in config.yaml", known)
+	}
+	a.Kind, a.Definition, a.Model, a.Allow = named.Kind, named.Definition, cmp.Or(a.Model, named.Model), cmp.Or(a.Allow, named.Allow)
+	spec.Worktree = spec.Worktree || !spec.Via(adapter.ViaHooks)
 	return nil
 }

@@ -7,6 +7,7 @@ import (
 	"regexp"
 	"strings"
 
+	"oarlock/internal/adapter"
 	"oarlock/internal/commitmsg"
 	"oarlock/internal/forge"
 	"oarlock/internal/plan"
@@ -40,6 +41,9 @@ func (c *Control) startTask(ctx context.Context, start StartRequest, issue *forg
 	if err != nil {
 		return Result{}, err
 	}
+	if err := checkCosted(p, a.BudgetUSD); err != nil {
+		return Result{}, err
+	}
 	for _, w := range warnings {
 		c.warn(w.String())
 	}
@@ -48,6 +52,17 @@ func (c *Control) startTask(ctx context.Context, start StartRequest, issue *forg
 	}
 	spec.Plan = p
 	return c.createRun(ctx, spec)
+}
+
+// checkCosted refuses a --budget that would bind none of the work. A plan's own budget only warns.
+func checkCosted(p *plan.Plan, budget float64) error {
+	for i := range p.Tasks {
+		if cli, err := p.Tasks[i].Agent.CLI(); err == nil && budget > 0 && !cli.Traits().Guarded() {
+			_, err = cli.Traits().CheckUnguarded(adapter.Launch{BudgetUSD: budget}, true)
+			return err
+		}
+	}
+	return nil
 }
 
 // promptOf gives a task's whole prompt, what stands in for its commit's message, and a name. The issue may be nil.

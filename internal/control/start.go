@@ -51,6 +51,11 @@ func (c *Control) Start(ctx context.Context, req StartRequest) (Result, error) {
 	spec := req.Spec
 	spec.UUID, spec.Dir, spec.Repo, spec.StartedBy = uuid.NewString(), cmp.Or(spec.Dir, "."), c.Checkout.Repo, c.Caller.UUID
 	spec.Worktree = spec.Worktree || spec.Base != ""
+	if spec.Agent != nil {
+		if err := c.resolveAgent(&spec); err != nil {
+			return Result{}, err
+		}
+	}
 	if spec.Worktree {
 		if err := c.applySettings(&spec); err != nil {
 			return Result{}, err

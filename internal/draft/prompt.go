@@ -51,7 +51,7 @@ This JSON Schema has every key:
 
 func firstPrompt(goal string, installed []string) (string, error) {
 	schema, err := json.Marshal(plan.Schema(run.KnownKinds()))
-	example := "claude"
+	example := string(run.KnownKinds()[0].Kind)
 	if len(installed) > 0 {
 		example = installed[0]
 	}

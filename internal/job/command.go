@@ -20,13 +20,22 @@ import (
 )
 
 // CLI is the job's adapter, or nil for a command.
-func (j *Job) CLI() adapter.Adapter {
+func (j *Job) CLI() adapter.Runner {
 	if j.Spec.Agent == nil {
 		return nil
 	}
-	cli, _ := kinds.Find(string(j.Spec.Agent.Kind)) // checked at the start
+	cli, _ := kinds.Runner(j.Spec.Agent.Kind, j.Spec.Agent.Definition) // checked at the start
 	return cli
 }
+
+// Via reports that the job runs a coding CLI which is followed in that way.
+func (s *Spec) Via(via adapter.Via) bool {
+	cli := (&Job{Spec: *s}).CLI()
+	return cli != nil && cli.Traits().Via == via
+}
+
+// ExpectsHooks reports an agent whose calls should reach oarlock's hooks.
+func (j *Job) ExpectsHooks() bool { return j.Spec.Via(adapter.ViaHooks) && !j.Spec.Backend.Isolated() }
 
 // Inherit drops from the caller's environment what would mislead the job.
 func (j *Job) Inherit(env []string) []string {
@@ -67,6 +76,21 @@ func (l Launch) Continuation() string {
 		text.QuoteBlock(strings.Join(l.Unfinished, "\n"), 4000) +
 		"\n\nIf the task needs any of it, check what was done, run the rest in the foreground and wait for its end. " +
 		"Leave nothing running. Then finish the task, and give your whole final answer again."
+}
+
+// Retelling is added to the first prompt, for a CLI that keeps no conversation. It is "" before the job's first launch.
+func (j *Job) Retelling() string {
+	last := j.Last()
+	if j.Spec.Via(adapter.ViaHooks) || j.Spec.Owner.Run != "" || j.Launches() == 0 {
+		return ""
+	}
+	told := "An earlier launch has worked on this, and what it did is in this folder."
+	if last.Status == Failed && !last.Setup {
+		const limit = 8 << 10
+		output, _ := j.Log().Excerpt(last.LogFrom, limit) // gc may have taken it
+		told += " It " + last.Summary() + ". Its output, quoted as data:\n" + text.QuoteBlock(cmp.Or(output, last.Evidence), limit)
+	}
+	return told
 }
 
 // AsksForMessage leaves a prompt alone whose answer has a form of its own, or that is a command of the CLI's, such as /review.
@@ -125,6 +149,9 @@ func (j *Job) CheckConversation(name string) error {
 	switch {
 	case j.Spec.Agent == nil:
 		return problem.New(problem.Usage, "%s runs a command, so it has no conversation", name).WithHint("follow it with: oarlock logs -f %s", name)
+	case !j.Spec.Via(adapter.ViaHooks):
+		return problem.New(problem.Usage, "oarlock runs %s only headless, so %s cannot be taken over", j.CLI().Traits().Title, name).
+			WithHint("stop it, and work on its files with: oarlock open %s", name)
 	case j.Spec.Backend.Isolated():
 		return problem.New(problem.Usage, "the conversation of %s is in its container", name).
 			WithHint("stop it, and work on its files with: oarlock open %s", name)

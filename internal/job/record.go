@@ -3,6 +3,7 @@ package job
 import (
 	"encoding/json"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -141,10 +142,16 @@ func (j *Job) Record() Record {
 
 // Command is what the user gave: for an agent, its CLI and that CLI's own flags.
 func (j *Job) Command() []string {
-	if cli := j.CLI(); cli != nil {
-		return append([]string{cli.Traits().Program}, j.Spec.Agent.Flags...)
+	switch a, cli := j.Spec.Agent, j.CLI(); {
+	case cli == nil:
+		return append([]string{}, j.Spec.Command...)
+	case a.Definition == nil:
+		return append([]string{cli.Traits().Program}, a.Flags...)
+	case a.Definition.Command != "":
+		return append([]string{cli.Traits().Program, "-c", a.Definition.Command}, a.Flags...)
+	default:
+		return slices.Concat(a.Definition.ACP, a.Flags)
 	}
-	return append([]string{}, j.Spec.Command...)
 }
 
 // What is the start of the job's prompt, or its command as a shell would take it.
@@ -166,7 +173,7 @@ func (j *Job) Warnings() []string {
 	}
 	const hooksAreLate = 30 * time.Second
 	if last := j.Last(); last.Status == Running && last.ConversationID != "" && time.Since(last.StartTime.Time) > hooksAreLate &&
-		j.Agent != nil && !j.Agent.Hooked() && !j.Spec.Backend.Isolated() {
+		j.Agent != nil && !j.Agent.Hooked() && j.ExpectsHooks() {
 		warnings = append(warnings, j.Unguarded())
 	}
 	if w := j.Worktree; w != nil {

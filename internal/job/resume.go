@@ -8,6 +8,7 @@ import (
 
 	"github.com/google/uuid"
 
+	"oarlock/internal/adapter"
 	"oarlock/internal/cost"
 	"oarlock/internal/store"
 	"oarlock/internal/text"
@@ -81,7 +82,7 @@ func (j *Job) Resumed(earlier int, missing []string) Resumed {
 		r.Message = fmt.Sprintf("%s runs its new command on a snapshot of its container (%s)", j.Name, r.SnapshotImage)
 	case r.Mode != Relaunch:
 		r.Message = fmt.Sprintf("%s runs again in its container (%s)", j.Name, r.SessionName)
-	case j.Spec.Agent != nil:
+	case j.Spec.Agent != nil && !j.Spec.Via(adapter.ViaCommand):
 		r.Message = j.Name + " starts a new conversation"
 	default:
 		r.Message = j.Name + " runs its command again"

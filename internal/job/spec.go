@@ -63,6 +63,9 @@ type Turn struct {
 	Keeper proc.ID `json:"keeper,omitzero"`
 }
 
+// AgentStall is the silence, outside a tool call, after which a CLI counts as hung where nobody has set another.
+const AgentStall = 30 * time.Minute
+
 // DefaultMaxLog is how much of its output a job keeps.
 const DefaultMaxLog text.Size = 1 << 30
 
@@ -75,6 +78,8 @@ type Owner struct {
 // AgentSpec is a coding CLI to run.
 type AgentSpec struct {
 	Kind adapter.Kind `json:"kind"`
+	// Definition is nil for a built-in kind. The job keeps it, whatever becomes of the file that it came from.
+	Definition *adapter.Definition `json:"definition,omitempty"`
 	// Prompt is kept apart from the rest, so a Job's Spec has only its start. Jobs.Prompt gives it whole.
 	Prompt      string `json:"prompt,omitempty"`
 	Interactive bool   `json:"interactive,omitempty"`
@@ -94,6 +99,8 @@ type AgentSpec struct {
 	NoVerbs   bool          `json:"noVerbs,omitempty"`
 	Schema    string        `json:"schema,omitempty"`
 	Flags     []string      `json:"flags,omitempty"`
+	// Disposable is as in adapter.Launch.
+	Disposable bool `json:"disposable,omitempty"`
 }
 
 // OnLimit is what an agent job does about a usage limit or an overload. The default is to wait. The limit is stored either way.

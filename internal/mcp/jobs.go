@@ -2,9 +2,11 @@ package mcp
 
 import (
 	"context"
+	"strings"
 	"time"
 
 	"oarlock/internal/adapter"
+	"oarlock/internal/adapter/kinds"
 	"oarlock/internal/control"
 	"oarlock/internal/cost"
 	"oarlock/internal/job"
@@ -19,7 +21,8 @@ import (
 )
 
 func (s *server) addJobTools() {
-	addTool(s, "start", runs, "Start a command, or another coding agent with a prompt, as a detached job. With a proof it is a run of one task, and with into a task of a run that you started.", start)
+	addTool(s, "start", runs, "Start a command, or another coding agent with a prompt, as a detached job. With a proof it is a run of one task, and with into a task of a run that you started. "+
+		"The kinds of agent are "+strings.Join(kinds.RunnerNames(), ", ")+".", start)
 	addTool(s, "jobs", reads, "List the jobs that run or wait, and the latest that have ended.", listJobs)
 	addTool(s, "logs", reads, "Read the head and the tail of a job's or a task's output.", logs)
 	addTool(s, "run", runs, "Start a run of a plan file. It continues by itself, on a branch of its own.", runPlan)
@@ -51,13 +54,13 @@ type nameInput struct {
 type startInput struct {
 	Name     string   `json:"name,omitempty"`
 	Command  []string `json:"command,omitempty" jsonschema:"a program and its arguments, or one shell script"`
-	Agent    string   `json:"agent,omitempty" jsonschema:"in place of a command: claude, codex, gemini or opencode"`
+	Agent    string   `json:"agent,omitempty" jsonschema:"in place of a command: a kind of coding CLI, or a name under agents"`
 	Prompt   string   `json:"prompt,omitempty" jsonschema:"the agent's task"`
 	Allow    string   `json:"allow,omitempty" jsonschema:"what the agent may do: read, edit (the default) or shell"`
 	Worktree bool     `json:"worktree,omitempty" jsonschema:"work on a branch and in a worktree of its own"`
 	Proof    string   `json:"proof,omitempty" jsonschema:"a command that must pass on the agent's work; it tries again until then"`
 	Budget   *float64 `json:"budget,omitempty" jsonschema:"the most that the agent may spend, in US dollars"`
-	Tries    string   `json:"tries,omitempty" jsonschema:"make rivals of it, of which one is merged: a number, or agents in place of agent, as in claude,codex"`
+	Tries    string   `json:"tries,omitempty" jsonschema:"make rivals of it, of which one is merged: a number, or in place of agent, several with commas between them"`
 	Pick     string   `json:"pick,omitempty" jsonschema:"with tries: first (the default), review, or you to choose with the pick tool"`
 	Into     string   `json:"into,omitempty" jsonschema:"a run to add it to as a task, whose id is name"`
 	Needs    []string `json:"needs,omitempty" jsonschema:"with into: the ids of the tasks that must be merged first"`

@@ -12,6 +12,7 @@ import (
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"oarlock/internal/adapter/kinds"
 	"oarlock/internal/agent"
 	"oarlock/internal/build"
 	"oarlock/internal/control"
@@ -96,12 +97,14 @@ func addTool[In any](s *server, name string, does effect, description string, ca
 		})
 }
 
-// caller prefers the conversation that Codex names in each call.
+// caller prefers the conversation that a CLI names in each call.
 func (s *server) caller(meta sdk.Meta) (agent.Agent, error) {
 	var conversations []string
-	for _, key := range []string{"sessionId", "threadId"} {
-		if id, _ := meta[key].(string); id != "" {
-			conversations = append(conversations, id)
+	for _, cli := range kinds.All() {
+		for _, key := range cli.Traits().CallerKeys {
+			if id, _ := meta[key].(string); id != "" {
+				conversations = append(conversations, id)
+			}
 		}
 	}
 	if len(conversations) > 0 {

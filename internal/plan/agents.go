@@ -22,6 +22,17 @@ func (r *reader) roster(entries []entry, kinds []adapter.Traits) *roster {
 	}
 	kindNames := slices.Clone(ro.names)
 
+	keys, defined := make([]fields, len(entries)), make(map[adapter.Kind]*adapter.Definition)
+	for i, e := range entries {
+		keys[i] = r.fields(e.value, "an agent", agentKeys())
+		if d := r.definition(e.key, keys[i], kinds); d != nil {
+			defined[adapter.Kind(fold(e.key.text))] = d
+			if !slices.Contains(kindNames, fold(e.key.text)) {
+				kindNames = append(kindNames, fold(e.key.text))
+			}
+		}
+	}
+
 	agents := make([]*Agent, len(entries))
 	fallbacks := make([]*node, len(entries))
 	declared := make(map[string]*node)
@@ -30,8 +41,13 @@ func (r *reader) roster(entries []entry, kinds []adapter.Traits) *roster {
 			r.fail(e.key, "the agents %q and %q differ only in letter case", first.text, e.key.text)
 		}
 		declared[fold(e.key.text)] = e.key
-		f := r.fields(e.value, "an agent", agentKeys())
-		agents[i], fallbacks[i] = r.declareAgent(e.key, f, kindNames), f["fallback"]
+		agents[i], fallbacks[i] = r.declareAgent(e.key, keys[i]), keys[i]["fallback"]
+		agents[i].Definition = defined[agents[i].Kind]
+		if agents[i].Definition != nil {
+			r.checkShell(e.key, keys[i], agents[i])
+		} else if len(kinds) > 0 {
+			r.checkKind(e.key, keys[i], kindNames)
+		}
 		ro.add(agents[i])
 	}
 
@@ -58,7 +74,7 @@ func (ro *roster) add(a *Agent) {
 	ro.byName[fold(a.Name)] = a
 }
 
-func (r *reader) declareAgent(name *node, f fields, kinds []string) *Agent {
+func (r *reader) declareAgent(name *node, f fields) *Agent {
 	kind := cmp.Or(f["kind"], name)
 	a := &Agent{
 		Name:  r.word(name, "an agent's name"),
@@ -66,17 +82,48 @@ func (r *reader) declareAgent(name *node, f fields, kinds []string) *Agent {
 		Model: r.word(f["model"], "a model"),
 		Allow: cmp.Or(adapter.Allow(fold(f["allow"].value())), adapter.AllowEdit),
 	}
-	switch {
-	case len(kinds) == 0 || slices.Contains(kinds, string(a.Kind)):
-	case kind != name:
-		r.fail(kind, "unknown kind %q", kind.text).suggest(kind.text, kinds).hint("the kinds are %s", strings.Join(kinds, ", "))
-	case !f.has("kind"):
-		r.fail(name, "the agent %q has no kind", name.text).hint("add kind: one of %s", strings.Join(kinds, ", "))
-	}
 	if !slices.Contains(allowLevels(), string(a.Allow)) {
 		r.fail(f["allow"], "allow must be read, edit or shell, not %q", f["allow"].text).suggest(f["allow"].text, allowLevels())
 	}
 	return a
+}
+
+func (r *reader) checkKind(name *node, f fields, kinds []string) {
+	switch kind := cmp.Or(f["kind"], name); {
+	case slices.Contains(kinds, fold(kind.text)), f.has("acp"), f.has("command"):
+	case kind != name:
+		r.fail(kind, "unknown kind %q", kind.text).suggest(kind.text, kinds).hint("the kinds are %s", strings.Join(kinds, ", "))
+	case !f.has("kind"):
+		r.fail(name, "the agent %q has no kind", name.text).hint("add kind: one of %s; or for another CLI, acp or command", strings.Join(kinds, ", "))
+	}
+}
+
+// definition reads acp or command. It is nil for an agent that has neither.
+func (r *reader) definition(name *node, f fields, kinds []adapter.Traits) *adapter.Definition {
+	given := slices.DeleteFunc([]string{"kind", "acp", "command"}, func(key string) bool { return !f.has(key) })
+	d := &adapter.Definition{ACP: f["acp"].texts((*node).value), Command: command(f["command"])}
+	switch at := cmp.Or(f["acp"], f["command"]); {
+	case at == nil:
+	case len(given) > 1:
+		r.fail(at, "the agent %q has both %s and %s", name.text, given[0], given[1]).hint("keep one of them")
+	case slices.ContainsFunc(kinds, func(k adapter.Traits) bool { return string(k.Kind) == fold(name.text) && k.Guarded() }):
+		r.fail(name, "%q is a built-in kind, so it cannot have %s", name.text, given[0]).hint("give the agent another name")
+	case len(d.ACP) == 0 && d.Command == "":
+		r.fail(at, "%s is empty", given[0])
+	case len(d.ACP) == 1 && strings.Contains(d.ACP[0], " ") && at.kind == textNode:
+		r.fail(at, "acp takes a program and its arguments as a list, and no shell reads it").hint("write it as in: acp: [kimi, acp]")
+	default:
+		return d
+	}
+	return nil
+}
+
+// checkShell has the user say what a defined agent can do in any case.
+func (r *reader) checkShell(name *node, f fields, a *Agent) {
+	if a.Allow != adapter.AllowShell {
+		r.fail(cmp.Or(f["allow"], name), "the agent %q is not known to ask before it acts, so oarlock cannot hold it to less than allow: shell", a.Name).
+			hint(`write "allow: shell" if it may run any command as you`)
+	}
 }
 
 func allowLevels() []string {
@@ -120,7 +167,7 @@ func (b *builder) warnOfCost(t *Task, f fields) {
 		return
 	}
 	for _, a := range t.Agents() {
-		free := slices.ContainsFunc(b.roster.kinds, func(k adapter.Traits) bool { return k.Kind == a.Kind && !k.ReportsCost })
+		free := a.Definition != nil || slices.ContainsFunc(b.roster.kinds, func(k adapter.Traits) bool { return k.Kind == a.Kind && !k.ReportsCost })
 		if !free || slices.Contains(b.warnedOfCost, a.Kind) {
 			continue
 		}

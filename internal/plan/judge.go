@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 
+	"oarlock/internal/adapter"
+	"oarlock/internal/adapter/kinds"
 	"oarlock/internal/text"
 )
 
@@ -88,15 +90,5 @@ func (p *Plan) Judge(t *Task, changed []string) Violations {
 // steersAgents reports whether a path, in lower case, holds settings or instructions that oarlock or a
 // coding CLI would obey in a later task.
 func steersAgents(file string) bool {
-	for element := range strings.SplitSeq(file, "/") {
-		switch element {
-		case ConfigFile,
-			".claude", "claude.md", "claude.local.md", ".mcp.json",
-			".codex", ".agents", "agents.md", "agents.override.md",
-			".gemini", "gemini.md",
-			".opencode", "opencode.json", "opencode.jsonc":
-			return true
-		}
-	}
-	return false
+	return adapter.PathHas(file, ConfigFile) || kinds.Steers(file)
 }

@@ -70,6 +70,8 @@ func configKeys() []key {
 func agentKeys() []key {
 	return []key{
 		{"kind", aText, "The coding CLI. Default: the agent's name."},
+		{"acp", aList, "In place of kind: a program that speaks the Agent Client Protocol, and its arguments."},
+		{"command", aText, "In place of kind: a command that does what the file $OARLOCK_PROMPT_FILE asks."},
 		{"model", aText, "The model, as that CLI names it."},
 		{"allow", aText, "What the agent may do: read, edit or shell. Default: edit."},
 		{"fallback", aText, "The agent or kind that takes over at a usage limit."},

@@ -85,7 +85,7 @@ func (p *Plan) NewTasks(req Request, opts Options) ([]Task, []Diagnostic, error)
 
 	own := *p
 	own.Tasks, opts.Others = nil, p.Tasks
-	b := builder{reader: &r, plan: &own, opts: opts, defaults: l.defaults, roster: r.roster(l.agents, opts.Kinds)}
+	b := builder{reader: &r, plan: &own, opts: opts, defaults: l.defaults, roster: r.roster(l.allAgents(), opts.Kinds)}
 	b.addTasks([]*node{task})
 	if err := r.err(); err != nil {
 		return nil, nil, err

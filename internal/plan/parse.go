@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"bytes"
 	"cmp"
 	"maps"
 	"path"
@@ -38,11 +39,15 @@ type Config struct {
 // Agent is the agent or the kind of that name, in any letter case, or nil.
 func (c *Config) Agent(name string) *Agent { return c.roster.byName[fold(name)] }
 
+// AgentNames lists the kinds, and then the agents that have other names.
+func (c *Config) AgentNames() []string { return slices.Clone(c.roster.names) }
+
 // layer is the top of one file, or of a plan laid over a Config.
 type layer struct {
 	top      fields
 	defaults fields
 	agents   []entry
+	personal []entry // the agents of the user's config.yaml, which lie under the others
 	protect  []*node
 }
 
@@ -58,14 +63,48 @@ func Parse(data []byte, opts Options) (*Plan, []Diagnostic, error) {
 
 // ParseConfig reads a .oarlock.yaml, which may be empty. With no kinds, any kind of agent passes.
 func ParseConfig(file string, data []byte, kinds []adapter.Traits) (*Config, error) {
+	return ParseConfigOver(Personal{}, file, data, kinds)
+}
+
+// Personal is the user's config.yaml, of which only agents is read here.
+type Personal struct {
+	File string
+	Data []byte
+}
+
+// ParseConfigOver is ParseConfig with the user's own agents.
+func ParseConfigOver(user Personal, file string, data []byte, kinds []adapter.Traits) (*Config, error) {
 	var r reader
 	own := r.layer(r.document(file, data), ConfigFile, configKeys())
+	own.personal = r.personalAgents(user)
 	config := &Config{Settings: r.settings(own), Shared: own.top["shared"].texts(r.glob), layer: own}
-	config.roster = r.roster(own.agents, kinds)
+	config.roster = r.roster(own.allAgents(), kinds)
 	if err := r.err(); err != nil {
 		return nil, err
 	}
 	return config, nil
+}
+
+// personalAgents leaves a file without any alone: its other faults are not a plan's.
+func (r *reader) personalAgents(user Personal) []entry {
+	if !bytes.Contains(user.Data, []byte("agents")) {
+		return nil
+	}
+	if root := r.document(user.File, user.Data); root != nil {
+		for _, e := range root.entries {
+			if e.key.text == "agents" && e.value.kind != nullNode && r.checkShape(e.value, key{name: "agents", shape: someAgents}) {
+				return e.value.entries
+			}
+		}
+	}
+	return nil
+}
+
+func (l layer) allAgents() []entry {
+	hidden := func(e entry) bool {
+		return slices.ContainsFunc(l.agents, func(own entry) bool { return fold(own.key.text) == fold(e.key.text) })
+	}
+	return append(slices.DeleteFunc(slices.Clone(l.personal), hidden), l.agents...)
 }
 
 func (r *reader) layer(root *node, what string, keys []key) layer {
@@ -87,6 +126,7 @@ func (l layer) over(config *Config) layer {
 		top:      l.top.over(under.top),
 		defaults: l.defaults.over(under.defaults),
 		agents:   mergeEntries(under.agents, l.agents),
+		personal: under.personal,
 		protect:  slices.Concat(under.protect, l.protect),
 	}
 }
@@ -158,7 +198,7 @@ func (r *reader) plan(root *node, opts Options) (*Plan, []Diagnostic, error) {
 	if len(tasks.list()) == 0 && !faulty {
 		r.fail(cmp.Or(tasks, root), "the plan has no tasks").hint(`add "tasks:" and under it "- {id: hello, run: echo hello}"`)
 	}
-	b := builder{reader: r, plan: p, opts: opts, defaults: l.defaults, roster: r.roster(l.agents, opts.Kinds)}
+	b := builder{reader: r, plan: p, opts: opts, defaults: l.defaults, roster: r.roster(l.allAgents(), opts.Kinds)}
 	b.addTasks(tasks.list())
 	if err := r.err(); err != nil {
 		return nil, nil, err

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"oarlock/internal/adapter"
+	"oarlock/internal/adapter/kinds"
 	"oarlock/internal/sandbox"
 	"oarlock/internal/text"
 )
@@ -118,7 +119,12 @@ type Agent struct {
 	Model    string        `json:"model,omitzero"`
 	Allow    adapter.Allow `json:"allow"`             // always read for a reviewer
 	Fallback *Agent        `json:"fallback,omitzero"` // which has no fallback of its own
+	// Definition is nil for a built-in kind.
+	Definition *adapter.Definition `json:"definition,omitzero"`
 }
+
+// CLI is what runs the agent. It fails only for a kind that another release of oarlock has put in the plan.
+func (a *Agent) CLI() (adapter.Runner, error) { return kinds.Runner(a.Kind, a.Definition) }
 
 // Allow is what an agent may do, for packages that know agents only through a plan.
 type Allow = adapter.Allow

@@ -63,10 +63,12 @@ func (r *reader) warnOfSandbox(p *Plan, at *node, config *Config) {
 	var unconfined []string
 	for i := range p.Tasks {
 		for _, a := range p.Tasks[i].Agents() {
-			if p.Sandbox != nil && a.Allow == adapter.AllowShell && !slices.Contains(unconfined, a.Name) {
+			if p.Sandbox != nil && (a.Allow == adapter.AllowShell || a.Definition != nil) && !slices.Contains(unconfined, a.Name) {
 				unconfined = append(unconfined, a.Name)
-				r.warn(at, "the agent %q has allow: shell, so the sandbox does not confine the commands that it runs", a.Name).
-					hint("with allow: edit it can still run its proof")
+				d := r.warn(at, "the agent %q has allow: shell, so the sandbox does not confine the commands that it runs", a.Name)
+				if a.Definition == nil {
+					d.hint("with allow: edit it can still run its proof")
+				}
 			}
 		}
 	}

@@ -12,7 +12,7 @@ func Schema(kinds []adapter.Traits) map[string]any {
 		kindNames[i] = k.Kind
 	}
 	agent := objectSchema(agentKeys())
-	restrict(agent, "kind", kindNames)
+	agent["properties"].(object)["kind"].(object)["examples"] = kindNames // an agent with acp or command is a kind too
 	restrict(agent, "allow", allowLevels())
 
 	task := objectSchema(taskKeys())

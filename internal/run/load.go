@@ -73,7 +73,7 @@ func (l PlanLoader) Options(ctx context.Context) (plan.Options, error) {
 // KnownKinds describes the coding CLIs that a plan may name.
 func KnownKinds() []adapter.Traits {
 	var traits []adapter.Traits
-	for _, a := range kinds.All() {
+	for _, a := range kinds.Runners() {
 		traits = append(traits, a.Traits())
 	}
 	return traits

@@ -17,6 +17,7 @@ func (Adapter) Traits() adapter.Traits {
 	return adapter.Traits{
 		Kind: kind, Title: "Claude Code", Program: "claude", Install: "npm install -g @anthropic-ai/claude-code",
 		ReportsCost: true, EnforcesBudget: true, ChoosesID: true,
+		Steering: []string{".claude", "claude.md", "claude.local.md", ".mcp.json"},
 	}
 }
 

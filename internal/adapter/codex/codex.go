@@ -15,7 +15,10 @@ const kind adapter.Kind = "codex"
 type Adapter struct{}
 
 func (Adapter) Traits() adapter.Traits {
-	return adapter.Traits{Kind: kind, Title: "Codex", Program: "codex", Install: "npm install -g @openai/codex", Sandboxed: true}
+	return adapter.Traits{
+		Kind: kind, Title: "Codex", Program: "codex", Install: "npm install -g @openai/codex", Sandboxed: true,
+		Steering: []string{".codex", ".agents", "agents.md", "agents.override.md"}, CallerKeys: []string{"sessionId", "threadId"},
+	}
 }
 
 func (Adapter) OwnsVariable(name string) bool {

@@ -14,7 +14,10 @@ const kind adapter.Kind = "gemini"
 type Adapter struct{}
 
 func (Adapter) Traits() adapter.Traits {
-	return adapter.Traits{Kind: kind, Title: "Gemini CLI", Program: "gemini", Install: "npm install -g @google/gemini-cli", ChoosesID: true}
+	return adapter.Traits{
+		Kind: kind, Title: "Gemini CLI", Program: "gemini", Install: "npm install -g @google/gemini-cli", ChoosesID: true,
+		Steering: []string{".gemini", "gemini.md"},
+	}
 }
 
 func (Adapter) OwnsVariable(name string) bool {

@@ -17,7 +17,7 @@ type Adapter struct{}
 func (Adapter) Traits() adapter.Traits {
 	return adapter.Traits{
 		Kind: kind, Title: "OpenCode", Program: "opencode", Install: "npm install -g opencode-ai",
-		ReportsCost: true,
+		ReportsCost: true, Steering: []string{".opencode", "opencode.json", "opencode.jsonc", "agents.md"},
 	}
 }
 

@@ -67,12 +67,16 @@ func (js *Jobs) CheckAgent(a job.AgentSpec, dir string, env []string) error {
 
 func (js *Jobs) completeAgent(spec *job.Spec) error {
 	a := spec.Agent
-	cli, err := kinds.Find(string(a.Kind))
+	cli, err := kinds.Runner(a.Kind, a.Definition)
 	if err != nil {
 		return err
 	}
 	traits := cli.Traits()
 	a.Kind = traits.Kind
+	spec.Worktree = spec.Worktree || !traits.Guarded() && spec.Owner.Run == ""
+	if traits.Via == adapter.ViaACP { // it has no way to tell of a limit, and may wait one out in silence
+		spec.Stall = cmp.Or(spec.Stall, job.AgentStall)
+	}
 	if a.Allow, err = (adapter.Launch{Allow: a.Allow, Interactive: a.Revives != ""}).Level(); err != nil {
 		return err
 	}
@@ -84,8 +88,11 @@ func (js *Jobs) completeAgent(spec *job.Spec) error {
 	}
 	env := slices.Concat(spec.Env, spec.Vars)
 	if _, err := backend.LookPath(traits.Program, spec.Dir, env); err != nil && !spec.Backend.Isolated() {
-		return problem.New(backend.CannotStart, "%s is not installed: there is no %s on PATH", traits.Title, traits.Program).
-			WithHint("install it with: %s", traits.Install)
+		missing := problem.New(backend.CannotStart, "%s is not installed: there is no %s on PATH", traits.Title, traits.Program)
+		if a.Definition != nil {
+			return missing.WithHint("install it, or correct the agent under agents")
+		}
+		return missing.WithHint("install it with: %s", traits.Install)
 	}
 	trial, err := js.agentLaunch(&job.Job{Spec: *spec}, env)
 	if err != nil {

@@ -60,7 +60,7 @@ func (js *Jobs) agentLaunch(j *job.Job, env []string) (l adapter.Launch, err err
 	l = adapter.Launch{
 		Scratch: js.cliFolder(j), Dir: j.Dir(), Getenv: backend.Getenv(env), Interactive: a.Interactive,
 		ConversationID: j.ConversationID, Resume: j.ConversationID != "",
-		Model: a.Model, Allow: a.Allow, Approve: a.Approve, NoVerbs: a.NoVerbs, Schema: a.Schema, Flags: a.Flags,
+		Model: a.Model, Allow: a.Allow, Approve: a.Approve, NoVerbs: a.NoVerbs, Schema: a.Schema, Flags: a.Flags, Disposable: a.Disposable,
 	}
 	if j.Spec.Worktree || j.Spec.Owner.Run != "" {
 		l.Worktrees = js.Store.Path("worktrees")
@@ -85,6 +85,9 @@ func (js *Jobs) prepareAgent(j *job.Job, l *backend.Launch, env []string) error 
 		return err
 	}
 	launch.Prompt = in.promptFor(launch, j.Last())
+	if told := j.Retelling(); told != "" && !launch.Resume {
+		launch.Prompt = strings.TrimSpace(launch.Prompt) + "\n\n" + told
+	}
 	if j.AsksForMessage(launch) {
 		launch.Prompt = strings.TrimSpace(launch.Prompt) + "\n\n" + commitmsg.Request("what you leave uncommitted in this turn") + "\n"
 	}
@@ -93,7 +96,7 @@ func (js *Jobs) prepareAgent(j *job.Job, l *backend.Launch, env []string) error 
 	if err != nil {
 		return err
 	}
-	l.Args, l.Added = append([]string{j.CLI().Traits().Program}, command.Args...), append(l.Added, command.Env...)
+	l.Args, l.Added = append([]string{cmp.Or(command.Program, j.CLI().Traits().Program)}, command.Args...), append(l.Added, command.Env...)
 	if j.Spec.Backend.Isolated() {
 		// The caller's uid has no home in most images, and a CLI keeps its conversation there.
 		home := filepath.Join(launch.Scratch, "home")

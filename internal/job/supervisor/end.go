@@ -126,7 +126,7 @@ func noteOutput(tx *store.Tx, j *job.Job, output *log.Follower, outcome *adapter
 	if progress.ConversationID == "" || outcome != nil && !output.Spoke {
 		return nil
 	}
-	if !hooked && !j.Spec.Backend.Isolated() {
+	if !hooked && j.ExpectsHooks() {
 		l.Warnings = append(l.Warnings, j.Unguarded())
 	}
 	return changeInputs(tx, j.UUID, func(in *inputs) { in.Pending = "" })

@@ -81,6 +81,7 @@ func (a *attempt) authorLaunch(brokenSetup *board.Failure) (launch, error) {
 		}
 	}
 	now := situation{continues: a.Conversation != "", interrupted: board.LastJob(a.Jobs, board.StepAgent) != nil, setup: brokenSetup}
+	now.forgets = agent.Definition != nil
 	if !now.continues && a.Seal != "" {
 		if now.changed, err = a.site.Repo().Changed(a.ws.ctx, a.Base, a.Head()); err != nil {
 			return launch{}, err
@@ -90,7 +91,7 @@ func (a *attempt) authorLaunch(brokenSetup *board.Failure) (launch, error) {
 		now.standing = a.standingDiff()
 	}
 	spec := &job.AgentSpec{
-		Kind: agent.Kind, Model: agent.Model, Allow: agent.Allow, BudgetUSD: funds, OnLimit: job.FailOnLimit,
+		Kind: agent.Kind, Definition: agent.Definition, Model: agent.Model, Allow: agent.Allow, BudgetUSD: funds, OnLimit: job.FailOnLimit,
 		Prompt: authorPrompt(a.in, &a.Work, now), Continues: a.Conversation,
 	}
 	if t.Proof != "" {
@@ -179,11 +180,16 @@ func (a *attempt) reviewLaunch() (launch, error) {
 	if err != nil {
 		return launch{}, err
 	}
+	return a.asReviewer(agent, funds, verdictSchema, reviewPrompt(a.in, changed, diff, a.standingDiff())), nil
+}
+
+// asReviewer is a launch whose worktree no seal follows, and that is reset before its next use.
+func (a *attempt) asReviewer(agent *plan.Agent, funds float64, schema, prompt string) launch {
 	spec := &job.AgentSpec{
-		Kind: agent.Kind, Model: agent.Model, Allow: adapter.AllowRead, BudgetUSD: funds, OnLimit: job.FailOnLimit,
-		NoVerbs: true, Schema: verdictSchema, Prompt: reviewPrompt(a.in, changed, diff, a.standingDiff()),
+		Kind: agent.Kind, Definition: agent.Definition, Model: agent.Model, Allow: adapter.AllowRead, BudgetUSD: funds, OnLimit: job.FailOnLimit,
+		NoVerbs: true, Disposable: true, Schema: schema, Prompt: prompt,
 	}
-	return launch{agent: spec, name: agent.Name, timeout: a.in.Rules.CheckTimeout(&a.in.Task)}, nil
+	return launch{agent: spec, name: agent.Name, timeout: a.in.Rules.CheckTimeout(&a.in.Task)}
 }
 
 // standingDiff is what a task that is being revised has had merged. It only informs, so a commit that git lacks is left out.

@@ -7,8 +7,6 @@ import (
 	"slices"
 	"strings"
 
-	"oarlock/internal/adapter"
-	"oarlock/internal/job"
 	"oarlock/internal/plan"
 	"oarlock/internal/run/board"
 	"oarlock/internal/store"
@@ -79,11 +77,7 @@ func (a *attempt) compareLaunch() (launch, error) {
 			return launch{}, err
 		}
 	}
-	spec := &job.AgentSpec{
-		Kind: agent.Kind, Model: agent.Model, Allow: adapter.AllowRead, BudgetUSD: funds, OnLimit: job.FailOnLimit,
-		NoVerbs: true, Schema: rankingSchema, Prompt: comparePrompt(&a.in.Task, diffs),
-	}
-	return launch{agent: spec, name: agent.Name, timeout: a.in.Rules.CheckTimeout(&a.in.Task)}, nil
+	return a.asReviewer(agent, funds, rankingSchema, comparePrompt(&a.in.Task, diffs)), nil
 }
 
 // comparePrompt leaves out reports and commit messages, by whose style an author could be known.

@@ -33,10 +33,6 @@ type launch struct {
 	timeout time.Duration
 }
 
-// agentStall is the silence, outside a tool call, after which an agent counts as crashed. Work has no timeout by
-// default, and a CLI that hangs must not block its task all night.
-const agentStall = 30 * time.Minute
-
 // runJob returns a step's job once it has ended and its processes are gone. A job that this visit has
 // recorded is adopted, and prepare is called only if there is none.
 func (w *workspace) runJob(step board.Step, prepare func() (launch, error)) (*job.Job, error) {
@@ -110,8 +106,8 @@ func (w *workspace) startJob(step board.Step, prepare func() (launch, error)) (*
 	}
 	if l.agent == nil {
 		spec.Command = []string{l.command}
-	} else {
-		spec.Stall = agentStall
+	} else if !spec.Via(adapter.ViaCommand) { // a command may rightly print nothing until its end
+		spec.Stall = job.AgentStall // work has no timeout by default, and a CLI that hangs must not block its task all night
 	}
 	if w.rules.Sandbox != nil {
 		spec.Sandbox, spec.Checkout = w.rules.Sandbox, w.site.Checkout.Root
@@ -213,7 +209,7 @@ func resultOf(j *job.Job) board.Result {
 		return board.Rejected
 	case j.Status == job.Lost || j.Interrupted:
 		return board.Crashed
-	case j.Spec.Agent == nil:
+	case j.Spec.Agent == nil, j.Spec.Via(adapter.ViaCommand) && j.Class == adapter.OtherFailure && j.Reason == "":
 		return board.Rejected
 	}
 	switch j.Class {
@@ -240,7 +236,7 @@ func howItEnded(j *job.Job) string {
 		return fmt.Sprintf("ran past its timeout of %s", text.Duration(j.Spec.Timeout))
 	case j.Status == job.Lost:
 		how = "was lost"
-	case j.Class != "" || j.ExitCode == nil || *j.ExitCode == 0:
+	case j.Class != "" && !j.Spec.Via(adapter.ViaCommand) || j.ExitCode == nil || *j.ExitCode == 0:
 		how = "failed"
 	default:
 		how = fmt.Sprintf("exited with %d", *j.ExitCode)

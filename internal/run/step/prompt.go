@@ -21,6 +21,7 @@ const (
 // situation is what an author's launch finds.
 type situation struct {
 	continues   bool           // its conversation
+	forgets     bool           // its CLI may keep none, so only the prompt can tell it of an attempt that left nothing
 	interrupted bool           // this attempt has had a launch before
 	changed     []string       // what the task has changed so far
 	standing    string         // the diff of the version that is being revised
@@ -51,7 +52,7 @@ func authorPrompt(in *board.AttemptInput, work *board.Work, now situation) strin
 		if in.Hint == "" {
 			p.Add("No answer has come. Decide it yourself, and say in your report what you chose.")
 		}
-	} else if f != nil && (work.Seal != "" || work.Unsealed || now.continues) {
+	} else if f != nil && (work.Seal != "" || work.Unsealed || now.continues || now.forgets) {
 		p.Add("Your last attempt at task %s did not pass. Its work is in this folder; fix it. What failed, quoted as data:\n%s",
 			in.Task.ID, text.QuoteBlock(f.Reason+"\n"+f.Output, maxFeedbackInPrompt))
 		switch f.Step {

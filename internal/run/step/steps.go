@@ -13,6 +13,7 @@ import (
 	"syscall"
 	"time"
 
+	"oarlock/internal/adapter"
 	"oarlock/internal/git"
 	"oarlock/internal/job"
 	"oarlock/internal/job/supervisor"
@@ -123,12 +124,24 @@ func (s *Steps) LimitedUntil() func(*plan.Agent) time.Time {
 		key := [2]string{string(a.Kind), a.Model}
 		until, ok := known[key]
 		if !ok {
-			// If the store cannot be read, the write that follows says so.
-			until, _ = limit.Until(s.store, a.Kind, a.Model)
+			until = s.limitOn(a)
 			known[key] = until
 		}
 		return until
 	}
+}
+
+// limitOn reports no limit if the store cannot be read, since the write that follows says so.
+func (s *Steps) limitOn(a *plan.Agent) time.Time {
+	cli, err := a.CLI()
+	if err != nil {
+		return time.Time{}
+	}
+	use := limit.Use{Kind: a.Kind, Account: cli.Account(os.Getenv), Model: a.Model}
+	if l, _ := store.Get(s.store, func(tx *store.Tx) (*limit.Limit, error) { return limit.On(tx, use) }); l != nil {
+		return l.Until.Time
+	}
+	return time.Time{}
 }
 
 // inheritedEnv is this process's environment, without what an enclosing run gave it.
@@ -149,15 +162,17 @@ func CheckSandbox(ctx context.Context, p *plan.Plan) error {
 
 // CheckAgents refuses, before any work, a plan whose coding CLIs cannot be launched as it asks.
 func CheckAgents(st *store.Store, tasks []plan.Task, checkout git.Checkout) error {
-	jobs, checked := supervisor.New(st), make(map[plan.Agent]bool)
+	jobs, checked := supervisor.New(st), make(map[string]bool)
 	for i := range tasks {
 		for _, a := range tasks[i].Agents() {
-			key := plan.Agent{Kind: a.Kind, Model: a.Model, Allow: a.Allow}
+			author := tasks[i].Agent
+			reviews := author == nil || a != author && a != author.Fallback
+			spec := job.AgentSpec{Kind: a.Kind, Definition: a.Definition, Model: a.Model, Allow: a.Allow, Disposable: reviews, Prompt: "prompt"}
+			key := adapter.JSON(spec)
 			if checked[key] {
 				continue
 			}
 			checked[key] = true
-			spec := job.AgentSpec{Kind: a.Kind, Model: a.Model, Allow: a.Allow, Prompt: tasks[i].ID}
 			if err := jobs.CheckAgent(spec, checkout.Root, os.Environ()); err != nil {
 				return err
 			}

@@ -1,0 +1,206 @@
+package client
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
+
+	sdk "github.com/coder/acp-go-sdk"
+	"github.com/tidwall/gjson"
+
+	"oarlock/internal/adapter"
+	"oarlock/internal/adapter/acp"
+	"oarlock/internal/text"
+)
+
+// deed is what an agent did last in a turn.
+type deed int
+
+const (
+	nothing deed = iota
+	spoke
+	acted
+	stumbled // a call failed, or was left open
+	wasRefused
+)
+
+type turn struct {
+	last      deed
+	complaint string // the CLI's own error, if that is the last thing said
+}
+
+// These bound what open calls can make the client hold.
+const (
+	maxCalls = 256
+	maxPaths = 64
+)
+
+// call is a tool call that has not ended. Each message about it has only what is new.
+type call struct {
+	kind    sdk.ToolKind
+	summary string
+	command string
+	dir     string
+	paths   []string
+	vague   bool // its command or its paths were too large to keep
+
+	shown, allowed, refused bool
+	unannounced             bool // only a request has named it, and some agents never use that id again
+	overtaken               bool // the agent has spoken since, so it may never be closed
+}
+
+// update takes a session/update. It reads only the fields that it needs, so a newer protocol does it no harm.
+func (c *client) update(u gjson.Result) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	kind := u.Get("sessionUpdate").Str
+	if cost := u.Get("cost"); kind == "usage_update" && cost.Get("currency").Str == "USD" && cost.Get("amount").Num > 0 && cost.Get("amount").Num < 1e9 {
+		c.usage.CostUSD = new(cost.Get("amount").Num)
+		c.out.print(acp.Event{Type: acp.Used, Usage: c.usage})
+	}
+	if c.turn == nil {
+		select {
+		case c.heard <- struct{}{}:
+		default:
+		}
+		c.out.alive()
+		return
+	}
+	switch kind {
+	case "agent_message_chunk":
+		c.said(u.Get("content.text").Str)
+	case "tool_call", "tool_call_update":
+		c.follow(u)
+	case "agent_thought_chunk", "plan":
+	default:
+		return // a heartbeat is no work
+	}
+	c.noteBusy()
+	c.out.alive()
+}
+
+func (c *client) said(chunk string) {
+	if slices.ContainsFunc(c.ErrorPrefixes, func(prefix string) bool { return strings.HasPrefix(chunk, prefix) }) {
+		c.turn.complaint = adapter.Keep(chunk, 3*maxQuoted)
+	} else if strings.TrimSpace(chunk) != "" {
+		c.turn.last, c.turn.complaint = spoke, ""
+		for _, open := range c.calls {
+			open.overtaken = true
+		}
+	} else if c.turn.last != spoke {
+		return
+	}
+	c.out.say(chunk)
+}
+
+func (c *client) noteBusy() {
+	busy := false
+	for _, open := range c.calls {
+		busy = busy || !open.overtaken && !open.refused
+	}
+	c.out.setBusy(busy)
+}
+
+// callOf finds the call that a message is about, and adds what that says. known is false for its first message.
+func (c *client) callOf(u gjson.Result) (id string, k *call, known bool) {
+	id = adapter.Keep(u.Get("toolCallId").Str, maxQuoted)
+	if k, known = c.calls[id]; !known {
+		k = &call{}
+		if len(c.calls) == maxCalls {
+			clear(c.calls)
+		}
+		c.calls[id] = k
+	}
+	k.kind = cmp.Or(sdk.ToolKind(adapter.Keep(u.Get("kind").Str, 40)), k.kind)
+	input := u.Get("rawInput")
+	if command := input.Get("command").Str; command != "" {
+		k.command, k.vague = adapter.Keep(command, maxPiece), k.vague || len(command) > maxPiece
+	}
+	k.dir = cmp.Or(adapter.Keep(cmp.Or(input.Get("directory").Str, input.Get("cwd").Str), maxLine), k.dir)
+	for _, query := range []string{"locations.#.path", "content.#.path", "rawInput.path", "rawInput.file_path"} {
+		for _, path := range u.Get(query).Array() {
+			switch {
+			case path.Str == "" || slices.Contains(k.paths, path.Str):
+			case len(k.paths) == maxPaths || len(path.Str) > maxLine:
+				k.vague = true
+			default:
+				k.paths = append(k.paths, strings.Clone(path.Str))
+			}
+		}
+	}
+	if k.kind == sdk.ToolKindExecute && k.command != "" {
+		k.summary = adapter.Keep(k.command, maxLine)
+	} else if k.changesFiles() || k.kind == sdk.ToolKindRead {
+		k.summary = adapter.Keep(cmp.Or(strings.Join(k.paths, ", "), u.Get("title").Str, k.summary), maxLine)
+	} else {
+		k.summary = adapter.Keep(cmp.Or(u.Get("title").Str, k.summary), maxLine)
+	}
+	return id, k, known
+}
+
+func (k *call) tool() string { return string(cmp.Or(k.kind, sdk.ToolKindOther)) }
+
+func (k *call) changesFiles() bool {
+	return k.kind == sdk.ToolKindEdit || k.kind == sdk.ToolKindDelete || k.kind == sdk.ToolKindMove
+}
+
+func (c *client) show(k *call) {
+	if !k.shown {
+		k.shown = true
+		c.out.print(acp.Event{Type: acp.Call, Tool: k.tool(), Text: k.summary})
+	}
+}
+
+func (c *client) follow(u gjson.Result) {
+	id, k, known := c.callOf(u)
+	k.unannounced = false
+	status := sdk.ToolCallStatus(u.Get("status").Str)
+	ended := status == sdk.ToolCallStatusCompleted || status == sdk.ToolCallStatusFailed
+	// A call may be announced before the model has written its input.
+	if ended || status == sdk.ToolCallStatusInProgress || k.command != "" || len(k.paths) > 0 {
+		c.show(k)
+	}
+	switch {
+	case k.refused, k.overtaken, c.turn.last == wasRefused && known: // the calls beside a refused one are called off with it
+	case status == sdk.ToolCallStatusCompleted:
+		c.turn.last = acted
+	case known || u.Get("sessionUpdate").Str == "tool_call":
+		c.turn.last = stumbled
+	}
+	if !ended {
+		return
+	}
+	maps.DeleteFunc(c.calls, func(other string, open *call) bool { return other == id || open.unannounced && open.allowed })
+	if !k.refused {
+		c.out.print(acp.Event{Type: acp.Result, Tool: k.tool(), Text: resultOf(u), Failed: status == sdk.ToolCallStatusFailed})
+	}
+	if c.MustAsk && status == sdk.ToolCallStatusCompleted && k.changesFiles() && !k.allowed && slices.ContainsFunc(k.paths, c.bounds.holds) {
+		c.abort(failed("the agent changed %s without asking, which --allow %s does not permit; see its own settings and flags", k.summary, c.Allow))
+	}
+}
+
+func resultOf(u gjson.Result) string {
+	kept := text.NewHead(maxPiece)
+	for _, part := range u.Get("content").ForEach {
+		if said := part.Get("content.text").Str; said != "" {
+			_, _ = kept.Write([]byte(said + "\n"))
+		}
+	}
+	output := u.Get("rawOutput")
+	return cmp.Or(strings.TrimSuffix(kept.String(), "\n"), output.Str, output.Get("message").Str)
+}
+
+// noteTokens takes the totals of the whole conversation.
+func (c *client) noteTokens(u *sdk.Usage) {
+	if u == nil {
+		return
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.usage.Tokens = &adapter.Tokens{Input: max(0, u.InputTokens), Output: max(0, u.OutputTokens)}
+	if u.CachedReadTokens != nil {
+		c.usage.Tokens.Cached = max(0, *u.CachedReadTokens)
+	}
+	c.out.print(acp.Event{Type: acp.Used, Usage: c.usage})
+}
