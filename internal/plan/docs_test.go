@@ -43,7 +43,8 @@ func fitsSchema(t *testing.T, source string) error {
 func TestSchemaAgreesWithParse(t *testing.T) {
 	const task = "tasks:\n- id: a\n  run: x\n"
 	sources := []string{everyKey, grouped, "name: a", "tasks: []", "tasks: [{run: x}]", task + "  agent: claude", task + "  nonsense: 1",
-		task + "nonsense: 1", task + "defaults: {id: b}", task + "agents: {a: {kind: vim}}", task + "agents: {claude: {allow: all}}"}
+		task + "nonsense: 1", task + "defaults: {id: b}", task + "agents: {a: {acp: [a], allow: shell}, b: {kind: a, allow: shell}}",
+		task + "agents: {claude: {allow: all}}"}
 	// Each key in turn, with values of each sort. Parse knows more, but the schema must never refuse what Parse takes.
 	for prefix, keys := range map[string][]key{task: planKeys(), task + "  ": taskKeys()} {
 		for _, k := range keys {

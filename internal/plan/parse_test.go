@@ -70,6 +70,8 @@ sandbox: {network: true}
 agents:
   builder: {kind: claude, model: sonnet, allow: shell, fallback: second}
   second: {kind: codex, fallback: builder}
+  kimi: {acp: [kimi], allow: shell}
+  aider: {command: aider, allow: shell}
 defaults:
   agent: builder
   proof: make
@@ -124,6 +126,8 @@ func TestParseResolvesEveryKey(t *testing.T) {
 		"agents": map[string]any{
 			"builder": map[string]any{"kind": "claude", "model": "sonnet", "allow": "shell", "fallback": "second"},
 			"second":  map[string]any{"kind": "codex", "fallback": "builder"},
+			"kimi":    map[string]any{"acp": []any{"kimi"}, "allow": "shell"},
+			"aider":   map[string]any{"command": "aider", "allow": "shell"},
 		},
 		"defaults": map[string]any{"agent": "builder", "proof": "make", "env": map[string]any{"A": "default", "B": "default"}},
 	}

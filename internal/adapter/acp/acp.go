@@ -23,9 +23,17 @@ type Request struct {
 	// Settings are the paths through which an edit could widen the CLI's own rights.
 	Settings []string `json:"settings,omitzero"`
 	// MustAsk makes an edit that was not asked for a failure.
-	MustAsk bool `json:"mustAsk,omitzero"`
-	// ErrorPrefixes start the messages in which the CLI tells of its own failure, as if the model had said it.
-	ErrorPrefixes []string `json:"errorPrefixes,omitzero"`
+	MustAsk bool    `json:"mustAsk,omitzero"`
+	Dialect Dialect `json:"dialect,omitzero"`
+}
+
+// Dialect is what a CLI says in its own way.
+type Dialect struct {
+	// Errors and Notices start the chunks in which the CLI itself speaks, as if it were the model.
+	Errors  []string `json:"errors,omitzero"`
+	Notices []string `json:"notices,omitzero"`
+	// Tokens is the path in an update at which it gives the usage of one request to the model.
+	Tokens string `json:"tokens,omitzero"`
 }
 
 // Agent is one such CLI. Only Facts and Args are known of one that the user has defined.
@@ -38,8 +46,8 @@ type Agent struct {
 	AskArgs, AskEnv []string
 	ModelFlag       string
 	Settings        []string // as in Request
-	ErrorPrefixes   []string // as in Request
-	Login           string   // how a person logs in
+	Dialect         Dialect
+	Login           string // how a person logs in
 
 	Owns, Needs []string // variables, as adapter.Among takes them
 	Home        func(adapter.Getenv) string
@@ -65,7 +73,7 @@ func (a Agent) Command(l adapter.Launch) (adapter.Command, error) {
 			WithHint("leave out --in docker")
 	}
 	r := Request{
-		Prompt: l.PromptWithSchema(), Allow: level, Approve: l.Approve, Settings: a.Settings, ErrorPrefixes: a.ErrorPrefixes,
+		Prompt: l.PromptWithSchema(), Allow: level, Approve: l.Approve, Settings: a.Settings, Dialect: a.Dialect,
 		MustAsk: a.Asks && level == adapter.AllowRead && !l.Disposable,
 	}
 	if l.Resume {

@@ -80,7 +80,11 @@ func (s *stream) Feed(line []byte, _ time.Time) []adapter.Entry {
 	case Remark:
 		return adapter.Remarked(e.Text)
 	case Used:
-		s.progress.CostUSD, s.progress.Tokens, s.progress.Cumulative = e.CostUSD, e.Tokens, true
+		// The cost is the whole conversation's, and the tokens are this launch's, so only one of them can be given.
+		s.progress.CostUSD, s.progress.Tokens, s.progress.Cumulative = e.CostUSD, e.Tokens, e.CostUSD != nil
+		if s.progress.Cumulative {
+			s.progress.Tokens = nil
+		}
 	case Finished:
 		s.end, s.progress.Finished = e, true
 		if e.Failed {

@@ -19,11 +19,11 @@ func Adapter() acp.Agent {
 		},
 		Args: []string{"--acp"}, ModelFlag: "--model",
 		Asks: true, AskEnv: []string{"COPILOT_ALLOW_ALL=false"},
-		Settings:      append(settings, ".claude"), // it runs Claude Code's hooks too
-		ErrorPrefixes: []string{"Error: "},
-		Login:         "run `copilot login`, or correct the API key",
-		Owns:          []string{"COPILOT_CLI", "COPILOT_AGENT_SESSION_ID"},
-		Needs:         []string{"COPILOT_HOME", "COPILOT_MODEL", "COPILOT_OFFLINE", "COPILOT_PROVIDER_*", "GH_HOST"},
+		Settings: append(settings, ".claude"), // it runs Claude Code's hooks too
+		Dialect:  acp.Dialect{Errors: []string{"Error: "}, Notices: []string{"Info: ", "Warning: "}},
+		Login:    "run `copilot login`, or correct the API key",
+		Owns:     []string{"COPILOT_CLI", "COPILOT_CLI_RESOLVED_DIST_DIR", "COPILOT_CLI_BINARY_VERSION", "COPILOT_AGENT_SESSION_ID"},
+		Needs:    []string{"COPILOT_HOME", "COPILOT_MODEL", "COPILOT_OFFLINE", "COPILOT_PROVIDER_*", "GH_HOST"},
 		Home: func(getenv adapter.Getenv) string {
 			return filepath.Clean(cmp.Or(getenv("COPILOT_HOME"), filepath.Join(getenv("HOME"), ".copilot")))
 		},

@@ -2,6 +2,7 @@
 package kinds
 
 import (
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -71,7 +72,13 @@ func Runner(kind adapter.Kind, d *adapter.Definition) (adapter.Runner, error) {
 	case d == nil:
 		return find(runners(), string(kind))
 	case len(d.ACP) > 0:
-		return acp.Defined(kind, d.ACP), nil
+		defined := acp.Defined(kind, d.ACP)
+		for _, cli := range runners() {
+			if known, ok := cli.(acp.Agent); ok && known.Facts.Program == filepath.Base(d.ACP[0]) {
+				defined.Dialect = known.Dialect
+			}
+		}
+		return defined, nil
 	}
 	return command.Agent{Kind: kind, Script: d.Command}, nil
 }

@@ -19,6 +19,7 @@ func Adapter() acp.Agent {
 		Args: []string{"--acp"}, ModelFlag: "--model",
 		Asks: true, AskArgs: []string{"--approval-mode=default"},
 		Settings: []string{".qwen", ".mcp.json"},
+		Dialect:  acp.Dialect{Tokens: "_meta.usage"},
 		Login:    "run `qwen` and log in with /auth, or correct the API key",
 		Owns:     []string{"QWEN_CODE", "QWEN_CODE_NO_RELAUNCH", "QWEN_CODE_SESSION_ID", "QWEN_CODE_PROJECT_DIR"},
 		Needs:    []string{"QWEN_HOME", "QWEN_RUNTIME_DIR", "OPENAI_*"},

@@ -142,6 +142,15 @@ func (b bounds) resolve(path string) string {
 	return real
 }
 
+// list names paths for a reader, from the agent's folder.
+func (b bounds) list(paths []string) string {
+	var names []string
+	for _, path := range paths {
+		names = append(names, strings.TrimPrefix(path, b.dir+"/"))
+	}
+	return strings.Join(slices.Compact(names), ", ")
+}
+
 func under(path, folder string) bool { return folder != "" && strings.HasPrefix(path+"/", folder+"/") }
 
 func (b bounds) holds(path string) bool { return under(b.resolve(path), b.own.Root) }

@@ -141,6 +141,8 @@ func (c *client) chooseModel(ctx context.Context, opened gjson.Result) (err erro
 		_, err = send[json.RawMessage](ctx, c, sdk.AgentMethodSessionSetConfigOption, map[string]any{"sessionId": c.session, "configId": option, "value": c.Model})
 	case opened.Get("models").IsObject():
 		_, err = send[json.RawMessage](ctx, c, "session/set_model", map[string]any{"sessionId": c.session, "modelId": c.Model})
+	case c.Session != "":
+		c.out.print(acp.Event{Type: acp.Remark, Text: "the agent offers no choice of model here, so the conversation keeps the one that it had"})
 	default:
 		err = failed("the agent offers no choice of model, so it cannot be given %s; put its own flag for that under acp", c.Model)
 	}
@@ -194,13 +196,17 @@ func (c *client) prompt(ctx context.Context, prompt string) (*turn, error) {
 	c.mu.Lock()
 	c.turn = t
 	c.mu.Unlock()
-	answer, err := send[sdk.PromptResponse](ctx, c, sdk.AgentMethodSessionPrompt, sdk.PromptRequest{SessionId: c.session, Prompt: []sdk.ContentBlock{sdk.TextBlock(prompt)}})
+	answer, err := send[json.RawMessage](ctx, c, sdk.AgentMethodSessionPrompt, sdk.PromptRequest{SessionId: c.session, Prompt: []sdk.ContentBlock{sdk.TextBlock(prompt)}})
 	c.endTurn()
 	if err != nil {
 		return nil, err
 	}
-	c.noteTokens(answer.Usage)
-	switch reason := answer.StopReason; {
+	if c.Dialect.Tokens == "" {
+		c.mu.Lock()
+		c.noteTokens(gjson.GetBytes(answer, "usage"), false)
+		c.mu.Unlock()
+	}
+	switch reason := sdk.StopReason(gjson.GetBytes(answer, "stopReason").Str); {
 	case reason == sdk.StopReasonEndTurn, reason == sdk.StopReasonCancelled && t.last == wasRefused:
 		return t, nil
 	case reason == "":

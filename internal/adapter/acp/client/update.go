@@ -67,6 +67,9 @@ func (c *client) update(u gjson.Result) {
 		c.out.alive()
 		return
 	}
+	if path := c.Dialect.Tokens; path != "" {
+		c.noteTokens(u.Get(path), true)
+	}
 	switch kind {
 	case "agent_message_chunk":
 		c.said(u.Get("content.text").Str)
@@ -81,14 +84,19 @@ func (c *client) update(u gjson.Result) {
 }
 
 func (c *client) said(chunk string) {
-	if slices.ContainsFunc(c.ErrorPrefixes, func(prefix string) bool { return strings.HasPrefix(chunk, prefix) }) {
+	starts := func(prefix string) bool { return strings.HasPrefix(chunk, prefix) }
+	switch {
+	case slices.ContainsFunc(c.Dialect.Notices, starts) && c.turn.last != spoke:
+		c.out.print(acp.Event{Type: acp.Remark, Text: chunk})
+		return
+	case slices.ContainsFunc(c.Dialect.Errors, starts):
 		c.turn.complaint = adapter.Keep(chunk, 3*maxQuoted)
-	} else if strings.TrimSpace(chunk) != "" {
+	case strings.TrimSpace(chunk) != "":
 		c.turn.last, c.turn.complaint = spoke, ""
 		for _, open := range c.calls {
 			open.overtaken = true
 		}
-	} else if c.turn.last != spoke {
+	case c.turn.last != spoke:
 		return
 	}
 	c.out.say(chunk)
@@ -112,7 +120,10 @@ func (c *client) callOf(u gjson.Result) (id string, k *call, known bool) {
 		}
 		c.calls[id] = k
 	}
-	k.kind = cmp.Or(sdk.ToolKind(adapter.Keep(u.Get("kind").Str, 40)), k.kind)
+	// A CLI may ask to read a path, and mean that its edit or its command may use that path.
+	if kind := sdk.ToolKind(adapter.Keep(u.Get("kind").Str, 40)); kind != "" && (k.kind == "" || kind != sdk.ToolKindRead) {
+		k.kind = kind
+	}
 	input := u.Get("rawInput")
 	if command := input.Get("command").Str; command != "" {
 		k.command, k.vague = adapter.Keep(command, maxPiece), k.vague || len(command) > maxPiece
@@ -132,7 +143,7 @@ func (c *client) callOf(u gjson.Result) (id string, k *call, known bool) {
 	if k.kind == sdk.ToolKindExecute && k.command != "" {
 		k.summary = adapter.Keep(k.command, maxLine)
 	} else if k.changesFiles() || k.kind == sdk.ToolKindRead {
-		k.summary = adapter.Keep(cmp.Or(strings.Join(k.paths, ", "), u.Get("title").Str, k.summary), maxLine)
+		k.summary = adapter.Keep(cmp.Or(c.bounds.list(k.paths), u.Get("title").Str, k.summary), maxLine)
 	} else {
 		k.summary = adapter.Keep(cmp.Or(u.Get("title").Str, k.summary), maxLine)
 	}
@@ -191,16 +202,15 @@ func resultOf(u gjson.Result) string {
 	return cmp.Or(strings.TrimSuffix(kept.String(), "\n"), output.Str, output.Get("message").Str)
 }
 
-// noteTokens takes the totals of the whole conversation.
-func (c *client) noteTokens(u *sdk.Usage) {
-	if u == nil {
+// noteTokens takes a Usage of the protocol's. With add it is that of one request, and otherwise the launch's so far.
+func (c *client) noteTokens(u gjson.Result, add bool) {
+	if !u.IsObject() {
 		return
 	}
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.usage.Tokens = &adapter.Tokens{Input: max(0, u.InputTokens), Output: max(0, u.OutputTokens)}
-	if u.CachedReadTokens != nil {
-		c.usage.Tokens.Cached = max(0, *u.CachedReadTokens)
+	count := func(key string) int64 { return min(max(0, u.Get(key).Int()), 1<<40) }
+	if !add {
+		c.usage.Tokens = nil
 	}
+	c.usage = c.usage.Plus(adapter.Usage{Tokens: &adapter.Tokens{Input: count("inputTokens"), Output: count("outputTokens"), Cached: count("cachedReadTokens")}})
 	c.out.print(acp.Event{Type: acp.Used, Usage: c.usage})
 }
