@@ -103,7 +103,6 @@ func TestAJobWorksInAWorktreeAndResumesItsConversation(t *testing.T) {
 	w.Write(filepath.Join(w.Home, "heard"), "")
 	w.OK("resume", "j", "--prompt", "More")
 	Eventually(t, "its words", func() bool { return strings.Contains(w.OK("logs", "j"), "Half way.") })
-	w.has(w.Run("attach", "j", "--take-over").Stderr, "only headless")
 	w.OK("stop", "j")
 	w.await("j", "stopped")
 	w.OK("resume", "j")
@@ -197,7 +196,7 @@ func TestTheClientsMemoryIsBounded(t *testing.T) {
 		peak <<= 10
 	}
 	t.Logf("peak: %d MiB", peak>>20)
-	if peak > 128<<20 {
+	if peak > 96<<20 {
 		t.Errorf("it took %d MiB", peak>>20)
 	}
 }

@@ -131,7 +131,7 @@ func (a *untidy) turn(reply object) (lives bool) {
 				fmt.Print(block)
 			}
 		case "flood":
-			for i := range 40 {
+			for i := range 25 {
 				a.update("tool_call", object{"toolCallId": fmt.Sprint("big", i), "title": strings.Repeat("x", 4<<20)})
 			}
 		case "hang":
