@@ -3,8 +3,10 @@ package cluster
 import (
 	"slices"
 
+	"oarlock/internal/adapter"
 	"oarlock/internal/plan"
 	"oarlock/internal/run/board"
+	"oarlock/internal/run/mirror"
 )
 
 // maxConcurrency keeps a run well under the 2,000 activities that Temporal lets a workflow have under way.
@@ -20,11 +22,26 @@ func outline(p *plan.Plan) plan.Plan {
 		if t.Proof != "" {
 			t.Proof = "yes"
 		}
+		t.Try.Comparer = outlineAgent(t.Try.Comparer)
 		o.Tasks = append(o.Tasks, plan.Task{
-			ID: t.ID, Proof: t.Proof, Group: t.Group, Try: t.Try, Needs: t.Needs, Agent: t.Agent, Review: t.Review, Writes: t.Writes, Attempts: t.Attempts, Locks: t.Locks,
+			ID: t.ID, Proof: t.Proof, Group: t.Group, Try: t.Try, Needs: t.Needs, Agent: outlineAgent(t.Agent), Review: outlineAgent(t.Review),
+			Writes: t.Writes, Attempts: t.Attempts, Locks: t.Locks,
 		})
 	}
 	return o
+}
+
+// outlineAgent keeps of a definition only the program that a worker must have, since its arguments may hold a key.
+func outlineAgent(a *plan.Agent) *plan.Agent {
+	if a == nil {
+		return nil
+	}
+	short := *a
+	short.Fallback = outlineAgent(a.Fallback)
+	if a.Definition != nil {
+		short.Definition = &adapter.Definition{ACP: []string{mirror.NeedOf(a)}}
+	}
+	return &short
 }
 
 // summary is a board for the start of an execution, which every reader of the run decodes. A task that is done keeps

@@ -54,11 +54,15 @@ func (p pool) checkQueue() string { return "oarlock/" + string(p) + "/checks" }
 
 // taskQueue is for the tasks that have just these needs.
 func (p pool) taskQueue(needs mirror.Needs) string {
-	queue := "oarlock/" + string(p) + "/tasks"
+	const longest = 200 // well under Temporal's limit on a name
+	var set string
 	for _, need := range needs {
-		queue += "+" + url.QueryEscape(need)
+		set += "+" + url.QueryEscape(need)
 	}
-	return queue
+	if len(set) > longest {
+		set = "/" + digest([]byte(set))
+	}
+	return "oarlock/" + string(p) + "/tasks" + set
 }
 
 // unmetQueue says why the tasks of a queue that nobody polls wait.

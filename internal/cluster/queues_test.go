@@ -45,3 +45,31 @@ func TestEverySetOfCLIsGetsItsTurnWithinALimitOnPollers(t *testing.T) {
 	Equal(t, "polled", fmt.Sprint(slices.Sorted(maps.Keys(r.polled))), fmt.Sprint(slices.Sorted(slices.Values(few[:2]))))
 	Equal(t, "a poller that is within the limit was restarted", turns[few[0]] > 1 || turns[few[1]] > 1, false)
 }
+
+func TestADefinedAgentNeedsItsProgramAndTemporalLearnsNoMoreOfIt(t *testing.T) {
+	t.Parallel()
+	for definition, want := range map[string]string{
+		`acp: [kimi, --key, PRIVATE]`:                   "[claude kimi]",
+		`acp: [/opt/kimi, PRIVATE]`:                     "[/opt/kimi claude]",
+		`acp: [tools/agent, PRIVATE]`:                   "[claude]",
+		`command: 'aider PRIVATE < "$FILE"'`:            "[aider claude]",
+		`command: 'KEY=PRIVATE exec aider'`:             "[aider claude]",
+		`command: 'claude -p PRIVATE'`:                  "[claude]",
+		`command: 'PATH=node_modules/.bin bot PRIVATE'`: "[claude]",
+		`command: 'cd PRIVATE && aider'`:                "[claude]",
+		`command: '~/bin/PRIVATE'`:                      "[claude]",
+		`command: '"$BOT" PRIVATE'`:                     "[claude]",
+		`command: '. PRIVATE.sh'`:                       "[claude]",
+	} {
+		p := parse(t, "name: p\nagents: {own: {"+definition+", allow: shell}, backed: {kind: claude, fallback: own}}\n"+`tasks:
+  - {id: a, agent: own, review: claude, prompt: x}
+  - {id: b, agent: claude, review: own, prompt: x}
+  - {id: c, agent: backed, prompt: x}
+  - {id: d, agent: claude, tries: 2, review: own, prompt: x}
+`)
+		short := outline(p)
+		lacks(t, inJSON(t, short), "PRIVATE")
+		Equal(t, definition, fmt.Sprint(mirror.NeedsOf(&p.Tasks[0])), want)
+		Equal(t, definition+", as the workflow sees it", fmt.Sprint(mirror.AllNeeds(&short)), "["+want+"]")
+	}
+}
