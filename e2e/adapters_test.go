@@ -3,7 +3,9 @@
 package e2e
 
 import (
+	"os/exec"
 	"path/filepath"
+	"slices"
 	"testing"
 	"time"
 
@@ -56,12 +58,54 @@ func TestAJobIsGuardedAndResumesAndMeetsALimit(t *testing.T) {
 	}
 }
 
-func TestACodexJobSaysSoIfNoHookFired(t *testing.T) {
+func TestAWorktreeJobSaysSoIfNoHookFired(t *testing.T) {
 	t.Parallel()
 	w := NewWorld(t, mockmodel.Codex)
-	w.OK("start", "--name", "deaf", "--agent", "codex", "--allow", "shell", "Say hello.", "--", "--disable", "hooks")
+	w.OK("start", "--name", "deaf", "--worktree", "--agent", "codex", "--allow", "shell", "Say hello.", "--", "--disable", "hooks")
 	testkit.Contains(t, w.Finish("deaf").Get("warnings").Raw, "no hook of oarlock's", "fired in Codex")
 	testkit.Contains(t, w.OK("show", "deaf"), "not guarded")
+}
+
+func TestAJobWithoutHooksDoesNotActInASharedCheckout(t *testing.T) {
+	t.Parallel()
+	w := NewWorld(t, mockmodel.Claude)
+	start := []string{"start", "--name", "deaf", "--agent", "claude", "--allow", "shell", "Delete it."}
+	env := w.Env
+	w.Env = append(slices.Clip(env), "CLAUDE_CODE_SAFE_MODE=1")
+	testkit.Contains(t, w.Run(start...).Stderr, "would not be guarded", "CLAUDE_CODE_SAFE_MODE")
+	testkit.Contains(t, w.Run("doctor").Stdout, "CLAUDE_CODE_SAFE_MODE is set", "Claude Code 2.")
+
+	// A wrapper switches them off where oarlock cannot see it.
+	w.Env = env
+	w.Script("claude", `CLAUDE_CODE_SAFE_MODE=1 exec `+testkit.Must(exec.LookPath("claude"))(t)+` "$@"`)
+	w.Model.Script("", mockmodel.Hang())
+	w.OK(start...)
+	testkit.Contains(t, w.jobEnds("deaf", "status", "failed").Raw, "no hook of oarlock's fired")
+}
+
+func TestCodexIsGuardedUnderTheUsersOwnProfile(t *testing.T) {
+	t.Parallel()
+	w := NewWorld(t, mockmodel.Codex)
+	w.Write(filepath.Join(w.Home, ".codex", "work.config.toml"), `developer_instructions = "from-the-profile"`)
+	lane := w.Model.Script("")
+	w.OK("start", "--name", "job", "--agent", "codex", "Say hello.", "--", "--profile", "work")
+	w.Finish("job")
+	testkit.Contains(t, lane.Told(), "from-the-profile", "You are job.")
+}
+
+func TestALimitOnOneModelHoldsNoOther(t *testing.T) {
+	t.Parallel()
+	w := NewWorld(t, mockmodel.Claude)
+	w.Model.Script("LIMITED", mockmodel.Turn{Reply: func(r mockmodel.Request) mockmodel.Reply {
+		reply := mockmodel.UsageLimit(48 * time.Hour).Reply(r)
+		reply.Header["anthropic-ratelimit-unified-representative-claim"] = "seven_day_overage_included"
+		return reply
+	}})
+	w.OK("start", "--name", "first", "--agent", "claude", "--model", "fable", "LIMITED work")
+	testkit.Eventually(t, "the wait", func() bool { return w.Get("show", "first").Get("status").Str == "waiting" })
+	w.hasFields(w.Get("start", "--name", "same", "--agent", "claude", "--model", "fable", "More."), "status", "waiting")
+	w.hasFields(w.Get("start", "--name", "other", "--agent", "claude", "More."), "status", "running")
+	w.Finish("other")
 }
 
 func TestAnUntrustedGeminiFolderIsReportedWithAFixThatWorks(t *testing.T) {

@@ -156,6 +156,17 @@ func (d *Document) Append(value any, path ...string) error {
 	return nil
 }
 
+// DeleteStrings takes these strings out of the list under a path of keys.
+func (d *Document) DeleteStrings(unwanted []string, path ...string) {
+	for i := len(elements(d.find(path))) - 1; i >= 0; i-- {
+		list, _ := d.find(path).Value.(*hujson.Array)
+		if text, ok := decode(&list.Elements[i]).(string); ok && slices.Contains(unwanted, text) {
+			list.Elements = without(list.Elements, i, itself)
+			d.prune(path)
+		}
+	}
+}
+
 // Delete takes out the value under a path of keys, and the objects that were made only to hold it.
 func (d *Document) Delete(path ...string) {
 	value := d.find(path)

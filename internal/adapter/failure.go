@@ -26,7 +26,7 @@ func patterns() []Pattern {
 		{UsageLimit, `spend limit.*\bresets\b`},
 		{Credit, `hit your (\S+ ){0,3}spend limit|spend cap`},
 
-		{UsageLimit, `hit your (\S+ ){0,3}limit|usage[ _]limit[ _](reached|exceeded)|limit reached\W+resets|out of extra usage`},
+		{UsageLimit, `hit your (\S+ ){0,3}limit|reached your \S+ limit for this week|usage[ _]limit[ _](reached|exceeded)|limit reached\W+resets|out of extra usage`},
 		{UsageLimit, `exhausted your (capacity|daily quota)|free usage exceeded`},
 
 		// After the usage limits, which offer credits, and before auth, since one is sent as a 401.
@@ -92,10 +92,19 @@ func (f *Failure) SetClass(class FailureClass, now time.Time) {
 		f.ResetAt, f.Model = resetTime(message, now), limitedModel(message)
 	case Auth:
 		f.Fix = "log in again, or correct the API key"
-		f.TryOnce = strings.Contains(message, "refresh token was already used")
+		// Another process of the CLI may just have replaced the token.
+		f.TryOnce = match(`refresh token was already used|oauth token (has )?(expired|been revoked)|\b401\b`, message) != nil
 	case Credit:
 		f.Fix = "add credit to the account, or raise its spend limit"
 	default:
+	}
+}
+
+// AfterAnswer notes that the model had answered before the failure, which may be nil. So the login did work, and
+// another process of the CLI may only have replaced its token.
+func (f *Failure) AfterAnswer() {
+	if f != nil && f.Class == Auth {
+		f.TryOnce = true
 	}
 }
 
@@ -108,7 +117,9 @@ func limitedModel(message string) string {
 	if m := match(`usage limit for (.+?)\. Switch to another model`, message); m != nil {
 		return m[1]
 	}
-	if m := match(`\b(opus|sonnet|haiku) (weekly )?limit`, message); m != nil {
+	// Claude Code gives a model's name a capital, and no other limit's.
+	if m := match(`(?-i:\b(?:your|^) ?([A-Z][a-z]+))(?: [\d.]+)? (?:weekly )?limit`, message); m != nil &&
+		match(`^(session|usage|rate|spend|daily|weekly|monthly)$`, m[1]) == nil {
 		return strings.ToLower(m[1])
 	}
 	return ""

@@ -32,6 +32,7 @@ const (
 	Sandbox   Check = "sandbox"
 	Store     Check = "store"
 	Disk      Check = "disk"
+	CLIs      Check = "clis"
 	Hooks     Check = "hooks"
 	Faults    Check = "faults"
 	PreCommit Check = "pre-commit"
@@ -116,7 +117,9 @@ func Run(ctx context.Context, opts Options) Report {
 	if s != nil {
 		add(checkHome(s)...)
 	}
+	add(checkCLIs(ctx)...)
 	add(checkHooks(ctx, opts.Program)...)
+	add(checkSwitches(opts, report.Findings)...)
 	add(checkFaults(opts.Home)...)
 	add(checkPreCommit(ctx, opts.Checkout)...)
 	if s != nil {

@@ -82,6 +82,7 @@ func (c *call) answer(args []string, in io.Reader) (err error) {
 	if c.event.Dir, err = filepath.Abs(c.event.Dir); err != nil { // a CLI runs its hooks where it works
 		return err
 	}
+	c.showFired()
 	if gate, ok := c.cli.(adapter.Gatekeeper); ok {
 		c.reply.Deny = gate.Forbids(c.event, os.Getenv)
 		if c.reply.Deny != "" {
@@ -96,6 +97,15 @@ func (c *call) answer(args []string, in io.Reader) (err error) {
 		return err
 	}
 	return c.dispatch()
+}
+
+// showFired tells a job's shim that hooks fire in its launch.
+func (c *call) showFired() {
+	if path := os.Getenv(adapter.HookedVariable); path != "" && (c.event.Type == adapter.SessionStart || c.event.Type == adapter.Prompt) {
+		if file, err := os.OpenFile(path, os.O_CREATE, 0o600); err == nil { // or else the agent's record shows it
+			_ = file.Close()
+		}
+	}
 }
 
 func readPayload(in io.Reader) ([]byte, error) {

@@ -3,6 +3,7 @@
 package limit
 
 import (
+	"cmp"
 	"errors"
 	"os"
 	"slices"
@@ -38,9 +39,12 @@ type Limit struct {
 	Message string       `json:"message"`
 }
 
-// covers reports whether a launch of that model would meet the limit. With no model it might.
+// defaultModel stands for whichever model the CLI chooses.
+const defaultModel = "default"
+
+// covers reports whether a launch of that model is known to meet the limit.
 func (l Limit) covers(model string) bool {
-	return model == "" || strings.Contains(strings.ToLower(model), strings.ToLower(string(l.Model)))
+	return strings.Contains(strings.ToLower(cmp.Or(model, defaultModel)), strings.ToLower(string(l.Model)))
 }
 
 func query(tx *store.Tx, where string, args ...any) ([]Limit, error) {
@@ -95,6 +99,9 @@ func nextTry(reset, since, now time.Time) time.Time {
 func Record(tx *store.Tx, u Use, met *adapter.Failure, job store.Subject) error {
 	const lingering = time.Hour // a limit that is met again this soon after its end is the same limit
 	l := Limit{Kind: u.Kind, Account: u.Account, Model: store.Text(met.Model), Since: tx.Now, Message: text.Line(met.Message, 1000)}
+	if !l.covers(u.Model) { // the launch knows the model by another name
+		l.Model = store.Text(cmp.Or(u.Model, defaultModel))
+	}
 	earlier, err := query(tx, "kind = ? AND account = ? AND model = ? AND until > ?",
 		l.Kind, l.Account, l.Model, store.At(tx.Now.Add(-lingering)))
 	if err != nil {
@@ -118,7 +125,7 @@ func Record(tx *store.Tx, u Use, met *adapter.Failure, job store.Subject) error 
 func Lift(tx *store.Tx, u Use, began store.Time, job store.Subject) (early bool, err error) {
 	limits, err := query(tx, "kind = ? AND account = ? AND since < ?", u.Kind, u.Account, began)
 	for _, l := range limits {
-		if l.Model == "" || u.Model != "" && l.covers(u.Model) {
+		if l.covers(u.Model) {
 			early = early || l.Until.After(tx.Now.Time)
 			err = errors.Join(err,
 				tx.Do("DELETE FROM holds WHERE kind = ? AND account = ? AND model = ?", l.Kind, l.Account, l.Model),

@@ -125,7 +125,7 @@ func (s *Store) explain(err error) error {
 	switch code := sqliteCode(err); {
 	case code == sqlite3.SQLITE_READONLY || errors.Is(err, syscall.EROFS):
 		return problem.New(problem.Failed, "the store in %s cannot be written from here: %w", s.Home, err).
-			WithHint("from a sandbox such as Codex's, call the oarlock MCP tool of the same name")
+			WithHint("in Claude Code's sandbox, run the command alone, with no pipe or &&; in Codex's, call the oarlock MCP tool of the same name")
 	case code == sqlite3.SQLITE_BUSY:
 		return fmt.Errorf("%w: %w", ErrBusy, err)
 	case code == sqlite3.SQLITE_FULL, (code == sqlite3.SQLITE_IOERR || code == sqlite3.SQLITE_CANTOPEN) && s.nearlyFull():

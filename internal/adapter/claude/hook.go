@@ -9,8 +9,6 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/tidwall/gjson"
-
 	"oarlock/internal/adapter"
 )
 
@@ -63,30 +61,6 @@ func readNotification(e *adapter.Event, p adapter.Payload) {
 	case "idle_prompt":
 		// Esc fires no hook, so this can be the only sign that a turn is over.
 		e.Type = adapter.TurnEnd
-	}
-}
-
-func describeTool(e *adapter.Event, input gjson.Result) {
-	e.Tool.MakesWorktree = e.Tool.Name == "EnterWorktree" ||
-		(e.Tool.Name == "Agent" || e.Tool.Name == "Task") && input.Get("isolation").Str == "worktree"
-	if e.Tool.Name == "Bash" || e.Tool.Name == "Monitor" {
-		e.Tool.Command = input.Get("command").Str
-	} else if key := pathKey(e.Tool.Name); key != "" {
-		if path := input.Get(key).Str; path != "" {
-			e.Tool.Paths, e.Tool.Replaces = []string{adapter.Absolute(e.Dir, path)}, e.Tool.Name == "Write"
-		}
-	}
-}
-
-// pathKey is where a tool that edits a file names it; "" for any other tool.
-func pathKey(tool string) string {
-	switch tool {
-	case "Write", "Edit", "MultiEdit":
-		return "file_path"
-	case "NotebookEdit":
-		return "notebook_path"
-	default:
-		return ""
 	}
 }
 

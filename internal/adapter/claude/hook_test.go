@@ -118,3 +118,20 @@ func TestAPermissionModeIsNeverRoundedUp(t *testing.T) {
 		}
 	}
 }
+
+func TestCallsThatMoveTheWorkAreKnown(t *testing.T) {
+	t.Parallel()
+	for call, want := range map[string]bool{
+		`"Agent","tool_input":{"isolation":"remote"}`:                              true,
+		`"Agent","tool_input":{"prompt":"help"}`:                                   false,
+		`"Workflow","tool_input":{"script":"agent('a', {isolation: 'worktree'})"}`: true,
+		`"Workflow","tool_input":{"script":"agent('a')"}`:                          false,
+		`"RemoteTrigger","tool_input":{"action":"run"}`:                            true,
+		`"RemoteTrigger","tool_input":{"action":"list"}`:                           false,
+	} {
+		e, err := Adapter{}.ParseHook([]byte(`{"hook_event_name":"PreToolUse","session_id":"s","tool_name":` + call + `}`))
+		if err != nil || e.Tool.MakesWorktree != want {
+			t.Errorf("%s: %+v, %v", call, e.Tool, err)
+		}
+	}
+}

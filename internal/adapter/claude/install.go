@@ -1,11 +1,8 @@
 package claude
 
 import (
-	"os"
 	"path/filepath"
 	"time"
-
-	"github.com/tidwall/gjson"
 
 	"oarlock/internal/adapter"
 )
@@ -33,27 +30,10 @@ func (a Adapter) Files(site adapter.Site) []adapter.SettingsFile {
 	if site.Root == "" {
 		path = filepath.Join(a.Account(site.Getenv), "settings.json")
 	}
-	return []adapter.SettingsFile{hookSettings(site.Oarlock, true).File(path)}
+	return []adapter.SettingsFile{withSandbox(hookSettings(site.Oarlock, true).File(path), site)}
 }
 
 func (Adapter) Probe(dir string) []byte { return adapter.StandardProbe(dir) }
 
 // Untrusted implements adapter.Installer. Claude Code asks for no consent, but a setting can switch every hook off.
-func (a Adapter) Untrusted(site adapter.Site) string {
-	paths := []string{filepath.Join(a.Account(site.Getenv), "settings.json")}
-	if site.Root != "" {
-		dir := filepath.Join(site.Root, ".claude")
-		paths = []string{filepath.Join(dir, "settings.local.json"), filepath.Join(dir, "settings.json"), paths[0]}
-	}
-	for _, path := range paths {
-		content, _ := os.ReadFile(path) // a file that cannot be read switches nothing off
-		disabled := gjson.GetBytes(content, "disableAllHooks")
-		if disabled.Bool() {
-			return "Claude Code runs no hooks while disableAllHooks is set; remove it from " + path
-		}
-		if disabled.Exists() {
-			break
-		}
-	}
-	return ""
-}
+func (a Adapter) Untrusted(site adapter.Site) string { return a.HooksOff(site) }

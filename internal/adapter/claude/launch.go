@@ -77,7 +77,21 @@ func check(l adapter.Launch) error {
 		return problem.New(problem.Usage, "oarlock sets Claude Code's %s itself, to follow the job", l.Flags[at]).
 			WithHint("leave it out; `oarlock logs --raw` gives the stream")
 	}
-	return nil
+	if l.NeedsHooks() {
+		return adapter.Unguarded(launchHooksOff(l))
+	}
+	return l.StayInWorktree("--worktree", "-w", "--cloud", "--bg", "--background")
+}
+
+func launchHooksOff(l adapter.Launch) string {
+	switch {
+	case adapter.FindFlag(l.Flags, "--safe-mode") >= 0:
+		return "Claude Code runs no hooks with --safe-mode; leave it out"
+	case adapter.FindFlag(l.Flags, "--setting-sources", "--restricted") >= 0: // it may skip the file that has the switch
+		return hooksOff(l.Getenv, nil)
+	default:
+		return hooksOff(l.Getenv, launchSources(l))
+	}
 }
 
 // conversationArgs chooses the conversation. The user's flags may choose the first launch's, but never a later one's.
@@ -116,7 +130,7 @@ func permissionArgs(level adapter.Allow) []string {
 func launchSettings(l adapter.Launch, level adapter.Allow, own string) (string, error) {
 	content := []byte(own)
 	var err error
-	if own != "" && !strings.HasPrefix(strings.TrimSpace(own), "{") {
+	if own != "" && !isInline(own) {
 		if content, err = os.ReadFile(adapter.Absolute(l.Dir, own)); err != nil {
 			return "", err
 		}
@@ -129,6 +143,12 @@ func launchSettings(l adapter.Launch, level adapter.Allow, own string) (string, 
 	d, err := adapter.ParseDocument(content, false)
 	if err != nil {
 		return "", err
+	}
+	// The sandbox may be on by a setting that cannot be read from here, such as an organisation's.
+	if l.Oarlock != "" && !l.NoVerbs {
+		if err := excludeVerbs(d, l.Oarlock); err != nil {
+			return "", err
+		}
 	}
 	if level != adapter.AllowShell {
 		for _, r := range rules(l) {

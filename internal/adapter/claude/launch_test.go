@@ -28,7 +28,7 @@ func command(t *testing.T, l adapter.Launch) (c adapter.Command, settings gjson.
 func TestAJobsHooksAreThoseOfInit(t *testing.T) {
 	t.Parallel()
 	const oarlock = "/opt/my tools/oarlock"
-	installed, _ := Adapter{}.Files(adapter.Site{Root: "/repo", Oarlock: oarlock})[0].Add(nil)
+	installed, _ := Adapter{}.Files(adapter.Site{Root: "/repo", Oarlock: oarlock, Getenv: func(string) string { return "" }})[0].Add(nil)
 	for _, interactive := range []bool{false, true} {
 		_, settings := command(t, adapter.Launch{Oarlock: oarlock, Interactive: interactive})
 		const path = "hooks.PreToolUse.0.hooks.0.command"
@@ -87,9 +87,13 @@ func TestLaunchesThatAreRefused(t *testing.T) {
 		{Allow: "all"},
 		{Interactive: true, BudgetUSD: 1},
 		{Oarlock: "/bin/oarlock", Flags: []string{"--bare"}},
+		{Oarlock: "/bin/oarlock", Flags: []string{"--safe-mode"}},
+		{Oarlock: "/bin/oarlock", Flags: []string{"--settings", `{"disableAllHooks": true}`}},
+		{Worktrees: "/worktrees", Flags: []string{"--worktree"}},
 		{Flags: []string{"--output-format=text"}},
 		{Flags: []string{"--settings", "{broken"}},
 	} {
+		l.Getenv = func(string) string { return "" }
 		if _, err := (Adapter{}).Command(l); err == nil || problem.Of(err).Code.ExitStatus() != 2 {
 			t.Errorf("%+v: %v", l, err)
 		}

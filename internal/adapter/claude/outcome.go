@@ -63,7 +63,7 @@ func (s *stream) failure(now time.Time) *adapter.Failure {
 	case limit.Get("resetsAt").Int() > 0:
 		f.SetClass(adapter.UsageLimit, now)
 		f.ResetAt = time.Unix(limit.Get("resetsAt").Int(), 0).UTC()
-		f.Model = cmp.Or(limitedModel(limit.Get("rateLimitType").Str), f.Model)
+		f.Model = limitedModel(limit.Get("rateLimitType").Str, f.Model)
 	case f.Class != adapter.Credit && (limit.Exists() || s.errorField("api_error").Str == "usage_limit_reached"):
 		f.SetClass(adapter.UsageLimit, now)
 	case f.Class == adapter.OtherFailure:
@@ -82,13 +82,13 @@ func (s *stream) errorField(key string) gjson.Result {
 	return s.result.Get(key)
 }
 
-func limitedModel(limitType string) string {
-	for _, model := range []string{"opus", "sonnet", "haiku"} {
-		if strings.HasSuffix(limitType, "_"+model) {
-			return model
-		}
+// limitedModel is the model that a type of limit binds, or "" for the whole account. named is the one in its message.
+// A type that is not known is taken to bind one model: if it binds others too, their first launch finds that out.
+func limitedModel(limitType, named string) string {
+	if slices.Contains([]string{"five_hour", "seven_day", "overage"}, limitType) {
+		return named
 	}
-	return ""
+	return cmp.Or(named, strings.TrimPrefix(limitType, "seven_day_"))
 }
 
 func classOf(code string, status int64) adapter.FailureClass {

@@ -21,6 +21,7 @@ type stream struct {
 	progress   adapter.Progress
 	open       []call
 	background background
+	hasTools   bool
 
 	said      string       // the main agent's last text
 	result    gjson.Result // the last one: a background task starts another turn
@@ -68,6 +69,7 @@ func (s *stream) system(event gjson.Result) []adapter.Entry {
 	switch event.Get("subtype").Str {
 	case "init":
 		s.progress.Finished = false
+		s.hasTools = event.Get("tools").IsArray()
 	case "background_tasks_changed":
 		s.background.replace(event.Get("tasks"))
 	case "api_retry":
@@ -151,7 +153,7 @@ func (s *stream) noteRefusal(c call, message string, decision gjson.Result) {
 		s.byHook[c.id] = true
 	case decision.Get("decision").Str == "reject":
 		s.refuse(c, message)
-	case pathKey(c.tool) != "" && strings.Contains(message, "No such tool available"):
+	case editsFiles(c.tool) && strings.Contains(message, "No such tool available"):
 		s.refuse(c, message)
 	}
 }
@@ -164,7 +166,7 @@ func (s *stream) refuse(c call, message string) {
 }
 
 func allowingFlag(c call, message string) string {
-	edits := pathKey(c.tool) != ""
+	edits := editsFiles(c.tool)
 	switch {
 	case c.tool == "Bash":
 		return "--allow shell"
@@ -239,6 +241,9 @@ func (s *stream) Progress() adapter.Progress {
 	p.Cumulative, p.Busy, p.Waiting = true, len(s.open) > 0 || s.background.hasSubagent(), len(s.background) > 0
 	return p
 }
+
+// HookDue implements adapter.HookedStream. A session's start comes before the model is offered its tools.
+func (s *stream) HookDue() bool { return s.hasTools }
 
 func contentText(content gjson.Result) string {
 	if !content.IsArray() {

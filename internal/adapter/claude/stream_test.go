@@ -112,3 +112,20 @@ func TestAHooksDenialIsNoRefusal(t *testing.T) {
 		t.Errorf("%v", o.Refusals)
 	}
 }
+
+func TestALimitOfAnUnknownTypeBindsOneModel(t *testing.T) {
+	t.Parallel()
+	for _, c := range []struct{ limitType, message, want string }{
+		{"five_hour", "You've hit your session limit", ""},
+		{"seven_day", "You've hit your weekly limit", ""},
+		{"seven_day_overage_included", "You've hit your Fable limit", "fable"},
+		{"seven_day_saga", "You've hit your limit", "saga"},
+	} {
+		f := outcome(`{"type":"rate_limit_event","rate_limit_info":{"status":"rejected","resetsAt":1900000000,"rateLimitType":"`+c.limitType+`"}}
+{"type":"result","is_error":true,"result":"`+c.message+`"}
+`, 1).Failure
+		if f.Class != adapter.UsageLimit || f.Model != c.want {
+			t.Errorf("%s: %+v, want the model %q", c.limitType, f, c.want)
+		}
+	}
+}

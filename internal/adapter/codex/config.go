@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"os"
 	"slices"
 	"strings"
 
@@ -12,8 +13,12 @@ import (
 
 // config is what oarlock reads of a config.toml.
 type config struct {
-	Features map[string]any `toml:"features"`
-	Servers  map[string]any `toml:"mcp_servers"`
+	Features         map[string]any `toml:"features"`
+	Servers          map[string]any `toml:"mcp_servers"`
+	ManagedHooksOnly bool           `toml:"allow_managed_hooks_only"`
+	Sandbox          struct {
+		NetworkAccess bool `toml:"network_access"`
+	} `toml:"sandbox_workspace_write"`
 	Projects map[string]struct {
 		TrustLevel string `toml:"trust_level"`
 	} `toml:"projects"`
@@ -23,6 +28,17 @@ type config struct {
 			Enabled     *bool  `toml:"enabled"`
 		} `toml:"state"`
 	} `toml:"hooks"`
+}
+
+func (c config) trusts(project string) bool {
+	return c.Projects[project].TrustLevel == "trusted" || c.Projects[realPath(project)].TrustLevel == "trusted"
+}
+
+// readConfig is for a file that sets nothing if it is missing or broken.
+func readConfig(path string) config {
+	content, _ := os.ReadFile(path)
+	c, _ := parseConfig(content)
+	return c
 }
 
 func parseConfig(content []byte) (config, error) {

@@ -25,8 +25,14 @@ type gate struct {
 	Oarlock  string        `json:"oarlock,omitempty"`  // set if the verbs are approved
 }
 
-// forbidden starts a gate's denial. The stream finds the level after it.
-const forbidden = "This job may not run that command, which needs --allow "
+// A gate's denial has the quoted command between these, and then the flag. Codex itself does not say what was denied.
+const (
+	forbidden  = "This job may not run "
+	whichNeeds = ", which needs "
+)
+
+// inputLimit is how much of a refused call is kept.
+const inputLimit = 2000
 
 // Forbids implements adapter.Gatekeeper.
 func (Adapter) Forbids(e adapter.Event, getenv adapter.Getenv) string {
@@ -49,7 +55,7 @@ func (Adapter) Forbids(e adapter.Event, getenv adapter.Getenv) string {
 	if len(g.Approved) > 0 {
 		may += ", and run its proof exactly as given"
 	}
-	return fmt.Sprintf("%s%s. It may %s", forbidden, needed, may)
+	return fmt.Sprintf("%s%q%s--allow %s. It may %s", forbidden, adapter.Keep(e.Tool.Command, inputLimit), whichNeeds, needed, may)
 }
 
 // needs is the lowest level that covers every part of a script.

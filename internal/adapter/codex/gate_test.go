@@ -25,7 +25,7 @@ func TestEachLevelForbidsWhatIsAboveIt(t *testing.T) {
 		},
 	}
 	for granted, level := range levels {
-		c, err := Adapter{}.Command(adapter.Launch{Oarlock: "/bin/oarlock", Allow: level, Approve: []string{"make build && X=1 go test ./..."}})
+		c, err := Adapter{}.Command(adapter.Launch{Getenv: adaptertest.Env(nil), Oarlock: "/bin/oarlock", Allow: level, Approve: []string{"make build && X=1 go test ./..."}})
 		if err != nil {
 			t.Fatal(err)
 		}

@@ -8,7 +8,7 @@ import (
 	"oarlock/internal/adapter"
 )
 
-func (Adapter) ParseHook(payload []byte) (adapter.Event, error) {
+func (a Adapter) ParseHook(payload []byte) (adapter.Event, error) {
 	p, e, err := adapter.ReadStandardEvent(payload)
 	if err != nil {
 		return e, err
@@ -19,13 +19,14 @@ func (Adapter) ParseHook(payload []byte) (adapter.Event, error) {
 	if e.Type == adapter.Prompt && e.Text == adapter.WakeSentence {
 		e.Text = ""
 	}
-	switch e.Tool.Name {
-	case "apply_patch":
+	switch a.ClassOf(e.Tool.Name) {
+	case adapter.Edits:
 		e.Tool.SetPatch(e.Dir, p["tool_input"].Get("command").Str)
 		response := p["tool_response"].Str
 		e.Tool.Failed = strings.HasPrefix(response, "Exit code: ") && !strings.HasPrefix(response, "Exit code: 0")
-	case "Bash":
+	case adapter.Runs:
 		e.Tool.Command = p["tool_input"].Get("command").Str
+	default:
 	}
 	return e, nil
 }

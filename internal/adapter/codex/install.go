@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"unicode"
 
@@ -58,22 +59,44 @@ func (Adapter) Files(site adapter.Site) []adapter.SettingsFile {
 
 func (Adapter) Probe(dir string) []byte { return adapter.StandardProbe(dir) }
 
-func (Adapter) Untrusted(site adapter.Site) string {
+// HooksOff implements adapter.Switchable. The first file that sets features.hooks decides.
+func (Adapter) HooksOff(site adapter.Site) string {
+	const requirements = "/etc/codex/requirements.toml"
+	if readConfig(requirements).ManagedHooksOnly {
+		return "Codex runs none of oarlock's hooks while allow_managed_hooks_only is set; ask the administrator of " + requirements
+	}
+	user := filepath.Join(home(site.Getenv), "config.toml")
+	paths := []string{requirements, user, "/etc/codex/config.toml"}
+	if readConfig(user).trusts(site.Root) {
+		paths = slices.Insert(paths, 1, filepath.Join(settingsDir(site), "config.toml"))
+	}
+	for _, path := range paths {
+		switch readConfig(path).Features["hooks"] {
+		case false:
+			return "Codex runs no hooks while features.hooks is false; remove it from " + path
+		case true:
+			return ""
+		}
+	}
+	return ""
+}
+
+func (a Adapter) Untrusted(site adapter.Site) string {
 	path := filepath.Join(home(site.Getenv), "config.toml")
 	content, _ := os.ReadFile(path) // without it nothing is trusted
 	user, err := parseConfig(content)
 	if err != nil {
 		return fmt.Sprintf("Codex cannot read %s: %v", path, err)
 	}
-	if user.Features["hooks"] == false {
-		return "Codex runs no hooks while features.hooks is false; remove it from " + path
+	if why := a.HooksOff(site); why != "" {
+		return why
 	}
 	file := filepath.Join(settingsDir(site), "hooks.json")
 	content, _ = os.ReadFile(file)
 	if bytes.HasPrefix(content, []byte("\ufeff")) {
 		return "Codex skips " + file + ", which starts with a byte order mark: save it as plain UTF-8"
 	}
-	if site.Root != "" && user.Projects[site.Root].TrustLevel != "trusted" && user.Projects[realPath(site.Root)].TrustLevel != "trusted" {
+	if site.Root != "" && !user.trusts(site.Root) {
 		return "Codex skips hooks until you have trusted the folder and the hooks: start `codex` there once and accept both"
 	}
 	installed, _ := hookSettings(site.Oarlock).Installed(content) // whoever runs the hooks reports a broken file

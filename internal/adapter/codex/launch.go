@@ -1,10 +1,8 @@
 package codex
 
 import (
-	"fmt"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"oarlock/internal/adapter"
 	"oarlock/internal/problem"
@@ -23,10 +21,9 @@ func (Adapter) Command(l adapter.Launch) (adapter.Command, error) {
 		// The shared daemon would run hooks in another terminal's environment, and outlive the job.
 		c = adapter.Command{Args: []string{"--no-daemon"}}
 	}
-	c.Args = append(c.Args, sandboxArgs(l, level)...)
+	c.Args, c.Files = append(c.Args, sandboxArgs(l, level)...), map[string]string{}
 	if l.Oarlock != "" {
-		c.Args = append(c.Args, hookArgs(l.Oarlock)...)
-		c.Args = append(c.Args, "-c", serverSetting(l))
+		addSettings(&c, l, level)
 		if level == adapter.AllowRead || level == adapter.AllowEdit {
 			c.Env = []string{gateVariable + "=" + adapter.JSON(gateOf(l, level))}
 		}
@@ -36,7 +33,7 @@ func (Adapter) Command(l adapter.Launch) (adapter.Command, error) {
 	}
 	if l.Schema != "" {
 		path := filepath.Join(l.Scratch, "codex-schema.json")
-		c.Files = map[string]string{path: l.Schema}
+		c.Files[path] = l.Schema
 		c.Args = append(c.Args, "--output-schema", path)
 	}
 	c.Args = append(c.Args, conversationArgs(l)...)
@@ -57,23 +54,41 @@ func check(l adapter.Launch, level adapter.Allow) error {
 		return problem.New(problem.Usage, "in a container Codex cannot be held to --allow edit, which takes oarlock's hooks").
 			WithHint("use --allow shell or --allow read")
 	}
-	return nil
+	if l.NeedsHooks() {
+		return adapter.Unguarded(launchHooksOff(l))
+	}
+	return l.StayInWorktree("--worktree", "--cloud", "--remote")
+}
+
+func launchHooksOff(l adapter.Launch) string {
+	for i, flag := range l.Flags {
+		if i > 0 && flag == "hooks" {
+			flag = l.Flags[i-1] + "=" + flag
+		}
+		switch flag {
+		case "--disable=hooks", "features.hooks=false":
+			return "Codex runs no hooks with " + flag + "; leave it out"
+		case "--enable=hooks", "features.hooks=true", "--ignore-user-config":
+			return ""
+		}
+	}
+	return Adapter{}.HooksOff(l.Site())
+}
+
+// choosesSandbox reports that the user has, and Codex refuses two choices.
+func choosesSandbox(l adapter.Launch) bool {
+	return adapter.FindFlag(l.Flags, "-s", "--sandbox", "--approve-for-me", "--dangerously-bypass-approvals-and-sandbox", "--yolo") >= 0
 }
 
 func sandboxArgs(l adapter.Launch, level adapter.Allow) []string {
-	if adapter.FindFlag(l.Flags, "-s", "--sandbox", "--approve-for-me", "--dangerously-bypass-approvals-and-sandbox", "--yolo") >= 0 {
-		return nil // the user's own choice, and Codex refuses two
-	}
-	if level == adapter.AllowRead || level == adapter.AllowAsk {
+	switch {
+	case choosesSandbox(l):
+		return nil
+	case level == adapter.AllowRead || level == adapter.AllowAsk:
 		return []string{"-s", "read-only"}
+	default:
+		return []string{"-s", "workspace-write"}
 	}
-	args := []string{"-s", "workspace-write"}
-	if level == adapter.AllowEdit && len(l.Approve) == 0 {
-		// Only programs need the temporary folders.
-		args = append(args,
-			"-c", "sandbox_workspace_write.exclude_slash_tmp=true", "-c", "sandbox_workspace_write.exclude_tmpdir_env_var=true")
-	}
-	return args
 }
 
 // conversationArgs ends with the subcommand, since options must come before it.
@@ -99,26 +114,3 @@ func gateOf(l adapter.Launch, level adapter.Allow) gate {
 	}
 	return g
 }
-
-// hookArgs passes oarlock's hooks and trusts them, and no others, for this launch alone.
-func hookArgs(oarlock string) []string {
-	command := adapter.HookCommand(oarlock, kind)
-	var args, trusted []string
-	for _, event := range hookEvents() {
-		args = append(args, "-c",
-			fmt.Sprintf(`hooks.%s=[{hooks=[{type="command",command=%s,timeout=%d}]}]`, event, quote(command), timeout(event)))
-		hook := adapter.InstalledHook{Event: event, Command: command}
-		trusted = append(trusted,
-			fmt.Sprintf("%s={trusted_hash=%s}", quote(trustKey("/<session-flags>/config.toml", hook)), quote(trustHash(hook))))
-	}
-	return append(args, "-c", "hooks.state={"+strings.Join(trusted, ",")+"}")
-}
-
-// serverSetting names the MCP server even when it is off, since init may have registered it.
-func serverSetting(l adapter.Launch) string {
-	settings := append(serverSettings(l.Oarlock), fmt.Sprintf("enabled = %t", !l.NoVerbs))
-	return serverTable + "={" + strings.Join(settings, ", ") + "}"
-}
-
-// quote writes a TOML string, whose escapes include JSON's.
-func quote(s string) string { return adapter.JSON(s) }

@@ -28,6 +28,9 @@ type stream struct {
 	lastError string
 	stderr    adapter.Stderr
 	refusals  []adapter.Refusal
+	called    bool   // the model has called a tool
+	sandboxed bool   // something has run in the sandbox
+	noSandbox string // that the sandbox could not start, unless something has run since
 }
 
 func (s *stream) Feed(line []byte, _ time.Time) []adapter.Entry {
@@ -75,20 +78,15 @@ func (s *stream) plainLine(line []byte) []adapter.Entry {
 		return s.stderr.Add(line)
 	}
 	message := string(rest)
-	if _, after, gated := strings.Cut(message, "hook: "+forbidden); gated {
-		level, _, _ := strings.Cut(after, ".")
-		_, command, _ := strings.Cut(after, ". Command: ")
-		s.refuse("shell", command, "--allow "+level)
-	} else if strings.HasPrefix(message, "patch rejected: writing is blocked by read-only") {
-		s.refuse("apply_patch", "a patch", "--allow edit")
-	} else if strings.HasPrefix(message, "patch rejected: writing outside") {
-		s.refuse("apply_patch", "a patch outside the working directory", "-- --add-dir DIR")
-	}
+	r := refusalIn(message)
+	s.refuse(r.Tool, r.Input, r.Flag)
 	return []adapter.Entry{{Type: adapter.ToolError, Text: message}}
 }
 
 func (s *stream) refuse(tool, input, flag string) {
-	const inputLimit = 2000
+	if flag == "" {
+		return
+	}
 	s.refusals = adapter.AddRefusal(s.refusals, adapter.Refusal{Tool: tool, Input: adapter.Keep(input, inputLimit), Flag: strings.Clone(flag)})
 }
 
@@ -98,7 +96,7 @@ func (s *stream) started(item gjson.Result) []adapter.Entry {
 		return nil
 	}
 	id := strings.Clone(item.Get("id").Str)
-	s.open[id] = true
+	s.open[id], s.called = true, true
 	if tool == "shell" {
 		s.running[id] = adapter.Keep(input, 200)
 	}
@@ -131,8 +129,32 @@ func (s *stream) ended(item gjson.Result) []adapter.Entry {
 	if status := item.Get("status").Str; status == "failed" || status == "declined" {
 		result.Type, result.Text = adapter.ToolError, cmp.Or(result.Text, status)
 	}
+	switch {
+	case tool == "shell":
+		s.noteCommand(input, result)
+	case tool == "apply_patch" && result.Type != adapter.ToolError:
+		s.noSandbox, s.sandboxed = "", true
+	case tool == "apply_patch" && !s.sandboxed: // Codex does not say why
+		s.noSandbox = cmp.Or(s.noSandbox, "Codex could write no file and ran no command, as when its sandbox cannot start")
+	}
 	return append(entries, result)
 }
+
+// noteCommand finds what the sandbox has done to a command.
+func (s *stream) noteCommand(command string, result adapter.Entry) {
+	failed := result.Type == adapter.ToolError
+	if failure := sandboxFailure(result.Text); failed && failure != "" && !strings.Contains(command, "bwrap") {
+		s.noSandbox = "Codex can run no command, since its sandbox cannot start: " + failure
+		return
+	}
+	s.noSandbox, s.sandboxed = "", true
+	if failed {
+		s.refuse("shell", asWritten(command), sandboxDenial(result.Text))
+	}
+}
+
+// HookDue implements adapter.HookedStream. Codex prints nothing between its first hook and the model's answer.
+func (s *stream) HookDue() bool { return s.called }
 
 // noteSubagents takes what a call has told the agent of its subagents.
 func (s *stream) noteSubagents(call gjson.Result) {
@@ -178,6 +200,11 @@ func (s *stream) Outcome(exitCode int, now time.Time) adapter.Outcome {
 	o := adapter.Outcome{Success: s.completed && exitCode == 0, Text: s.said, Refusals: s.refusals, Unfinished: slices.Sorted(maps.Values(s.running))}
 	if !s.completed {
 		o.Failure = s.failure(now)
+	} else if s.noSandbox != "" {
+		o.Success, o.Failure = false, &adapter.Failure{
+			Class: adapter.OtherFailure, Message: s.noSandbox,
+			Fix: "allow user namespaces here; or, where a container confines the job, add `" + needsNoSandbox + "`",
+		}
 	} else if answer := strings.TrimSpace(s.said); strings.HasPrefix(answer, "{") {
 		o.Answer = answer // Codex has no place for it but the last message
 	}

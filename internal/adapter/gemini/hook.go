@@ -80,16 +80,17 @@ func withoutContext(prompt string) string {
 func toolOf(p adapter.Payload, dir string) adapter.Tool {
 	input := p["tool_input"]
 	tool := adapter.Tool{Name: p["tool_name"].Str, Failed: p["tool_response"].Get("error").IsObject()}
-	switch tool.Name {
-	case "write_file", "replace":
+	switch (Adapter{}).ClassOf(tool.Name) {
+	case adapter.Edits:
 		if path := input.Get("file_path").Str; path != "" {
 			tool.Paths, tool.Replaces = []string{adapter.Absolute(dir, path)}, tool.Name == "write_file"
 		}
-	case shellTool:
+	case adapter.Runs:
 		tool.Command = input.Get("command").Str
 		if path := input.Get("dir_path").Str; path != "" {
 			tool.Dir = adapter.Absolute(dir, path)
 		}
+	default:
 	}
 	return tool
 }

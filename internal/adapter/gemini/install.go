@@ -29,6 +29,14 @@ func (Adapter) Probe(dir string) []byte {
 	return []byte(adapter.JSON(map[string]string{"hook_event_name": "BeforeAgent", "prompt": "probe", "session_id": "probe", "cwd": dir}))
 }
 
+func (Adapter) HooksOff(site adapter.Site) string {
+	s, err := readSettings(site.Getenv, site.Root)
+	if err != nil {
+		return err.Error()
+	}
+	return s.hooksOff(site.Oarlock)
+}
+
 func (Adapter) Untrusted(site adapter.Site) string {
 	s, err := readSettings(site.Getenv, site.Root)
 	if err != nil {

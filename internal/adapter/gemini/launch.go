@@ -1,6 +1,7 @@
 package gemini
 
 import (
+	"cmp"
 	"os"
 	"path/filepath"
 	"slices"
@@ -68,8 +69,8 @@ func check(l adapter.Launch, s settings) error {
 	if l.Oarlock == "" {
 		return nil // a container has settings of its own
 	}
-	if why := s.hooksOff(l.Oarlock); why != "" {
-		return problem.New(problem.InvalidInput, "the job would not be guarded").WithHint("%s", why)
+	if err := cmp.Or(adapter.Unguarded(s.hooksOff(l.Oarlock)), l.StayInWorktree("--worktree", "-w")); err != nil {
+		return err
 	}
 	if l.Interactive || adapter.FindFlag(l.Flags, "--skip-trust") >= 0 {
 		return nil // the user is asked, or has chosen

@@ -155,6 +155,9 @@ func (s *stream) Progress() adapter.Progress {
 	return p
 }
 
+// HookDue implements adapter.HookedStream. A session's start comes before its first event.
+func (s *stream) HookDue() bool { return s.progress.ConversationID != "" }
+
 func (s *stream) Outcome(exitCode int, now time.Time) adapter.Outcome {
 	o := adapter.Outcome{Success: s.succeeded && exitCode == 0, Text: cmp.Or(s.saying.String(), s.said), Refusals: s.refusals, Unfinished: s.background}
 	if s.succeeded {

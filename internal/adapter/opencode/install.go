@@ -70,15 +70,18 @@ func (Adapter) Probe(dir string) []byte {
 }
 
 // Untrusted implements adapter.Installer. OpenCode asks for no trust, but its plugins can be switched off.
-func (Adapter) Untrusted(site adapter.Site) string {
-	switch {
-	case isSet(site.Getenv, pureVariable):
-		return "OpenCode loads no plugin while " + pureVariable + " is set; unset it"
-	case site.Root != "" && isSet(site.Getenv, "OPENCODE_DISABLE_PROJECT_CONFIG"):
+func (a Adapter) Untrusted(site adapter.Site) string {
+	if site.Root != "" && isSet(site.Getenv, "OPENCODE_DISABLE_PROJECT_CONFIG") {
 		return "OpenCode skips a repository's plugins while OPENCODE_DISABLE_PROJECT_CONFIG is set; unset it, or use `oarlock init --user`"
-	default:
-		return ""
 	}
+	return a.HooksOff(site)
+}
+
+func (Adapter) HooksOff(site adapter.Site) string {
+	if isSet(site.Getenv, pureVariable) {
+		return "OpenCode loads no plugin while " + pureVariable + " is set; unset it"
+	}
+	return ""
 }
 
 const pureVariable = "OPENCODE_PURE"

@@ -60,6 +60,13 @@ func permissions(l adapter.Launch, level adapter.Allow) (string, error) {
 	return string(d.Bytes()), cmp.Or(errs...)
 }
 
+// isLevelPattern knows the patterns that permissions refuses.
+func isLevelPattern(pattern string) bool {
+	return pattern == "*" || pattern == "git *--output*" || slices.ContainsFunc(adapter.Verbs(), func(verb string) bool {
+		return strings.HasSuffix(pattern, " "+verb+" *"+adapter.GuardedFlag(verb)+"*")
+	})
+}
+
 // literal comes as near as a pattern can to one command: "*" has no escape, and "?" stands for one character.
 func literal(command string) string { return strings.ReplaceAll(command, "*", "?") }
 

@@ -3,6 +3,7 @@ package opencode
 import (
 	"bytes"
 	"cmp"
+	"slices"
 	"strings"
 	"time"
 
@@ -89,7 +90,7 @@ func (s *stream) tool(part gjson.Result) []adapter.Entry {
 		}
 	} else if state.Get("status").Str == "error" {
 		result.Type, result.Text = adapter.ToolError, state.Get("error").Str
-		flag = allowedBy(tool, result.Text)
+		flag = allowedBy(tool, call.Text, result.Text)
 	}
 	if flag != "" {
 		s.refusals = adapter.AddRefusal(s.refusals, adapter.Refusal{Tool: call.Tool, Input: call.Text, Flag: flag})
@@ -98,12 +99,12 @@ func (s *stream) tool(part gjson.Result) []adapter.Entry {
 }
 
 // allowedBy is what would allow a call that failed with this message, or "" if no permission was missing.
-func allowedBy(tool, message string) string {
+func allowedBy(tool, input, message string) string {
 	switch {
 	case strings.HasPrefix(message, "The user rejected permission"):
 		return "a permission rule in opencode.json"
 	case strings.HasPrefix(message, "The user has specified a rule"):
-		return cmp.Or(levelFlag(tool), "a permission rule in opencode.json")
+		return cmp.Or(ownRule(input, message), levelFlag(tool), "a permission rule in opencode.json")
 	case strings.HasPrefix(message, editForbidden), strings.HasPrefix(message, redirectForbidden):
 		return levelFlag(tool)
 	default:
@@ -111,11 +112,27 @@ func allowedBy(tool, message string) string {
 	}
 }
 
+// ownRule finds, among the rules that a refusal lists, one that denies the call and that is not oarlock's.
+func ownRule(input, message string) string {
+	_, rules, _ := strings.Cut(message, "relevant rules ")
+	for _, rule := range slices.Backward(gjson.Parse(rules).Array()) {
+		permission, pattern := rule.Get("permission").Str, rule.Get("pattern").Str
+		if rule.Get("action").Str != "deny" || isLevelPattern(pattern) {
+			continue
+		}
+		if adapter.MatchesWildcard(pattern, append(adapter.SimpleCommands(input), input)...) ||
+			permission != "bash" && adapter.MatchesWildcard("*/"+pattern, input) {
+			return adapter.OwnRule(adapter.JSON(pattern)+" for "+permission, "OpenCode's settings")
+		}
+	}
+	return ""
+}
+
 func levelFlag(tool string) string {
-	switch tool {
-	case "bash":
+	switch (Adapter{}).ClassOf(tool) {
+	case adapter.Runs:
 		return "--allow shell"
-	case "write", "edit", "multiedit", "apply_patch":
+	case adapter.Edits:
 		return "--allow edit"
 	default:
 		return ""
@@ -148,6 +165,9 @@ func (s *stream) Progress() adapter.Progress {
 	}
 	return p
 }
+
+// HookDue implements adapter.HookedStream. The plugin hears of the prompt before the first step.
+func (s *stream) HookDue() bool { return s.progress.ConversationID != "" }
 
 func (s *stream) Outcome(exitCode int, now time.Time) adapter.Outcome {
 	o := adapter.Outcome{Success: s.progress.Finished && s.lastError == "" && exitCode == 0, Text: s.said, Refusals: s.refusals}

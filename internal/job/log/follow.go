@@ -15,6 +15,7 @@ import (
 type Follower struct {
 	Stream   adapter.Stream // nil for a command
 	Spoke    bool           // the stream has shown something, so the CLI has taken its prompt
+	Answered bool           // the model has said or called something, so the login worked
 	Uncapped error          // why the log's head could not be dropped
 	Emptied  bool           // someone has truncated the log, as to make room
 
@@ -63,7 +64,9 @@ func (f *Follower) CatchUp() bool {
 }
 
 func (f *Follower) feed(line []byte) error {
-	f.Spoke = len(f.Stream.Feed(line, time.Now())) > 0 || f.Spoke
+	for _, entry := range f.Stream.Feed(line, time.Now()) {
+		f.Spoke, f.Answered = true, f.Answered || entry.Type == adapter.Said || entry.Type == adapter.ToolCall
+	}
 	return nil
 }
 

@@ -26,6 +26,7 @@ const (
 	CutByTimeout Cut = "timeout"
 	CutByStall   Cut = "stall"
 	CutLingering Cut = "lingering" // a CLI had given its result
+	CutUnguarded Cut = "unguarded" // no hook had fired in a CLI that shares a checkout
 )
 
 // Facts are all that is known of a launch's end. What the command printed can give a reason, never a status.
@@ -78,6 +79,11 @@ func explain(f Facts) Ending {
 		return Ending{Reason: TimedOut, Evidence: fmt.Sprintf("it was still running after %s", text.Duration(f.Timeout))}
 	case f.Cut == CutByStall:
 		return Ending{Reason: Stalled, Evidence: fmt.Sprintf("it printed nothing for %s", text.Duration(f.Stall))}
+	case f.Cut == CutUnguarded:
+		return Ending{
+			Evidence: "no hook of oarlock's fired in its coding CLI, so it was ended to keep it from other agents' files",
+			Fix:      "look for the cause with: oarlock doctor; or start it with --worktree",
+		}
 	case f.Stopped():
 		e := signalled(f)
 		e.Evidence = cmp.Or(TerminatedBy(f.Terminated), "it was stopped")

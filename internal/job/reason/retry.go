@@ -48,6 +48,9 @@ func (r *Retries) After(e Ending, mayRestart, mayWait bool) *Retry {
 	case e.Reason == Unfinished && r.reminders < maxReminders:
 		r.reminders++
 		return &Retry{}
+	case e.TryOnce && !r.auth:
+		r.auth = true
+		return &Retry{Pause: firstBackOff}
 	case !mayWait:
 		return nil
 	case e.Reason == UsageLimit && r.limits < maxLimits:
@@ -60,9 +63,6 @@ func (r *Retries) After(e Ending, mayRestart, mayWait bool) *Retry {
 		}
 		r.backOffs++
 		return &Retry{Pause: pause + rand.N(pause/4)}
-	case e.TryOnce && !r.auth:
-		r.auth = true
-		return &Retry{Pause: firstBackOff}
 	}
 	return nil
 }

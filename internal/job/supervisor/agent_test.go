@@ -175,7 +175,7 @@ func TestHoldOutlivesItsJobs(t *testing.T) {
 	sonnet := claude("@say fine")
 	sonnet.Agent.Model = "sonnet"
 	w.ends(w.start(sonnet), job.Succeeded, "")
-	for model, limited := range map[string]bool{"opus": true, "": true, "sonnet": false} {
+	for model, limited := range map[string]bool{"opus": true, "": false, "sonnet": false} {
 		use := limit.Use{Kind: "claude", Account: w.get(j).Account, Model: model}
 		met := testkit.Must(store.Get(w.jobs.Store, func(tx *store.Tx) (*limit.Limit, error) { return limit.On(tx, use) }))(t)
 		testkit.Equal(t, "a limit on "+model, met != nil, limited)

@@ -92,6 +92,11 @@ func (js *Jobs) prepareAgent(j *job.Job, l *backend.Launch, env []string) error 
 		launch.Prompt = strings.TrimSpace(launch.Prompt) + "\n\n" + commitmsg.Request("what you leave uncommitted in this turn") + "\n"
 	}
 	js.approveConfined(j, &launch)
+	if launch.NeedsHooks() {
+		if err := js.expectHooks(j, l); err != nil {
+			return err
+		}
+	}
 	command, err := j.CLI().Command(launch)
 	if err != nil {
 		return err

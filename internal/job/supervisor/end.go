@@ -40,6 +40,7 @@ const maxText = 128 << 10
 // closeLaunch records how the latest launch ended. With retries, it also makes the job wait for another if one is due.
 func (js *Jobs) closeLaunch(j *job.Job, seen watch.Result, retries *reason.Retries) error {
 	f, warnings := gather(j, seen)
+	js.explainRefusals(j, f.Outcome)
 	status, ending := statusOf(f), reason.Judge(f)
 	blameSandbox(j, f, &ending)
 	if j.Last().Setup && status == job.Failed {
@@ -48,6 +49,7 @@ func (js *Jobs) closeLaunch(j *job.Job, seen watch.Result, retries *reason.Retri
 	var again *reason.Retry
 	if retries != nil && seen.Unreleased == nil {
 		again = retryAfter(j, retries, status, ending)
+		ending.TryOnce = ending.TryOnce && again != nil // it has had its one more launch
 	}
 	failpoint.Hit("job.exited")
 	var woken []*job.Job
@@ -224,6 +226,9 @@ func gather(j *job.Job, seen watch.Result) (f reason.Facts, warnings []string) {
 		f.Outcome, f.Finished = new(stream.Outcome(code, time.Now())), stream.Progress().Finished
 		if err := limit.Reclassify(f.Outcome.Failure); err != nil {
 			warnings = append(warnings, err.Error())
+		}
+		if seen.Output.Answered {
+			f.Outcome.Failure.AfterAnswer()
 		}
 	}
 	if !f.Succeeded() {

@@ -337,7 +337,7 @@ func (s *shim) watch(ctx context.Context, command backend.Command) watch.Result 
 	output := follow(s.job)
 	l := watch.Launch{
 		Command: command, LogPath: s.job.LogPath, Deadline: s.job.Last().Deadline, BackgroundWait: time.Duration(s.settings.BackgroundWait),
-		Signals: s.signals, Asked: s.askedToEnd, Note: s.saveProgress,
+		Signals: s.signals, Asked: s.askedToEnd, Note: s.saveProgress, Unguarded: s.unguarded,
 		Exited: func() bool { return s.commandExited(ctx, s.job) },
 		Waits:  func() bool { return s.waitsForPerson(output.Stream != nil) },
 	}

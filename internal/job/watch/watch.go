@@ -39,6 +39,8 @@ type Launch struct {
 	Exited  func() bool // the command is proven to have exited
 	Waits   func() bool // its agent waits for a person, so silence is no stall
 	Note    func(adapter.Progress)
+	// Unguarded is asked once, when a hook must have fired. It reports that none has, and that the launch cannot do without.
+	Unguarded func() bool
 }
 
 // watcher follows one launch. Every wake-up has a cause: output, a signal, an exit or a deadline.
@@ -49,6 +51,7 @@ type watcher struct {
 	timeout, stall, linger, tidy *time.Timer
 	lingerEnd                    time.Time  // zero while the CLI has work open
 	ending                       chan error // nil until the tree is being ended
+	hooksChecked                 bool
 }
 
 func stoppedTimer() *time.Timer {
@@ -71,6 +74,7 @@ func (l Launch) Watch(ctx context.Context, output *log.Follower) Result {
 	w.heard()
 	w.follow()
 	w.obey(ctx, nil)
+	w.checkHooks(ctx)
 
 	exits := make(chan backend.Exit, 1)
 	go func() {
@@ -81,6 +85,7 @@ func (l Launch) Watch(ctx context.Context, output *log.Follower) Result {
 		select {
 		case <-changes:
 			w.follow()
+			w.checkHooks(ctx)
 		case sig := <-l.Signals:
 			w.obey(ctx, sig)
 		case <-w.timeout.C:
@@ -129,6 +134,15 @@ func (w *watcher) obey(ctx context.Context, sig os.Signal) {
 	if why, terminated := w.Asked(sig); why != "" {
 		w.Terminated = cmp.Or(terminated, w.Terminated)
 		w.end(ctx, why)
+	}
+}
+
+func (w *watcher) checkHooks(ctx context.Context) {
+	if stream, ok := w.Output.Stream.(adapter.HookedStream); ok && !w.hooksChecked && stream.HookDue() {
+		w.hooksChecked = true
+		if w.Unguarded() {
+			w.end(ctx, reason.CutUnguarded)
+		}
 	}
 }
 
