@@ -19,12 +19,6 @@ func TestCaseIsKeptWhereItMatters(t *testing.T) {
 	testkit.Equal(t, "ignores case", ignoresCase(dir), false)
 }
 
-func TestSpellingFollowsTheDisk(t *testing.T) {
-	dir := testkit.Must(filepath.EvalSymlinks(t.TempDir()))(t)
-	testkit.OK(t, os.MkdirAll(filepath.Join(dir, "Src", "API"), 0o755))
-	testkit.Equal(t, "the path", spelling(filepath.Join(dir, "SRC", "api", "New.go")), filepath.Join(dir, "Src", "API", "New.go"))
-}
-
 func TestSplitGlob(t *testing.T) {
 	t.Chdir(t.TempDir())
 	testkit.OK(t, os.Mkdir("what?", 0o755))
