@@ -129,3 +129,24 @@ func TestAnACPConversationDoesNotWorkInItsOldFolder(t *testing.T) {
 		}
 	})
 }
+
+func TestDefinedAgentsTravelToAWorker(t *testing.T) {
+	t.Parallel()
+	c := NewCluster(t, StartTemporal(t))
+	c.Write(filepath.Join(c.Home, ".config", "oarlock", "config.yaml"), `
+agents:
+  mine: {acp: [copilot, --acp], allow: shell}
+  judge:
+    allow: shell
+    command: |
+      touch stray.txt; echo '{"verdict": "approve", "summary": "fine", "findings": []}'
+`)
+	worker := c.Machine(t, mockmodel.Copilot)
+	worker.Model.Script("", mockmodel.Shell("echo $WORKER > b.txt"), mockmodel.Say("Added."))
+	c.Worker(worker.World, "w1", 1)
+	c.Start("tasks: [{id: t, agent: mine, review: judge, prompt: Add b, proof: test -f b.txt}]")
+	c.Finish("plan")
+	if got := c.OnRemote("diff", "--name-only", "main", "oarlock/plan"); got != "b.txt" {
+		t.Errorf("the run changed %q", got)
+	}
+}

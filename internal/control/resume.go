@@ -180,6 +180,9 @@ func (c *Control) ordersFor(ctx context.Context, r *run.Run, task string, req Re
 		}
 		orders = append(orders, board.Order{Verb: board.Replan, Plan: p, USD: cost.OrZero(req.Budget)})
 	} else if req.Budget != nil {
+		if err := c.checkFirstBudget(r, *req.Budget); err != nil {
+			return nil, err
+		}
 		orders = append(orders, board.Order{Verb: board.Budget, USD: *req.Budget})
 	}
 	last := board.Order{Verb: board.Retry, Task: task, Prompt: req.Prompt, Override: board.Override{Allow: req.Allow, Model: req.Model}}

@@ -41,8 +41,10 @@ func (c *Control) startTask(ctx context.Context, start StartRequest, issue *forg
 	if err != nil {
 		return Result{}, err
 	}
-	if err := checkCosted(p, a.BudgetUSD); err != nil {
-		return Result{}, err
+	for i := range p.Tasks {
+		if err := checkCosted(a.BudgetUSD, p.Tasks[i].Agent); err != nil {
+			return Result{}, err
+		}
 	}
 	for _, w := range warnings {
 		c.warn(w.String())
@@ -54,15 +56,29 @@ func (c *Control) startTask(ctx context.Context, start StartRequest, issue *forg
 	return c.createRun(ctx, spec)
 }
 
-// checkCosted refuses a --budget that would bind none of the work. A plan's own budget only warns.
-func checkCosted(p *plan.Plan, budget float64) error {
-	for i := range p.Tasks {
-		if cli, err := p.Tasks[i].Agent.CLI(); err == nil && budget > 0 && !cli.Traits().Guarded() {
-			_, err = cli.Traits().CheckUnguarded(adapter.Launch{BudgetUSD: budget}, true)
+// checkCosted refuses a --budget if all of these agents are CLIs without hooks, whose spending it could not bind. A plan's own budget only warns.
+func checkCosted(budget float64, agents ...*plan.Agent) (refusal error) {
+	for _, a := range agents {
+		cli, err := a.CLI()
+		if err != nil || cli.Traits().Guarded() {
 			return err
 		}
+		_, refusal = cli.Traits().CheckUnguarded(adapter.Launch{BudgetUSD: budget}, true)
 	}
-	return nil
+	return refusal
+}
+
+// checkFirstBudget is checkCosted for a run that has had no budget. One that has must be able to get more.
+func (c *Control) checkFirstBudget(r *run.Run, budget float64) error {
+	p, err := run.Plan(c.Store, r.UUID)
+	if err != nil || p.Budget > 0 {
+		return err
+	}
+	var agents []*plan.Agent
+	for i := range p.Tasks {
+		agents = append(agents, p.Tasks[i].Agents()...)
+	}
+	return checkCosted(budget, agents...)
 }
 
 // promptOf gives a task's whole prompt, what stands in for its commit's message, and a name. The issue may be nil.

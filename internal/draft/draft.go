@@ -69,6 +69,12 @@ func Draft(ctx context.Context, st *store.Store, opts Options) (*Result, error) 
 		return nil, err
 	}
 	rules.File = cmp.Or(opts.File, "plan.yaml")
+	if named := rules.Config.Agent(string(opts.Kind)); named != nil {
+		if named.Definition != nil {
+			return nil, problem.New(problem.Usage, "a draft's agent may only read, and %s cannot be held to that", named.Name).WithHint("use a built-in kind")
+		}
+		opts.Kind, opts.Model = named.Kind, cmp.Or(opts.Model, named.Model)
+	}
 	jobs := supervisor.New(st)
 	j, err := start(ctx, jobs, opts)
 	if err != nil {

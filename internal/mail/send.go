@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"oarlock/internal/adapter/kinds"
 	"oarlock/internal/agent"
 	"oarlock/internal/problem"
 	"oarlock/internal/store"
@@ -114,7 +115,9 @@ func names(agents []agent.Agent) []string {
 func receipt(ctx context.Context, s *store.Store, m Message, to []agent.Agent, shouldWake bool) Receipt {
 	r := Receipt{Message: m, To: names(to), Woken: []string{}, Warnings: []string{}}
 	for _, a := range to {
-		switch {
+		switch _, noHooks := kinds.Find(string(a.Kind)); {
+		case noHooks != nil && a.RunByJob() && a.Kind != agent.Script:
+			r.Warnings = append(r.Warnings, a.Name+" takes no mail, since its CLI has no hooks; stop it, and tell it with: oarlock resume NAME --prompt TEXT")
 		case !a.Alive():
 			r.Warnings = append(r.Warnings, a.Name+" has ended; this waits until it is resumed, or another agent assumes its name")
 		case a.Activity != agent.Idle || a.Kind == agent.Script:

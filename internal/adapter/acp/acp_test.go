@@ -88,7 +88,7 @@ func (w world) changed(branch string) string {
 }
 
 func TestAJobWorksInAWorktreeAndResumesItsConversation(t *testing.T) {
-	w := newWorld(t, "say Let me see. | write b.txt | run touch c.txt | say Done — twice.", "chunk Half way. | hang", "say Finished.")
+	w := newWorld(t, "say Let me see. | write b.txt | run touch c.txt | say Done — twice.", "chunk Half way. | hang", "say Finished. | leave")
 	w.OK("start", "--name", "j", "--agent", "Kimi", "--model", "k2", "Add b")
 	record := w.await("j", "succeeded")
 	w.same(record.Get("finalText"), "Done — twice.")
@@ -103,6 +103,7 @@ func TestAJobWorksInAWorktreeAndResumesItsConversation(t *testing.T) {
 	w.Write(filepath.Join(w.Home, "heard"), "")
 	w.OK("resume", "j", "--prompt", "More")
 	Eventually(t, "its words", func() bool { return strings.Contains(w.OK("logs", "j"), "Half way.") })
+	w.has(w.Run("send", "j", "Hello").Stderr, "j takes no mail")
 	w.OK("stop", "j")
 	w.await("j", "stopped")
 	w.OK("resume", "j")
@@ -216,6 +217,7 @@ func TestWhatCannotBeHeldIsRefused(t *testing.T) {
 		result := w.Run(append([]string{"start"}, strings.Fields(line)...)...)
 		w.has(result.Stderr, want)
 	}
+	w.has(w.Run("draft", "--agent", "kimi", "Work").Stderr, "only read")
 	w.has(w.Run("init", "--for", "qwen").Stderr, "no hooks for Qwen Code")
 	for agents, want := range map[string]string{
 		"{a: {acp: [a]}}":                              `config.yaml:1:10: the agent "a" is not known to ask`,
@@ -288,5 +290,19 @@ func TestDefinedAgentsAreRivals(t *testing.T) {
 	w.OK("start", "--name", "r", "--tries", "kimi,aider", "--pick", "review", "Add b")
 	w.await("r", "succeeded")
 	w.same(w.changed("oarlock/r"), "b.txt")
+	w.has(w.Run("resume", "r", "--budget", "1").Stderr, "leave out --budget")
 	w.has(w.prompts()[1], "+other", "+written")
+}
+
+func TestAKilledAgentsJobNamesTheSignal(t *testing.T) {
+	w := newWorld(t, "run kill -9 $PPID")
+	w.OK("start", "--name", "j", "--agent", "kimi", "Work")
+	w.same(w.await("j", "failed").Get("exitReason"), "signal (SIGKILL)")
+}
+
+func TestABuiltInKindDraftsAPlan(t *testing.T) {
+	w := newWorld(t, "say {name: chores, tasks: [{id: a, run: make}]}")
+	w.OK("draft", "--agent", "copilot", "Work")
+	w.has(w.Read("chores.yaml"), "run: make")
+	w.has(w.OK("status"), "Nothing needs you")
 }

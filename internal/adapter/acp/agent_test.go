@@ -141,6 +141,9 @@ func (a *untidy) turn(reply object) (lives bool) {
 		case "exit":
 			fmt.Fprintln(os.Stderr, rest)
 			return false
+		case "leave":
+			a.send(reply)
+			return false
 		case "stop":
 			reply["result"] = object{"stopReason": rest}
 		case "error":

@@ -42,7 +42,7 @@ var (
 
 // Main is `oarlock __acp PROGRAM [ARG…]`, and returns its exit status.
 func Main(args []string, stdin io.Reader, stdout io.Writer) int {
-	c := &client{out: &printer{w: stdout}, calls: map[string]*call{}, heard: make(chan struct{}, 1)}
+	c := &client{out: &printer{w: stdout}, calls: map[string]*call{}, heard: make(chan struct{}, 1), taken: make(chan struct{}, 1)}
 	if err := json.NewDecoder(stdin).Decode(&c.Request); err != nil || len(args) == 0 {
 		fmt.Fprintln(stdout, "only oarlock itself starts this client; use: oarlock start --agent KIND")
 		return 2

@@ -42,6 +42,7 @@ type client struct {
 	conn   *sdk.Connection
 	abort  context.CancelCauseFunc
 	heard  chan struct{} // an update has come outside a turn
+	taken  chan struct{} // a request has returned
 
 	mu      sync.Mutex
 	session sdk.SessionId
@@ -52,6 +53,7 @@ type client struct {
 
 func send[T any](ctx context.Context, c *client, method string, params any) (T, error) {
 	result, err := sdk.SendRequest[T](c.conn, ctx, method, params)
+	set(c.taken)
 	refusal, ok := errors.AsType[*sdk.RequestError](err)
 	if !ok {
 		return result, err

@@ -60,10 +60,7 @@ func (c *client) update(u gjson.Result) {
 		c.out.print(acp.Event{Type: acp.Used, Usage: c.usage})
 	}
 	if c.turn == nil {
-		select {
-		case c.heard <- struct{}{}:
-		default:
-		}
+		set(c.heard)
 		c.out.alive()
 		return
 	}

@@ -30,9 +30,9 @@ type wire struct {
 	input  io.Writer
 	lines  *bufio.Scanner
 
-	unread  []byte
-	asked   bool          // the last message was a request
-	written chan struct{} // something has been written since
+	unread          []byte
+	asked, answered bool          // the last message was a request, or a response
+	written         chan struct{} // something has been written since
 
 	begun  bool
 	banner int
@@ -48,10 +48,7 @@ func newWire(input io.Writer, output io.Reader, c *client) *wire {
 // Write hides a broken pipe, since the agent's exit tells more.
 func (w *wire) Write(message []byte) (int, error) {
 	_, _ = w.input.Write(message)
-	select {
-	case w.written <- struct{}{}:
-	default:
-	}
+	set(w.written)
 	return len(message), nil
 }
 
@@ -73,8 +70,15 @@ func (w *wire) Read(p []byte) (int, error) {
 func (w *wire) next() error {
 	if w.asked {
 		<-w.written
-		w.asked = false
 	}
+	if w.answered {
+		// Otherwise an agent that answers and exits could pass for one that only exits. Nobody takes an answer to no request.
+		select {
+		case <-w.client.taken:
+		case <-time.After(grace):
+		}
+	}
+	w.asked, w.answered = false, false
 	if !w.lines.Scan() {
 		if errors.Is(w.lines.Err(), bufio.ErrTooLong) {
 			return failed("the agent sent a message that is larger than the limit of %s", maxMessage)
@@ -98,12 +102,9 @@ func (w *wire) next() error {
 	}
 	switch {
 	case m.ID != nil:
-		if w.asked = m.Method != ""; w.asked {
-			select {
-			case <-w.written:
-			default:
-			}
-		}
+		w.asked, w.answered = m.Method != "", m.Method == ""
+		unset(w.written)
+		unset(w.client.taken)
 		w.unread = append(line[:len(line):len(line)], '\n')
 	case m.Method == sdk.ClientMethodSessionUpdate:
 		update := gjson.GetBytes(line, "params.update")
@@ -128,6 +129,21 @@ func (w *wire) stray(line []byte) error {
 	}
 	w.client.out.plain(string(line[:min(len(line), maxLine)]))
 	return nil
+}
+
+// set and unset use a channel with one place as a flag that can be waited for.
+func set(flag chan struct{}) {
+	select {
+	case flag <- struct{}{}:
+	default:
+	}
+}
+
+func unset(flag chan struct{}) {
+	select {
+	case <-flag:
+	default:
+	}
 }
 
 func garbled(line []byte) error {
