@@ -4,7 +4,6 @@ package e2e
 
 import (
 	"path/filepath"
-	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -12,7 +11,6 @@ import (
 	"oarlock/e2e/mockmodel"
 	"oarlock/internal/adapter"
 	"oarlock/internal/adapter/acp"
-	"oarlock/internal/proc"
 	"oarlock/internal/testkit"
 )
 
@@ -33,10 +31,8 @@ func eachACP(t *testing.T, test func(*testing.T, *World, mockmodel.CLI)) {
 // writeThere writes a file in the folder of the job that runs, since these CLIs take only absolute paths.
 func (w *World) writeThere(name string) mockmodel.Turn {
 	return mockmodel.Turn{Reply: func(r mockmodel.Request) mockmodel.Reply {
-		for _, p := range w.Processes() {
-			if dir := proc.Getenv(p.ID.PID, "PWD"); slices.Contains(proc.Args(p.ID.PID), acp.Word) && strings.HasPrefix(dir, w.Root) {
-				return mockmodel.Write(filepath.Join(dir, name), "written\n").Reply(r)
-			}
+		if dir := w.Get("jobs", "--all").Get(`#(status=="running").workingDirectory`).Str; dir != "" {
+			return mockmodel.Write(filepath.Join(dir, name), "written\n").Reply(r)
 		}
 		return mockmodel.Reply{Text: "no job runs"}
 	}}
@@ -123,7 +119,6 @@ func TestAnACPConversationDoesNotWorkInItsOldFolder(t *testing.T) {
 		_, session, _ := strings.Cut(converse(".", ""), `"session":"`)
 		session, _, _ = strings.Cut(session, `"`)
 		log := converse("../other", session)
-		t.Log(log)
 		if session == "" || w.Exists("b.txt") || !w.Exists("../other/b.txt") && !strings.Contains(log, string(adapter.NoConversation)) {
 			t.Errorf("session %q:\n%s", session, log)
 		}
