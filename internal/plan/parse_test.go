@@ -151,6 +151,12 @@ func TestParseResolvesEveryKey(t *testing.T) {
 	}
 }
 
+func TestEachKindsOwnFilesAreProtected(t *testing.T) {
+	changed := []string{"QWEN.md", "web/.qwen/settings.json", ".github/copilot-instructions.md", ".GitHub/hooks/a.json", "AGENTS.md"}
+	free := []string{".github/workflows/ci.yml", "hooks/a.json", "my.qwen"}
+	same(t, "protected", new(Plan).Judge(&Task{}, slices.Concat(changed, free)).Paths(), changed)
+}
+
 func TestDefaultsOfABarePlan(t *testing.T) {
 	p := parse(t, "verify: make\ntasks:\n- {id: a, agent: Claude, prompt: x, locks: [db]}\n- {id: b, needs: [A, a], run: x, locks: cache}\n---\n")
 	same(t, "name", p.Name, "p")

@@ -14,6 +14,7 @@ import (
 	"oarlock/internal/adapter"
 	"oarlock/internal/adapter/acp"
 	"oarlock/internal/git"
+	"oarlock/internal/realpath"
 	"oarlock/internal/text"
 )
 
@@ -105,10 +106,7 @@ type bounds struct {
 }
 
 func findBounds() (b bounds, err error) {
-	if b.dir, err = os.Getwd(); err == nil {
-		b.dir, err = filepath.EvalSymlinks(b.dir)
-	}
-	if err == nil {
+	if b.dir, err = realpath.Of("."); err == nil {
 		b.own, err = git.Find(b.dir)
 	}
 	return b, err
@@ -139,7 +137,7 @@ func (b bounds) resolve(path string) string {
 		}
 		rest, links = target+"/"+rest, links+1
 	}
-	return real
+	return realpath.Spelling(real)
 }
 
 // list names paths for a reader, from the agent's folder.
