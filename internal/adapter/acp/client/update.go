@@ -137,11 +137,12 @@ func (c *client) callOf(u gjson.Result) (id string, k *call, known bool) {
 			}
 		}
 	}
-	if k.kind == sdk.ToolKindExecute && k.command != "" {
+	switch {
+	case k.kind == sdk.ToolKindExecute && k.command != "":
 		k.summary = adapter.Keep(k.command, maxLine)
-	} else if k.changesFiles() || k.kind == sdk.ToolKindRead {
+	case k.changesFiles() || k.kind == sdk.ToolKindRead:
 		k.summary = adapter.Keep(cmp.Or(c.bounds.list(k.paths), u.Get("title").Str, k.summary), maxLine)
-	} else {
+	default:
 		k.summary = adapter.Keep(cmp.Or(u.Get("title").Str, k.summary), maxLine)
 	}
 	return id, k, known

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"io"
+	"slices"
 	"time"
 
 	sdk "github.com/coder/acp-go-sdk"
@@ -105,7 +106,7 @@ func (w *wire) next() error {
 		w.asked, w.answered = m.Method != "", m.Method == ""
 		unset(w.written)
 		unset(w.client.taken)
-		w.unread = append(line[:len(line):len(line)], '\n')
+		w.unread = slices.Concat(line, []byte("\n"))
 	case m.Method == sdk.ClientMethodSessionUpdate:
 		update := gjson.GetBytes(line, "params.update")
 		if !update.IsObject() {
