@@ -66,6 +66,8 @@ type Launch struct {
 
 	// Disposable says that whatever it changes is thrown away, as a reviewer's changes are.
 	Disposable bool
+	// Judged says that a run decides whether it has done its task.
+	Judged bool
 }
 
 // Command is how to start a Launch.

@@ -32,7 +32,7 @@ func instructions(ctx context.Context, from git.Checkout) (files []string, err e
 	// An ignored folder is listed by its name alone, so a dependency's files are passed over.
 	ignored, err := from.List(ctx, "ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory")
 	for _, file := range ignored {
-		if slices.Contains([]string{"CLAUDE.local.md", "CLAUDE.md", "AGENTS.override.md", "AGENTS.md", "GEMINI.md"}, filepath.Base(file)) {
+		if slices.Contains([]string{"CLAUDE.local.md", "CLAUDE.md", "AGENTS.override.md", "AGENTS.md", "GEMINI.md", "QWEN.md"}, filepath.Base(file)) {
 			files = append(files, file)
 		}
 	}

@@ -23,7 +23,9 @@ type Request struct {
 	// Settings are the paths through which an edit could widen the CLI's own rights.
 	Settings []string `json:"settings,omitzero"`
 	// MustAsk makes an edit that was not asked for a failure.
-	MustAsk bool    `json:"mustAsk,omitzero"`
+	MustAsk bool `json:"mustAsk,omitzero"`
+	// MustAct makes an answer with no call at all a failure. Some CLIs give their model's error as its words.
+	MustAct bool    `json:"mustAct,omitzero"`
 	Dialect Dialect `json:"dialect,omitzero"`
 }
 
@@ -75,6 +77,7 @@ func (a Agent) Command(l adapter.Launch) (adapter.Command, error) {
 	r := Request{
 		Prompt: l.PromptWithSchema(), Allow: level, Approve: l.Approve, Settings: a.Settings, Dialect: a.Dialect,
 		MustAsk: a.Asks && level == adapter.AllowRead && !l.Disposable,
+		MustAct: level != adapter.AllowRead && !l.Judged && !l.Resume,
 	}
 	if l.Resume {
 		r.Session = l.ConversationID

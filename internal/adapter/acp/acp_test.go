@@ -118,7 +118,7 @@ func TestAJobWorksInAWorktreeAndResumesItsConversation(t *testing.T) {
 func TestWithoutItsConversationAnAgentGetsTheFirstPromptAgain(t *testing.T) {
 	for name, flags := range map[string][]string{"it is gone": nil, "none can be loaded": {"--", "--forgetful"}} {
 		t.Run(name, func(t *testing.T) {
-			w := newWorld(t, "say One.", "say Two.")
+			w := newWorld(t, "run true | say One.", "run true | say Two.")
 			w.OK(append([]string{"start", "--name", "j", "--agent", "kimi", "The first prompt"}, flags...)...)
 			if session := w.await("j", "succeeded").Get("conversationId").Str; session != "" {
 				OK(t, os.Remove(filepath.Join(w.Home, session)))
@@ -182,6 +182,16 @@ func TestALaunchFailsWithItsCause(t *testing.T) {
 			w.same(record.Get("launches"), 1)
 		})
 	}
+}
+
+func TestWordsAloneAreNoSuccessWhereWorkWasAskedFor(t *testing.T) {
+	w := newWorld(t, "say The model is away.", "say It sorts a list.")
+	w.OK("start", "--name", "work", "--agent", "kimi", "Fix it")
+	record := w.await("work", "failed")
+	w.has(record.Raw, "did nothing")
+	w.same(record.Get("finalText"), "The model is away.")
+	w.OK("start", "--name", "question", "--agent", "copilot", "--allow", "read", "What does it do?")
+	w.await("question", "succeeded")
 }
 
 func TestTheClientsMemoryIsBounded(t *testing.T) {

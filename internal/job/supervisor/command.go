@@ -61,6 +61,7 @@ func (js *Jobs) agentLaunch(j *job.Job, env []string) (l adapter.Launch, err err
 		Scratch: js.cliFolder(j), Dir: j.Dir(), Getenv: backend.Getenv(env), Interactive: a.Interactive,
 		ConversationID: j.ConversationID, Resume: j.ConversationID != "",
 		Model: a.Model, Allow: a.Allow, Approve: a.Approve, NoVerbs: a.NoVerbs, Schema: a.Schema, Flags: a.Flags, Disposable: a.Disposable,
+		Judged: j.Spec.Owner.Run != "",
 	}
 	if j.Spec.Worktree || j.Spec.Owner.Run != "" {
 		l.Worktrees = js.Store.Path("worktrees")

@@ -32,7 +32,10 @@ const (
 	codeAuthRequired = -32000
 )
 
-var errEmptyTurn = errors.New("the agent ended its turn without a word or a deed, as some do at a usage limit")
+var (
+	errEmptyTurn = errors.New("the agent ended its turn without a word or a deed, as some do at a usage limit")
+	errOnlyWords = errors.New("the agent answered in words and did nothing")
+)
 
 // client is one launch's conversation.
 type client struct {
@@ -48,6 +51,7 @@ type client struct {
 	session sdk.SessionId
 	turn    *turn // nil between turns, when updates are history or greetings
 	calls   map[string]*call
+	called  bool // it has tried some tool
 	usage   adapter.Usage
 }
 
@@ -175,6 +179,8 @@ func (c *client) work(ctx context.Context) error {
 			return err
 		case t.complaint != "":
 			return &agentError{t.complaint}
+		case t.last == spoke && c.MustAct && !c.called:
+			return errOnlyWords
 		case t.last == spoke, t.last == acted && reminded:
 			return nil
 		case t.last == wasRefused && refusals < maxRefusedTurns:

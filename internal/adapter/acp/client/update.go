@@ -110,6 +110,7 @@ func (c *client) noteBusy() {
 // callOf finds the call that a message is about, and adds what that says. known is false for its first message.
 func (c *client) callOf(u gjson.Result) (id string, k *call, known bool) {
 	id = adapter.Keep(u.Get("toolCallId").Str, maxQuoted)
+	c.called = true
 	if k, known = c.calls[id]; !known {
 		k = &call{}
 		if len(c.calls) == maxCalls {
