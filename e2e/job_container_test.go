@@ -122,14 +122,13 @@ func TestContainerStopsAndSaysWhyItCannotStart(t *testing.T) {
 }
 
 // The image is empty but for links: podman mounts this machine's /usr and the CLI into it, and shares its loopback.
-// It has no bubblewrap, which Codex would prefer to its own, and Debian 12's cannot start in a container.
 func TestAgentInAContainerWorksInItsOwnWorktree(t *testing.T) {
 	withClaudeAndCodex(t, func(t *testing.T, w *World, cli mockmodel.CLI) {
 		w.UsePodman()
 		native := w.Sh(`find "$(dirname "$(readlink -f "$(command -v ` + cli + `)")")/../.." -type f -size +50M \( -name ` + cli + ` -o -name ` + cli + `.exe \) | head -1`)
 		conf := filepath.Join(w.Root, "containers.conf")
 		w.Write(conf, strings.Replace(w.Read(conf), `netns = "none"`,
-			fmt.Sprintf("netns = \"host\"\nvolumes = [\"/usr:/usr:ro\", \"/dev/null:/usr/bin/bwrap:ro\", \"%s:/opt/cli:ro\"]", filepath.Dir(filepath.Dir(native))), 1))
+			fmt.Sprintf("netns = \"host\"\nvolumes = [\"/usr:/usr:ro\", \"%s:/opt/cli:ro\"]", filepath.Dir(filepath.Dir(native))), 1))
 		w.Sh(`mkdir ../image && cd ../image && mkdir -m 1777 tmp && mkdir sbin && ln -s usr/bin usr/lib usr/lib64 . &&
 			ln -s /opt/cli/bin/` + filepath.Base(native) + ` sbin/` + cli + ` && tar -c . | podman import -q - localhost/cli:1`)
 

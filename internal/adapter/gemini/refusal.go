@@ -40,6 +40,10 @@ func (Adapter) Explain(l adapter.Launch, r adapter.Refusal) string {
 			}
 		}
 	}
+	// No rule lets through a command that Gemini CLI takes for dangerous.
+	if level, _ := l.Level(); level == adapter.AllowShell && r.Tool == shellTool && adapter.FindFlag(l.Flags, "--yolo", "-y") < 0 {
+		return "-- --yolo"
+	}
 	return r.Flag
 }
 
