@@ -5,13 +5,11 @@ package limit
 import (
 	"cmp"
 	"errors"
-	"os"
 	"slices"
 	"strings"
 	"time"
 
 	"oarlock/internal/adapter"
-	"oarlock/internal/adapter/kinds"
 	"oarlock/internal/config"
 	"oarlock/internal/store"
 	"oarlock/internal/text"
@@ -64,21 +62,6 @@ func On(tx *store.Tx, u Use) (*Limit, error) {
 		}
 	}
 	return nil, err
-}
-
-// Until is when a launch in this process's environment may begin. It is zero if no limit is in force.
-func Until(s *store.Store, kind adapter.Kind, model string) (time.Time, error) {
-	cli, err := kinds.Find(string(kind))
-	if err != nil {
-		return time.Time{}, err
-	}
-	l, err := store.Get(s, func(tx *store.Tx) (*Limit, error) {
-		return On(tx, Use{cli.Traits().Kind, cli.Account(os.Getenv), model})
-	})
-	if l == nil {
-		return time.Time{}, err
-	}
-	return l.Until.Time, nil
 }
 
 // nextTry is when to try again after a limit that was first met at since.
