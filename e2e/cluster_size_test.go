@@ -9,7 +9,7 @@ import (
 
 	"oarlock/internal/plan"
 	"oarlock/internal/run/board"
-	"oarlock/internal/run/board/boardtest"
+	"oarlock/internal/run/boardtest"
 	"oarlock/internal/store"
 	"oarlock/internal/testkit"
 )

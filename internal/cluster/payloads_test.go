@@ -12,7 +12,7 @@ import (
 	"oarlock/internal/plan"
 	"oarlock/internal/remote"
 	"oarlock/internal/run/board"
-	"oarlock/internal/run/board/boardtest"
+	"oarlock/internal/run/boardtest"
 	. "oarlock/internal/testkit"
 )
 
