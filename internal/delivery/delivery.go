@@ -2,7 +2,9 @@
 package delivery
 
 import (
+	"fmt"
 	"slices"
+	"strings"
 
 	"oarlock/internal/value"
 )
@@ -16,6 +18,7 @@ const (
 	Pushed  State = "pushed"
 	Open    State = "open"    // as a pull request
 	Merged  State = "merged"  // through its pull request
+	Closed  State = "closed"  // its pull request was, without it
 	Dropped State = "dropped" // the person has taken it out of what will land
 )
 
@@ -24,7 +27,7 @@ func (s State) Arrived() bool { return s == Landed || s == Merged }
 
 // Least is the state of the two that has got less far.
 func Least(a, b State) State {
-	order := []State{None, Pushed, Open, Landed, Merged}
+	order := []State{None, Closed, Pushed, Open, Landed, Merged}
 	if slices.Index(order, a) < slices.Index(order, b) {
 		return a
 	}
@@ -34,8 +37,12 @@ func Least(a, b State) State {
 // Checks is what a forge's checks say of pushed work.
 type Checks string
 
-// NoChecks is for work of which none are known.
-const NoChecks Checks = "none"
+const (
+	NoChecks Checks = "none" // are known
+	Pending  Checks = "pending"
+	Passing  Checks = "passing"
+	Failing  Checks = "failing"
+)
 
 // Record is a delivery as commands print it.
 type Record struct {
@@ -45,6 +52,8 @@ type Record struct {
 	Branch value.Text `json:"branch"`
 	URL    value.Text `json:"url"`
 	Checks Checks     `json:"checks"`
+	// Round counts the times that an agent has been sent to answer its pull request.
+	Round int `json:"round"`
 	// Problem is why its last landing was refused, until one succeeds.
 	Problem value.Text `json:"problem"`
 }
@@ -68,11 +77,23 @@ func (r *Record) Summary() string {
 	case r.State == Pushed:
 		return "pushed to " + where + ", and not landed"
 	case r.State == Open:
-		return "open as " + string(r.URL)
+		return "open as " + string(r.URL) + r.progress()
+	case r.State == Closed:
+		return strings.TrimSuffix("closed unmerged: "+string(r.URL), ": ")
 	case r.State == Merged:
 		return "merged through " + string(r.URL)
 	case where != "":
 		return "not all of it is pushed to " + where
 	}
 	return ""
+}
+
+func (r *Record) progress() (words string) {
+	if r.Checks != NoChecks && r.Checks != "" {
+		words = ", checks " + string(r.Checks)
+	}
+	if r.Round > 0 {
+		words += fmt.Sprintf(", round %d", r.Round)
+	}
+	return words
 }

@@ -31,7 +31,7 @@ var writers = map[string]string{
 	"runs": "run", "plans": "run", "tasks": "run", "attempts": "run", "handoffs": "run", "orders": "run",
 	"locks":    "run/step",
 	"landings": "work", "refusals": "work", "replays": "work", "drops": "work",
-	"land_journals": "land",
+	"land_journals": "land", "pulls": "work", "rounds": "round",
 	"dismissals":    "overview", "collected": "overview",
 	"keeps": "gc",
 }

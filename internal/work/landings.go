@@ -34,6 +34,7 @@ type Landing struct {
 	// Remote, Branch and URL are those of the last push.
 	Remote, Branch, URL store.Text
 	Pick                Pick // of a task
+	Pull                Pull // as last seen at URL
 }
 
 // Refusal is why the last landing did not happen.
@@ -45,8 +46,13 @@ type Refusal struct {
 	Next *next.Step
 }
 
+const (
+	landingColumns = "commit_id, how, base, remote, branch, url, pick, coalesce(state, ''), coalesce(checks, ''), coalesce(round, 0)"
+	seenPulls      = "(SELECT url, state, checks, round FROM pulls) USING (url)"
+)
+
 func (l *Landing) fields() []any {
-	return []any{&l.Commit, &l.How, &l.Base, &l.Remote, &l.Branch, &l.URL, store.JSON(&l.Pick)}
+	return []any{&l.Commit, &l.How, &l.Base, &l.Remote, &l.Branch, &l.URL, store.JSON(&l.Pick), &l.Pull.State, &l.Pull.Checks, &l.Pull.Round}
 }
 
 // history is what the store has of one piece of work's landings. Either may be nil.
@@ -70,7 +76,7 @@ func readHistories(tx *store.Tx, uuid string) (map[string]history, error) {
 	}
 	const task = "SELECT substr(owner, length(?1) + 2), "
 	landings, err := store.All(tx, func(r *row) []any { return append([]any{&r.task}, r.fields()...) },
-		task+"commit_id, how, base, remote, branch, url, pick FROM landings WHERE "+OwnedBy, uuid)
+		task+landingColumns+" FROM landings LEFT JOIN "+seenPulls+" WHERE "+OwnedBy, uuid)
 	if err != nil {
 		return nil, err
 	}
@@ -119,13 +125,13 @@ func Copies(tx *store.Tx, source string) ([]string, error) {
 // Forget drops what is kept of the landings of a run or a job that is being removed.
 func Forget(tx *store.Tx, uuid string) error {
 	return errors.Join(tx.Do("DELETE FROM landings WHERE "+OwnedBy, uuid), tx.Do("DELETE FROM refusals WHERE "+OwnedBy, uuid),
-		tx.Do("DELETE FROM drops WHERE owner = ?", uuid))
+		tx.Do("DELETE FROM drops WHERE owner = ?", uuid), tx.Do("DELETE FROM pulls WHERE "+OwnedBy, uuid))
 }
 
-// LastNews changes with each landing, refusal and drop.
+// LastNews changes with each landing, refusal and drop, and with what is seen of a pull request.
 func LastNews(tx *store.Tx) (int64, error) {
 	var sum int64
 	err := tx.QueryRow("SELECT (SELECT coalesce(max(time), 0) FROM landings) + (SELECT coalesce(max(time), 0) + count(*) FROM refusals)" +
-		" + (SELECT coalesce(sum(time), 0) FROM drops)").Scan(&sum)
+		" + (SELECT coalesce(sum(time), 0) FROM drops) + (SELECT coalesce(max(time), 0) FROM pulls)").Scan(&sum)
 	return sum, err
 }

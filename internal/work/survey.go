@@ -403,6 +403,7 @@ func (h history) record(state delivery.State) delivery.Record {
 	record := delivery.Record{State: state, Checks: delivery.NoChecks}
 	if l := h.landing; l != nil {
 		record.Remote, record.Branch, record.URL = l.Remote, l.Branch, l.URL
+		record.Checks, record.Round = cmp.Or(l.Pull.Checks, delivery.NoChecks), l.Pull.Round
 	}
 	if h.refusal != nil && !state.Arrived() {
 		record.Problem = store.Text(h.refusal.Message)
@@ -429,7 +430,9 @@ func (l *Landing) state(taken, arrived, merged, unpushed bool) delivery.State {
 		return delivery.Merged
 	case arrived:
 		return delivery.Landed
-	case taken && l.How == PullRequest:
+	case taken && l.How == PullRequest && l.Pull.State == delivery.Closed:
+		return delivery.Closed
+	case taken && l.How == PullRequest && l.Pull.State != delivery.Merged: // or else it was merged without the last push
 		return delivery.Open
 	case taken && l.How == Pushed && !unpushed:
 		return delivery.Pushed
