@@ -43,9 +43,10 @@ linters:
           deny:
             - {pkg: oarlock/internal/control, desc: imports point down the layers}
         nothing below imports upkeep:
-          files: ["**/internal/**", "!$test", "!**/testkit/**", "!**/internal/{cli,hook,mcp,web,demo,control,overview,notify,cluster,gc,pack,doctor,setup}/**"]
+          files: ["**/internal/**", "!$test", "!**/testkit/**", "!**/internal/{cli,hook,mcp,web,demo,control,overview,notify,cluster,gc,pack,doctor,setup,intake}/**"]
           deny:
             - {pkg: oarlock/internal/overview, desc: imports point down the layers}
+            - {pkg: oarlock/internal/intake, desc: imports point down the layers}
             - {pkg: oarlock/internal/notify, desc: imports point down the layers}
             - {pkg: oarlock/internal/cluster, desc: imports point down the layers}
             - {pkg: oarlock/internal/gc, desc: imports point down the layers}
@@ -53,48 +54,49 @@ linters:
             - {pkg: oarlock/internal/doctor, desc: imports point down the layers}
             - {pkg: oarlock/internal/setup, desc: imports point down the layers}
         nothing below imports land:
-          files: ["**/internal/**", "!$test", "!**/testkit/**", "!**/internal/{cli,hook,mcp,web,demo,control,overview,notify,cluster,gc,pack,doctor,setup,round,land,forge,draft}/**"]
+          files: ["**/internal/**", "!$test", "!**/testkit/**", "!**/internal/{cli,hook,mcp,web,demo,control,overview,notify,cluster,gc,pack,doctor,setup,intake,follow,round,land,forge,draft}/**"]
           deny:
+            - {pkg: oarlock/internal/follow, desc: imports point down the layers}
             - {pkg: oarlock/internal/land, desc: imports point down the layers}
             - {pkg: oarlock/internal/forge, desc: imports point down the layers}
             - {pkg: oarlock/internal/draft, desc: imports point down the layers}
         nothing below imports work:
-          files: ["**/internal/**", "!$test", "!**/testkit/**", "!**/internal/{cli,hook,mcp,web,demo,control,overview,notify,cluster,gc,pack,doctor,setup,round,land,forge,draft,work}/**"]
+          files: ["**/internal/**", "!$test", "!**/testkit/**", "!**/internal/{cli,hook,mcp,web,demo,control,overview,notify,cluster,gc,pack,doctor,setup,intake,follow,round,land,forge,draft,work}/**"]
           deny:
             - {pkg: oarlock/internal/work$, desc: imports point down the layers}
         nothing below imports run:
-          files: ["**/internal/**", "!$test", "!**/testkit/**", "!**/internal/{cli,hook,mcp,web,demo,control,overview,notify,cluster,gc,pack,doctor,setup,round,land,forge,draft,work,run}/**"]
+          files: ["**/internal/**", "!$test", "!**/testkit/**", "!**/internal/{cli,hook,mcp,web,demo,control,overview,notify,cluster,gc,pack,doctor,setup,intake,follow,round,land,forge,draft,work,run}/**"]
           deny:
             - {pkg: oarlock/internal/run, desc: imports point down the layers}
         nothing below imports plan:
-          files: ["**/internal/**", "!$test", "!**/testkit/**", "!**/internal/{cli,hook,mcp,web,demo,control,overview,notify,cluster,gc,pack,doctor,setup,round,land,forge,draft,work,run,job,fleet,limit,backend,agent,claim,mail,presence,project,plan}/**"]
+          files: ["**/internal/**", "!$test", "!**/testkit/**", "!**/internal/{cli,hook,mcp,web,demo,control,overview,notify,cluster,gc,pack,doctor,setup,intake,follow,round,land,forge,draft,work,run,job,fleet,limit,backend,agent,claim,mail,presence,project,plan}/**"]
           deny:
             - {pkg: oarlock/internal/project, desc: imports point down the layers}
             - {pkg: oarlock/internal/plan, desc: imports point down the layers}
         nothing below imports jobs:
-          files: ["**/internal/**", "!$test", "!**/testkit/**", "!**/internal/{cli,hook,mcp,web,demo,control,overview,notify,cluster,gc,pack,doctor,setup,round,land,forge,draft,work,run,job,fleet,limit,backend}/**"]
+          files: ["**/internal/**", "!$test", "!**/testkit/**", "!**/internal/{cli,hook,mcp,web,demo,control,overview,notify,cluster,gc,pack,doctor,setup,intake,follow,round,land,forge,draft,work,run,job,fleet,limit,backend}/**"]
           deny:
             - {pkg: oarlock/internal/job, desc: imports point down the layers}
             - {pkg: oarlock/internal/fleet, desc: imports point down the layers}
             - {pkg: oarlock/internal/limit, desc: imports point down the layers}
             - {pkg: oarlock/internal/backend, desc: imports point down the layers}
         nothing below imports agents:
-          files: ["**/internal/**", "!$test", "!**/testkit/**", "!**/internal/{cli,hook,mcp,web,demo,control,overview,notify,cluster,gc,pack,doctor,setup,round,land,forge,draft,work,run,job,fleet,limit,backend,agent,claim,mail,presence}/**"]
+          files: ["**/internal/**", "!$test", "!**/testkit/**", "!**/internal/{cli,hook,mcp,web,demo,control,overview,notify,cluster,gc,pack,doctor,setup,intake,follow,round,land,forge,draft,work,run,job,fleet,limit,backend,agent,claim,mail,presence}/**"]
           deny:
             - {pkg: oarlock/internal/agent, desc: imports point down the layers}
             - {pkg: oarlock/internal/claim, desc: imports point down the layers}
             - {pkg: oarlock/internal/mail, desc: imports point down the layers}
             - {pkg: oarlock/internal/presence, desc: imports point down the layers}
         nothing below imports adapters:
-          files: ["**/internal/**", "!$test", "!**/testkit/**", "!**/internal/{cli,hook,mcp,web,demo,control,overview,notify,cluster,gc,pack,doctor,setup,round,land,forge,draft,work,run,project,plan,job,fleet,limit,backend,agent,claim,mail,presence,adapter}/**"]
+          files: ["**/internal/**", "!$test", "!**/testkit/**", "!**/internal/{cli,hook,mcp,web,demo,control,overview,notify,cluster,gc,pack,doctor,setup,intake,follow,round,land,forge,draft,work,run,project,plan,job,fleet,limit,backend,agent,claim,mail,presence,adapter}/**"]
           deny:
             - {pkg: oarlock/internal/adapter, desc: imports point down the layers}
         nothing below imports guard:
-          files: ["**/internal/**", "!$test", "!**/testkit/**", "!**/internal/{cli,hook,mcp,web,demo,control,overview,notify,cluster,gc,pack,doctor,setup,round,land,forge,draft,work,run,project,plan,job,fleet,limit,backend,agent,claim,mail,presence,adapter,guard}/**"]
+          files: ["**/internal/**", "!$test", "!**/testkit/**", "!**/internal/{cli,hook,mcp,web,demo,control,overview,notify,cluster,gc,pack,doctor,setup,intake,follow,round,land,forge,draft,work,run,project,plan,job,fleet,limit,backend,agent,claim,mail,presence,adapter,guard}/**"]
           deny:
             - {pkg: oarlock/internal/guard, desc: imports point down the layers}
         nothing below imports worktree:
-          files: ["**/internal/**", "!$test", "!**/testkit/**", "!**/internal/{cli,hook,mcp,web,demo,control,overview,notify,cluster,gc,pack,doctor,setup,round,land,forge,draft,work,run,project,plan,job,fleet,limit,backend,agent,claim,mail,presence,adapter,guard,worktree}/**"]
+          files: ["**/internal/**", "!$test", "!**/testkit/**", "!**/internal/{cli,hook,mcp,web,demo,control,overview,notify,cluster,gc,pack,doctor,setup,intake,follow,round,land,forge,draft,work,run,project,plan,job,fleet,limit,backend,agent,claim,mail,presence,adapter,guard,worktree}/**"]
           deny:
             - {pkg: oarlock/internal/worktree, desc: imports point down the layers}
         pure:

@@ -159,7 +159,8 @@ func jobWarnings(j *job.Job) []string {
 func writeJobEnd(w io.Writer, j *job.Job) {
 	fmt.Fprintf(w, "%s %s\n", j.Name, j.Summary())
 	var lastLines, made string
-	if j.Status == job.Failed && j.Reason != reason.Unsealed && j.Reason != reason.Format && (j.Spec.Agent == nil || j.Last().Setup || j.HasTerminal() && j.Reason == "") {
+	if j.Status == job.Failed && j.Reason != reason.Unsealed && j.Reason != reason.Format && (j.Spec.Agent == nil || j.Last().Setup || j.HasTerminal() && j.Reason == "") ||
+		j.Status == job.Succeeded && j.Spec.Purpose != "" {
 		output, _ := j.Output(8 << 10) // the log is named by `show`
 		lastLines = text.LastLines(output, 5)
 	}

@@ -15,6 +15,7 @@ import (
 	"oarlock/internal/adapter/kinds"
 	"oarlock/internal/backend"
 	"oarlock/internal/control"
+	"oarlock/internal/intake"
 	"oarlock/internal/job"
 	"oarlock/internal/plan"
 	"oarlock/internal/problem"
@@ -37,11 +38,15 @@ Wait for it with oarlock wait, and take its work with oarlock land.
 
 With --tries it is such a run of rivals, of which one is merged: the first to pass, the reviewer's choice, or yours.
 
-With --into it is one more task of a run, live or ended, and has that plan's defaults.`,
+With --into it is one more task of a run, live or ended, and has that plan's defaults.
+
+With --label it is a job that makes such a run of each open issue with that label, once, from the remote's base.
+Each becomes a pull request, which is followed as by land --pr --follow. --budget covers one issue with its rounds.`,
 		Example: `  oarlock start --name tests -- npm test
   oarlock start --timeout 2h -- 'make && make check'
   oarlock start --agent claude --allow shell --budget 5 --worktree "Fix the flaky login test"
   oarlock start --agent claude --issue 12 --proof "npm test"
+  oarlock start --agent claude --label oarlock --every 10m --budget 5 --proof "npm test"
   oarlock start --tries claude,codex --pick you --proof "npm test" "Make the search faster"
   oarlock start --into nightly --needs api --agent claude --proof "npm test" "Document the new endpoint"`,
 	}
@@ -85,6 +90,10 @@ With --into it is one more task of a run, live or ended, and has that plan's def
 	flags.StringVar((*string)(&a.OnLimit), "on-limit", "", "`WHAT` to do at a usage limit or an overload: wait (the default) or fail")
 	flags.StringVar(&promptFile, "prompt-file", "", "read the prompt from `FILE`; - is stdin")
 	flags.StringVar(&req.Issue, "issue", "", "give the agent the GitHub issue with this `NUMBER` or URL, read with gh")
+	flags.StringVar(&req.Label, "label", "", "take each open issue with this `LABEL` to a followed pull request")
+	flags.Var((*text.Duration)(&req.Every), "every", "with --label: keep looking for issues, this often; needs dailyBudget")
+	optionalInt(flags, &req.MaxOpen, "max-open", fmt.Sprintf("with --label: pause while `N` issues are at work, failed or open as pull requests (default %d)", intake.DefaultMaxOpen))
+	addFollowFlags(flags, &req.FollowRequest, "--label")
 	flags.StringVar(&req.Proof, "proof", "", "make it a run of one task, which is tried again until `CMD` passes")
 	flags.StringVar(&req.Tries, "tries", "", "make it a run of `N` rivals, or of one for each agent in a list such as claude,codex")
 	flags.StringVar(&req.Pick, "pick", "", "`WHO` chooses among the rivals: first (the default), review or you")
@@ -103,7 +112,7 @@ With --into it is one more task of a run, live or ended, and has that plan's def
 // checkStartFlags refuses a flag that was given, and that the request would not show.
 func checkStartFlags(cmd *cobra.Command, forAgent bool) error {
 	flags := cmd.Flags()
-	for _, name := range []string{"proof", "prompt-file", "issue", "base", "into", "tries", "pick"} {
+	for _, name := range []string{"proof", "prompt-file", "issue", "label", "base", "into", "tries", "pick"} {
 		if flags.Changed(name) && strings.TrimSpace(flags.Lookup(name).Value.String()) == "" {
 			return problem.New(problem.Usage, "--%s is empty", name).WithHint("give it a value, or leave it out")
 		}
@@ -118,9 +127,12 @@ func checkStartFlags(cmd *cobra.Command, forAgent bool) error {
 	if flag := firstGiven(cmd, forAgents...); flag != "" && !forAgent {
 		return problem.New(problem.Usage, "--%s is for agents", flag).WithHint("add --agent KIND, or leave it out")
 	}
-	forRun := firstGiven(cmd, "proof", "tries")
+	forRun := firstGiven(cmd, "proof", "tries", "label")
 	if flag := firstGiven(cmd, "in", "image", "memory", "env", "stall", "max-log", "on-limit"); flag != "" && forRun != "" && !flags.Changed("into") {
 		return problem.New(problem.Usage, "--%s is for a job, and --%s makes a run", flag, forRun).WithHint("leave one of them out")
+	}
+	if flags.Changed("every") && flags.Lookup("every").Value.String() == text.Duration(0).String() {
+		return problem.New(problem.Usage, "--every is 0").WithHint("give 1m or more, or leave it out to look once")
 	}
 	if flags.Changed("budget") {
 		budget, _ := flags.GetFloat64("budget")
@@ -146,7 +158,7 @@ func takePrompt(req *control.StartRequest, args []string, file string, in io.Rea
 		a.Prompt, err = readPrompt(cmp.Or(file, "-"), in)
 	case len(args) == 1:
 		a.Prompt = args[0]
-	case req.Issue != "":
+	case req.Issue != "" || req.Label != "":
 	case req.Backend.Kind != "" && !strings.EqualFold(string(req.Backend.Kind), string(backend.Tmux)):
 		return problem.New(problem.Usage, "an agent without a prompt is interactive, which takes tmux").WithHint("give a prompt, or leave out --in")
 	default:

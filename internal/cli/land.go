@@ -12,7 +12,7 @@ import (
 )
 
 func landCommand(app *App) *cobra.Command {
-	var opts land.Options
+	var opts control.LandRequest
 	var bodyFile string
 	var paragraphs []string
 	cmd := &cobra.Command{
@@ -25,8 +25,11 @@ RUN/TASK lands that task and the tasks that it needs, and the rest can land late
 that is refused does not stop the others.
 
 With --pr or --push the local base stays as it is: the work goes on top of the remote's base, to a branch of its own.
-A second call updates that branch and its pull request, and never overwrites what someone else pushed.`,
-		Example: "  oarlock land rate-limits\n  oarlock land nightly/api nightly/docs\n  oarlock land rate-limits -m \"Limit requests\"\n  oarlock land rate-limits --pr --draft\n  oarlock land rate-limits --push --branch feature/limits",
+A second call updates that branch and its pull request, and never overwrites what someone else pushed.
+
+With --follow a job then answers the pull request's failed checks, review comments and conflicts, as resume --from-pr does,
+until it is merged or closed or needs you.`,
+		Example: "  oarlock land rate-limits\n  oarlock land nightly/api nightly/docs\n  oarlock land rate-limits -m \"Limit requests\"\n  oarlock land rate-limits --pr --draft\n  oarlock land rate-limits --pr --follow --merge\n  oarlock land rate-limits --push --branch feature/limits",
 		Args:    arguments(1, -1),
 		RunE: app.request(func(ctx context.Context, c *control.Control, args []string) error {
 			opts.Progress = func(line string) { app.remark("%s", line) }
@@ -42,7 +45,7 @@ A second call updates that branch and its pull request, and never overwrites wha
 			if len(args) > 1 {
 				return app.landAll(ctx, c, args, opts)
 			}
-			return app.printResult(c.Land(ctx, args[0], opts))
+			return app.printResult(c.LandAndFollow(ctx, args[0], opts))
 		}),
 	}
 	flags := cmd.Flags()
@@ -53,6 +56,8 @@ A second call updates that branch and its pull request, and never overwrites wha
 	flags.BoolVar(&opts.Squash, "squash", false, "land it as one commit")
 	flags.StringArrayVarP(&paragraphs, "message", "m", nil, "land it as one commit with this `MESSAGE`; each further -m is a paragraph")
 	flags.BoolVar(&opts.PR, "pr", false, "push, and open or update a pull request with gh")
+	flags.BoolVar(&opts.Follow, "follow", false, "start a job that answers the pull request's checks and comments")
+	addFollowFlags(flags, &opts.FollowRequest, "--follow")
 	flags.BoolVar(&opts.Draft, "draft", false, "open the pull request as a draft")
 	flags.StringVar(&opts.Title, "title", "", "the pull request's `TITLE` (default: from the commits)")
 	flags.StringVar(&bodyFile, "body-file", "", "a `FILE` that describes the pull request, or - for stdin (default: the commits' messages)")
@@ -63,7 +68,7 @@ A second call updates that branch and its pull request, and never overwrites wha
 }
 
 // landAll prints each landing as it ends, or with --json all as a list.
-func (a *App) landAll(ctx context.Context, c *control.Control, names []string, opts land.Options) error {
+func (a *App) landAll(ctx context.Context, c *control.Control, names []string, opts control.LandRequest) error {
 	var records []any
 	var failed bool
 	err := c.LandAll(ctx, names, opts, func(result control.Result) {

@@ -183,6 +183,12 @@ func stateOf(p overview.Piece) string {
 		return "asks"
 	case kind == overview.LandRefused:
 		return "not landed"
+	case kind == overview.ReadyToMerge:
+		return "ready to merge"
+	case kind == overview.PullRequestStuck:
+		return "stuck"
+	case p.Followed && p.Delivery != nil && p.Delivery.State == delivery.Open:
+		return "followed"
 	case kind == overview.Unsealed:
 		return string(kind)
 	case kind == "" && !p.UnderWay() && p.Delivery != nil && p.Delivery.State != delivery.None:
@@ -221,6 +227,9 @@ func gistOf(p overview.Piece) string {
 
 // remarksOn has a piece's warnings, and a question at the end of its report, which the start would not show.
 func remarksOn(p overview.Piece) (remarks []string) {
+	if p.Delivery != nil && p.Delivery.State == delivery.Open && p.Delivery.URL != "" {
+		remarks = append(remarks, p.Delivery.Summary())
+	}
 	if rank := rankOf(p.Try); rank != "" {
 		remarks = append(remarks, "ranked "+rank)
 	}

@@ -22,6 +22,10 @@ func (a *App) describeResult(w io.Writer, result control.Result) {
 	switch r := result.Record.(type) {
 	case *job.Job:
 		if !result.Already {
+			if r.Spec.Purpose != "" && !r.Status.Ended() {
+				result.Message += "; see what it does with: oarlock logs -f " + r.Name
+				break
+			}
 			writeStarted(w, r)
 			return
 		}

@@ -78,7 +78,7 @@ func newRoot(app *App) *cobra.Command {
 		presenceCommand(app), mcpCommand(app))
 	group("Jobs", startCommand(app), jobsCommand(app), logsCommand(app), attachCommand(app), waitCommand(app), stopCommand(app), resumeCommand(app))
 	group("Plans", validateCommand(app), runCommand(app), runsCommand(app), openCommand(app), workerCommand(app), controllerCommand(app),
-		draftCommand(app), diffCommand(app), reviewCommand(app), pickCommand(app), dropCommand(app), landCommand(app))
+		draftCommand(app), diffCommand(app), reviewCommand(app), pickCommand(app), dropCommand(app), landCommand(app), followerCommand(app), intakeCommand(app))
 	group("Upkeep", gcCommand(app), keepCommand(app), packCommand(app))
 	addClusterFlags(app, root)
 	root.SetHelpCommandGroupID("Set up")

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"oarlock/internal/agent"
+	"oarlock/internal/delivery"
 	"oarlock/internal/fleet"
 	"oarlock/internal/git"
 	"oarlock/internal/job"
@@ -46,8 +47,8 @@ func (part section) heading(s screen, shown int) string {
 func statusLines(s screen, o *overview.Overview, withRepos bool) []string {
 	v := statusView{screen: s.indented(), withRepos: withRepos}
 	agents := slices.DeleteFunc(slices.Clone(o.Agents), func(a agent.Record) bool { return o.Queued(string(a.Job)) })
-	jobs := slices.DeleteFunc(slices.Clone(o.Jobs), func(j *job.Job) bool { return o.Queued(j.UUID) })
-	sections := slices.DeleteFunc([]section{v.needs(o.NeedsYou), v.agents(agents), v.jobs(jobs), v.runs(o.Runs), v.queue(o.Fleet), v.limits(o.Limits)},
+	jobs := slices.DeleteFunc(slices.Clone(o.Jobs), func(j *job.Job) bool { return o.Queued(j.UUID) || o.Follows(j.UUID) })
+	sections := slices.DeleteFunc([]section{v.needs(o.NeedsYou), v.agents(agents), v.jobs(jobs), v.runs(o.Runs), v.pullRequests(o.PullRequests), v.queue(o.Fleet), v.limits(o.Limits)},
 		func(part section) bool { return len(part.rows) == 0 })
 	if len(sections) == 0 {
 		return []string{
@@ -121,9 +122,9 @@ func (v statusView) needs(needs []overview.Need) section {
 	for _, n := range needs {
 		t := warning
 		switch n.Kind {
-		case overview.Failed, overview.Lost, overview.Interrupted, overview.Unsealed, overview.LandRefused:
+		case overview.Failed, overview.Lost, overview.Interrupted, overview.Unsealed, overview.LandRefused, overview.PullRequestStuck:
 			t = bad
-		case overview.ReadyToLand:
+		case overview.ReadyToLand, overview.ReadyToMerge:
 			t = good
 		default:
 		}
@@ -185,6 +186,15 @@ func (v statusView) runs(runs []run.Run) section {
 		})
 	}
 	return section{title: "Runs", tally: tally(runs, func(r run.Run) board.Status { return r.Status }), more: "oarlock runs", rows: rows}
+}
+
+func (v statusView) pullRequests(all []overview.PullRequest) section {
+	part := section{title: "Pull requests", more: "oarlock status | less"}
+	for _, p := range all {
+		checks := map[delivery.Checks]tone{delivery.Passing: good, delivery.Failing: bad, delivery.Pending: active}
+		part.rows = append(part.rows, []cell{{p.Name, strong}, v.repo(string(p.Repo)), {string(p.URL), plain}, {p.Progress(), checks[p.Checks]}, {p.Doing, faint}})
+	}
+	return part
 }
 
 func (v statusView) queue(f fleet.Record) section {

@@ -152,8 +152,7 @@ func (c *Control) checkCaller(ctx context.Context, verb string, t Target) error 
 		owner = a.Agent
 	}
 	// A script that the person has started as a job lands and resumes in their name.
-	forPerson := c.Caller.Kind == agent.Script && cmp.Or(string(c.Caller.StartedBy), agent.You) == agent.You && verb != "stop"
-	if forPerson || c.Caller.MayControl(owner) {
+	if c.actsForPerson() && verb != "stop" || c.Caller.MayControl(owner) {
 		return nil
 	}
 	return problem.New(agent.NotYours, "%s cannot %s %s, which it did not start", c.Caller.Name, verb, t.Name).WithHint("ask the person with: oarlock ask you TEXT")

@@ -1,6 +1,7 @@
 package control
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"strings"
@@ -66,11 +67,12 @@ type NotLanded struct {
 
 // LandAll lands several pieces of work in turn, and tells done of each. One that is refused keeps no other from landing, but a name
 // that is wrong keeps all. The record of one that has failed is a NotLanded.
-func (c *Control) LandAll(ctx context.Context, names []string, opts land.Options, done func(Result)) error {
+func (c *Control) LandAll(ctx context.Context, names []string, req LandRequest, done func(Result)) error {
+	opts := req.Options
 	if opts.Branch != "" || opts.Title != "" || opts.Body != "" || opts.Message != "" || opts.Shown != "" {
 		return problem.New(problem.Usage, "a branch, a title, a body and a message are for one name").WithHint("land each by itself")
 	}
-	if err := opts.Check(); err != nil {
+	if err := cmp.Or(opts.Check(), c.checkFollow(req)); err != nil {
 		return err
 	}
 	for _, name := range names {
@@ -89,7 +91,7 @@ func (c *Control) LandAll(ctx context.Context, names []string, opts land.Options
 		var result Result
 		var err error = problem.New(problem.Failed, "the command was stopped before its turn")
 		if ctx.Err() == nil {
-			result, err = c.Land(ctx, name, opts)
+			result, err = c.LandAndFollow(ctx, name, req)
 		}
 		if err != nil {
 			p := problem.Of(err)

@@ -18,12 +18,20 @@ import (
 
 // startTask starts a run of one task, with no plan file. With an issue, the prompt may be empty.
 func (c *Control) startTask(ctx context.Context, start StartRequest, issue *forge.Issue) (Result, error) {
-	if err := c.needCheckout(); err != nil {
+	spec, err := c.singleSpec(ctx, start, issue)
+	if err != nil {
 		return Result{}, err
+	}
+	return c.createRun(ctx, spec)
+}
+
+func (c *Control) singleSpec(ctx context.Context, start StartRequest, issue *forge.Issue) (run.Spec, error) {
+	if err := c.needCheckout(); err != nil {
+		return run.Spec{}, err
 	}
 	opts, err := run.PlanLoader{Checkout: c.Checkout}.Options(ctx)
 	if err != nil {
-		return Result{}, err
+		return run.Spec{}, err
 	}
 	a := start.Agent
 	req := plan.Request{
@@ -39,10 +47,10 @@ func (c *Control) startTask(ctx context.Context, start StartRequest, issue *forg
 	req.Name, req.Prompt = cmp.Or(req.Name, name), "prompt"
 	p, warnings, err := plan.Single(req, opts)
 	if err != nil {
-		return Result{}, err
+		return spec, err
 	}
 	if err := checkCosted(p, a.BudgetUSD); err != nil {
-		return Result{}, err
+		return spec, err
 	}
 	for _, w := range warnings {
 		c.warn(w.String())
@@ -51,7 +59,7 @@ func (c *Control) startTask(ctx context.Context, start StartRequest, issue *forg
 		p.Tasks[i].Prompt, p.Tasks[i].PromptMessage = prompt, message
 	}
 	spec.Plan = p
-	return c.createRun(ctx, spec)
+	return spec, nil
 }
 
 // checkCosted refuses a --budget that would bind none of the work. A plan's own budget only warns.

@@ -22,7 +22,8 @@ import (
 	"oarlock/internal/text"
 )
 
-// StartRequest is a job; with a proof or tries, a run of one task; or with Into, a task for that run.
+// StartRequest is a job; with a proof or tries, a run of one task; with Into, a task for that run;
+// or with Label, a job that makes such a run of each issue.
 type StartRequest struct {
 	job.Spec
 	Proof string
@@ -31,12 +32,16 @@ type StartRequest struct {
 	Needs []string
 	// Tries is a number of rivals, or their agents with commas between them. Then Agent needs no Kind.
 	Tries, Pick string
+	IntakeRequest
 }
 
 // Start returns once the work runs or waits. The record is a *job.Job, a *run.Run or a *run.TaskDetail.
 func (c *Control) Start(ctx context.Context, req StartRequest) (Result, error) {
-	if err := cmp.Or(req.checkTries(), req.check()); err != nil {
+	if err := cmp.Or(req.checkIntake(), req.checkTries(), req.check()); err != nil {
 		return Result{}, err
+	}
+	if req.Label != "" {
+		return c.startIntake(ctx, req)
 	}
 	if req.Into != "" {
 		return c.addTask(ctx, req)
@@ -92,7 +97,7 @@ func (req StartRequest) check() error {
 		return problem.New(problem.Usage, "there is both a command and an agent").WithHint("give one of them")
 	case a.Interactive && req.Proof != "":
 		return problem.New(problem.Usage, "--proof needs a task to prove").WithHint("give a prompt, --prompt-file or --issue")
-	case !a.Interactive && strings.TrimSpace(a.Prompt) == "" && req.Issue == "":
+	case !a.Interactive && strings.TrimSpace(a.Prompt) == "" && req.Issue == "" && req.Label == "":
 		return problem.New(problem.Usage, "the prompt is empty").WithHint("say what the agent should do")
 	case req.Proof != "" && len(a.Flags) > 0:
 		return problem.New(problem.Usage, "a run passes no flags of the CLI's own, such as %s", a.Flags[0]).WithHint("leave out what follows --, or --proof")

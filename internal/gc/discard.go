@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"oarlock/internal/claim"
+	"oarlock/internal/follow"
 	"oarlock/internal/mail"
 	"oarlock/internal/presence"
 	"oarlock/internal/problem"
@@ -70,7 +71,11 @@ func (w *owner) refuseIfAlive() error {
 	if w.Keep == Alive || w.hasLiveJobs(w.UUID) {
 		return problem.New(problem.JobRunning, "the %s %s is still at work", w.Type, w.Name).WithHint("end it first with: oarlock stop %s", w.Name)
 	}
-	return nil
+	f, err := store.Get(w.store, func(tx *store.Tx) (*follow.Following, error) { return follow.Keeper(tx, w.UUID) })
+	if f != nil && f.Live {
+		return problem.New(problem.JobRunning, "the pull request of %s is being followed", f.Name()).WithHint("end that first with: oarlock stop %s", f.JobName)
+	}
+	return err
 }
 
 func (d *Discard) assess(w *owner) error {

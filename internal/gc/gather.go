@@ -3,6 +3,7 @@ package gc
 import (
 	"slices"
 
+	"oarlock/internal/follow"
 	"oarlock/internal/job"
 	"oarlock/internal/problem"
 	"oarlock/internal/run"
@@ -21,7 +22,8 @@ type facts struct {
 	resources []store.Resource
 	surveys   map[string]*survey // by repository
 	keeps     map[string]bool
-	estimate  text.Size // what a dry run would have freed so far
+	followers map[string]string // the names of the jobs that still need some work, by its uuid
+	estimate  text.Size         // what a dry run would have freed so far
 }
 
 func (c *collector) gather() error {
@@ -56,6 +58,16 @@ func (c *collector) gather() error {
 		}
 		for _, r := range c.resources {
 			c.owned[r.Owner] = append(c.owned[r.Owner], r)
+		}
+		followed, err := follow.List(tx, nil)
+		if err != nil {
+			return err
+		}
+		c.followers = map[string]string{}
+		for _, f := range followed {
+			if f.NeedsWork() {
+				c.followers[f.Work.UUID] = f.JobName
+			}
 		}
 		keeps, err := store.Column[string](tx, "SELECT uuid FROM keeps")
 		for _, uuid := range keeps {
@@ -93,6 +105,8 @@ func (c *collector) jobItem(j *job.Job) Item {
 	switch {
 	case !j.Status.Ended() || c.hasLiveJobs(j.UUID):
 		item.Keep = Alive
+	case c.followers[j.UUID] != "":
+		item.Keep = Followed
 	case c.keeps[j.UUID]:
 		item.Keep = Kept
 	case j.Interrupted && j.Status != job.Succeeded:
@@ -111,6 +125,8 @@ func (c *collector) runItem(r *run.Run) Item {
 		}
 	case c.hasLiveJobs(r.UUID):
 		item.Keep = Alive
+	case c.followers[r.UUID] != "":
+		item.Keep = Followed
 	case c.keeps[r.UUID]:
 		item.Keep = Kept
 	case r.Reason == store.Text(problem.DiskPressure):

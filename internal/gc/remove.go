@@ -4,6 +4,8 @@ import (
 	"errors"
 
 	"oarlock/internal/failpoint"
+	"oarlock/internal/follow"
+	"oarlock/internal/intake"
 	"oarlock/internal/job"
 	"oarlock/internal/job/supervisor"
 	"oarlock/internal/land"
@@ -21,6 +23,10 @@ func (w *owner) remove(r removal, files []string, done Removal) error {
 	err := w.store.Write(func(tx *store.Tx) error {
 		if kept, err := isKept(tx, w.UUID); err != nil || kept && !w.discard {
 			return errors.Join(err, stay(Kept, ""))
+		}
+		// A follower may have begun since the collection did.
+		if f, err := follow.Keeper(tx, w.UUID); err != nil || f != nil && (f.Live || !w.discard) {
+			return errors.Join(err, stay(Followed, ""))
 		}
 		return tx.Own(w.mark())
 	})
@@ -121,5 +127,5 @@ func (w *owner) forget(tx *store.Tx, refs *store.Resource) error {
 			return err
 		}
 	}
-	return errors.Join(land.Forget(tx, w.UUID), tx.Do("DELETE FROM keeps WHERE uuid = ?", w.UUID))
+	return errors.Join(land.Forget(tx, w.UUID), follow.Forget(tx, w.UUID), intake.Forget(tx, w.UUID), tx.Do("DELETE FROM keeps WHERE uuid = ?", w.UUID))
 }

@@ -41,6 +41,7 @@ const (
 	Alive         Reason = "alive"
 	Interrupted   Reason = "interrupted"
 	Kept          Reason = "kept"
+	Followed      Reason = "followed" // a job follows its pull request
 	HasMail       Reason = "has-mail" // notes, or mail that is unread or unanswered
 	Recent        Reason = "recent"
 	EnoughFree    Reason = "enough-free" // a candidate that the collection has stopped short of

@@ -159,6 +159,8 @@ func (j *Job) What() string {
 	switch {
 	case j.Spec.Agent != nil:
 		return j.Spec.Agent.Prompt
+	case j.Spec.Purpose != "":
+		return j.Spec.Purpose
 	case len(j.Spec.Command) == 1:
 		return j.Spec.Command[0]
 	}

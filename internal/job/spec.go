@@ -24,6 +24,9 @@ type Spec struct {
 	Command value.Words `json:"command,omitempty"`
 	Agent   *AgentSpec  `json:"agent,omitempty"`
 
+	// Purpose is set for a job that runs oarlock itself, and stands for its command in a list.
+	Purpose string `json:"purpose,omitempty"`
+
 	Env  []string `json:"-"`              // the whole environment, as NAME=value; nil for this process's
 	Vars []string `json:"vars,omitempty"` // added to Env
 

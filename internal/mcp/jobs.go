@@ -64,6 +64,15 @@ type startInput struct {
 	Pick     string   `json:"pick,omitempty" jsonschema:"with tries: first (the default), review, or you to choose with the pick tool"`
 	Into     string   `json:"into,omitempty" jsonschema:"a run to add it to as a task, whose id is name"`
 	Needs    []string `json:"needs,omitempty" jsonschema:"with into: the ids of the tasks that must be merged first"`
+	Label    string   `json:"label,omitempty" jsonschema:"the person only: take each open issue with this label to a followed pull request"`
+	Every    string   `json:"every,omitempty" jsonschema:"with label: keep looking, this often, such as 10m"`
+	MaxOpen  *int     `json:"maxOpen,omitempty" jsonschema:"with label: pause while so many issues are open; 5 by default"`
+	followInput
+}
+
+type followInput struct {
+	Rounds *int `json:"rounds,omitempty" jsonschema:"how often a follower may answer checks and comments; 5 by default"`
+	Merge  bool `json:"merge,omitempty" jsonschema:"the person only: have the follower merge once all checks have passed"`
 }
 
 func start(ctx context.Context, c *control.Control, in startInput) (any, error) {
@@ -76,6 +85,12 @@ func start(ctx context.Context, c *control.Control, in startInput) (any, error) 
 	}
 	req := control.StartRequest{Spec: job.Spec{Name: in.Name, Command: in.Command, Worktree: in.Worktree, Dir: c.Checkout.Root}, Proof: in.Proof, Into: in.Into, Needs: in.Needs}
 	req.Tries, req.Pick = in.Tries, in.Pick
+	req.Label, req.MaxOpen, req.FollowRequest = in.Label, in.MaxOpen, control.FollowRequest(in.followInput)
+	if in.Every != "" {
+		if err := (*text.Duration)(&req.Every).Set(in.Every); err != nil {
+			return nil, problem.New(problem.Usage, "every: %w", err)
+		}
+	}
 	if forAgent {
 		req.Agent = &job.AgentSpec{Kind: adapter.Kind(in.Agent), Prompt: in.Prompt, Allow: adapter.Allow(in.Allow), BudgetUSD: cost.OrZero(in.Budget)}
 	}
@@ -185,12 +200,17 @@ type landInput struct {
 	PR      bool     `json:"pr,omitempty" jsonschema:"push and open a pull request instead"`
 	Title   string   `json:"title,omitempty" jsonschema:"of the pull request"`
 	Body    string   `json:"body,omitempty" jsonschema:"of the pull request"`
+	Follow  bool     `json:"follow,omitempty" jsonschema:"with pr: start a job that answers its failed checks, comments and conflicts"`
+	followInput
 }
 
 func landWork(ctx context.Context, c *control.Control, in landInput) (any, error) {
-	opts := land.Options{Partial: in.Partial, Squash: in.Squash, Message: in.Message, PR: in.PR, Title: in.Title, Body: in.Body}
+	opts := control.LandRequest{
+		Options: land.Options{Partial: in.Partial, Squash: in.Squash, Message: in.Message, PR: in.PR, Title: in.Title, Body: in.Body},
+		Follow:  in.Follow, FollowRequest: control.FollowRequest(in.followInput),
+	}
 	if len(in.Then) == 0 {
-		return record(c.Land(ctx, in.Name, opts))
+		return record(c.LandAndFollow(ctx, in.Name, opts))
 	}
 	var records []any
 	err := c.LandAll(ctx, append([]string{in.Name}, in.Then...), opts, func(r control.Result) { records = append(records, r.Record) })

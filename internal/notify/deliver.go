@@ -10,6 +10,7 @@ import (
 
 	"oarlock/internal/agent"
 	"oarlock/internal/config"
+	"oarlock/internal/follow"
 	"oarlock/internal/job"
 	"oarlock/internal/mail"
 	"oarlock/internal/overview"
@@ -64,7 +65,9 @@ func compose(s *store.Store, o *overview.Overview, e store.Event) (n Notice, key
 		n.Need, keys = &o.NeedsYou[i], []string{o.NeedsYou[i].Key()}
 		n.Title, n.Text = fmt.Sprintf("%s: %s", e.Name, n.Need.Kind), n.Need.Text
 	}
-	if e.Type != run.Ended && e.Type != run.TaskChanged {
+	// The end of a followed run is only a step on the way to a merge.
+	followed := slices.ContainsFunc(o.PullRequests, func(p overview.PullRequest) bool { return p.UUID == string(e.UUID) && p.Follower != "" })
+	if e.Type != run.Ended && e.Type != run.TaskChanged || e.Type == run.Ended && followed {
 		return n, keys, nil
 	}
 	r, err := run.Get(s, string(e.UUID))
@@ -103,6 +106,8 @@ func causes(e store.Event, need overview.Need) bool {
 		return need.Kind == overview.Interrupted
 	case run.TaskChanged:
 		return need.Kind != overview.Cleanup && (need.Kind == overview.Pick) == (gjson.GetBytes(e.Data, "step").Str == string(board.StepPick))
+	case follow.EventEnded:
+		return need.Kind == overview.PullRequestStuck || need.Kind == overview.ReadyToMerge || need.Kind == overview.LandRefused
 	case store.ResourceReleaseFailed:
 		return need.Kind == overview.Cleanup
 	}

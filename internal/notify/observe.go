@@ -12,6 +12,7 @@ import (
 	"oarlock/internal/agent"
 	"oarlock/internal/backend"
 	"oarlock/internal/config"
+	"oarlock/internal/follow"
 	"oarlock/internal/job"
 	"oarlock/internal/job/supervisor"
 	"oarlock/internal/mail"
@@ -54,7 +55,7 @@ func jobMayNeed(s *store.Store, e store.Event) bool {
 // notable reports whether a need may have come of the event.
 func notable(e store.Event) bool {
 	switch e.Type {
-	case agent.EventNeedsInput, agent.EventBlocked, job.EventEnded, job.EventUnwatched, run.Ended, run.FoundDead, store.ResourceReleaseFailed:
+	case agent.EventNeedsInput, agent.EventBlocked, job.EventEnded, job.EventUnwatched, run.Ended, run.FoundDead, store.ResourceReleaseFailed, follow.EventEnded:
 		return true
 	case agent.EventDoing:
 		return gjson.GetBytes(e.Data, "lifecycle").Str == string(agent.Blocked)

@@ -45,8 +45,8 @@ func (sel Selection) uuids(tx *store.Tx) (uuids []string, err error) {
 	return uuids, err
 }
 
-// needsOf reads the needs of some subjects, however old they are, or for nil those on the list of repo.
-func needsOf(ctx context.Context, s *store.Store, repo *string, uuids []string) ([]Need, error) {
+// NeedsOf reads the needs of some subjects, however old they are, or for nil those on the list of repo.
+func NeedsOf(ctx context.Context, s *store.Store, repo *string, uuids []string) ([]Need, error) {
 	g := newGatherer(s, repo)
 	g.only = uuids
 	o, err := g.gather(ctx)
@@ -64,7 +64,7 @@ func Dismiss(ctx context.Context, s *store.Store, sel Selection) ([]Need, error)
 	}
 	dismissed, began := []Need{}, store.Now()
 	for { // older needs come up as newer ones go
-		needs, err := needsOf(ctx, s, sel.Repo, uuids)
+		needs, err := NeedsOf(ctx, s, sel.Repo, uuids)
 		needs = slices.DeleteFunc(needs, func(n Need) bool { return sel.Key != "" && sel.Key != n.Key() && sel.Key != string(n.Kind) })
 		if err != nil || len(needs) == 0 {
 			return dismissed, err
@@ -111,7 +111,7 @@ func Undismiss(ctx context.Context, s *store.Store, sel Selection, latest bool) 
 	if err != nil {
 		return nil, err
 	}
-	needs, err := needsOf(ctx, s, sel.Repo, uuids)
+	needs, err := NeedsOf(ctx, s, sel.Repo, uuids)
 	return slices.DeleteFunc(needs, func(n Need) bool { return !hidden(undone, n) }), err
 }
 

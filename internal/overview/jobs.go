@@ -52,7 +52,7 @@ func (g gatherer) addEndedJobs(ctx context.Context, uuids []string) (stable []st
 		if !recent {
 			g.Jobs = append(g.Jobs, j)
 		}
-		if !recent || j.Worktree == nil { // a recent landing may yet be undone
+		if (!recent || j.Worktree == nil) && g.followed[j.UUID] == nil { // a recent landing may yet be undone, and a follower may end
 			stable = append(stable, j.UUID)
 		}
 	}
@@ -74,7 +74,7 @@ func (g gatherer) noteSoleNames(uuids []string) error {
 func (g gatherer) endedJobNeeds(j *job.Job) (needs []Need) {
 	name, w := g.handle(j.Subject()), work.OfJob(j)
 	hasWork := w != nil && (!g.standings[j.UUID].Empty || w.Unsealed != "")
-	if g.isDropped(w) || hasWork && g.isDelivered(w) && j.Question == "" {
+	if g.isFollower(j) || g.isDropped(w) || hasWork && g.isDelivered(w) && j.Question == "" {
 		return nil
 	}
 	if !hasWork && !g.named(j.Subject(), j.Repo) {

@@ -30,7 +30,10 @@ const (
 	Unsealed    Kind = "unsealed" // work that is only in its worktree
 	LandRefused Kind = "land-refused"
 	ReadyToLand Kind = "ready-to-land"
-	Cleanup     Kind = "cleanup-incomplete"
+	// A follower has left a pull request to the person.
+	PullRequestStuck Kind = "pull-request"
+	ReadyToMerge     Kind = "ready-to-merge"
+	Cleanup          Kind = "cleanup-incomplete"
 )
 
 // Need is one thing that waits for the person.
@@ -49,8 +52,11 @@ type Need struct {
 	Path       store.Text `json:"path"`       // that an idle holder has
 	HolderUUID store.Text `json:"holderUuid"` // and that holder
 	Task       store.Text `json:"task"`       // of a run, if just one is at fault
+	URL        store.Text `json:"url"`        // of a pull request
 
 	Wait *agent.Wait `json:"-"` // for an idle holder
+	// Follower is the uuid of the job that has left a pull request to the person.
+	Follower string `json:"-"`
 	// WholeText is Text before it was cut to a length that suits a list.
 	WholeText string `json:"-"`
 	// latest is when the need last came up. It is later than Since for one that has come up again.
@@ -81,7 +87,7 @@ func (n Need) Key() string {
 
 // byUrgency puts first what holds up live work, and within a kind the newest.
 func byUrgency(a, b Need) int {
-	order := []Kind{Settings, Permission, Question, Pick, Blocked, IdleHolder, Undone, Interrupted, Lost, Failed, Unsealed, Refused, Message, LandRefused, ReadyToLand, Cleanup}
+	order := []Kind{Settings, Permission, Question, Pick, Blocked, IdleHolder, Undone, Interrupted, Lost, Failed, Unsealed, Refused, Message, LandRefused, PullRequestStuck, ReadyToMerge, ReadyToLand, Cleanup}
 	return cmp.Or(slices.Index(order, a.Kind)-slices.Index(order, b.Kind), b.Since.Compare(a.Since.Time))
 }
 

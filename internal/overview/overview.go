@@ -10,6 +10,7 @@ import (
 	"oarlock/internal/claim"
 	"oarlock/internal/cost"
 	"oarlock/internal/fleet"
+	"oarlock/internal/follow"
 	"oarlock/internal/job"
 	"oarlock/internal/job/supervisor"
 	"oarlock/internal/limit"
@@ -25,10 +26,12 @@ type Overview struct {
 	Agents   []agent.Record `json:"agents"` // the live ones
 	// Jobs and Runs are those that have not ended, the latest that have, and those that NeedsYou names.
 	// A plan's jobs are left to its run.
-	Jobs   []*job.Job    `json:"jobs"`
-	Runs   []run.Run     `json:"runs"`
-	Limits []limit.Limit `json:"limits"`
-	Fleet  fleet.Record  `json:"fleet"`
+	Jobs []*job.Job `json:"jobs"`
+	Runs []run.Run  `json:"runs"`
+	// PullRequests are those that are followed, or that a follower has left to the person.
+	PullRequests []PullRequest `json:"pullRequests"`
+	Limits       []limit.Limit `json:"limits"`
+	Fleet        fleet.Record  `json:"fleet"`
 }
 
 // So much of what has ended is read, which keeps the time of Gather the same however long the history.
@@ -50,17 +53,19 @@ func Gather(ctx context.Context, s *store.Store, repo *string) (*Overview, error
 
 func newGatherer(s *store.Store, repo *string) gatherer {
 	return gatherer{
-		Overview: &Overview{NeedsYou: []Need{}}, store: s, jobs: supervisor.New(s), repo: repo,
+		Overview: &Overview{NeedsYou: []Need{}, PullRequests: []PullRequest{}}, store: s, jobs: supervisor.New(s), repo: repo,
 		survey: func(ctx context.Context, works []*work.Work) ([]work.Standing, error) {
 			return work.Survey(ctx, s, works)
 		},
-		standings: map[string]work.Standing{}, soleName: map[string]bool{},
+		standings: map[string]work.Standing{}, soleName: map[string]bool{}, followed: map[string]*follow.Following{},
 	}
 }
 
 func (g gatherer) gather(ctx context.Context) (*Overview, error) {
 	// Jobs come before agents, since a job that is found dead ends its agent.
-	for _, step := range []func(context.Context) error{g.addJobs, g.addRuns, g.addAgents, g.addLetters, g.addCleanups, g.addLimits, g.addFleet, g.dropDismissed, g.surveyListed} {
+	for _, step := range []func(context.Context) error{
+		g.readFollowed, g.addJobs, g.addRuns, g.addPullRequests, g.addAgents, g.addLetters, g.addCleanups, g.addLimits, g.addFleet, g.dropDismissed, g.surveyListed,
+	} {
 		if err := step(ctx); err != nil {
 			return nil, err
 		}
@@ -79,8 +84,9 @@ type gatherer struct {
 	only  []string // if not nil, the ended jobs and runs to look at, in place of the newest
 
 	survey    work.Surveyor
-	standings map[string]work.Standing // by uuid
-	soleName  map[string]bool          // by uuid
+	standings map[string]work.Standing     // by uuid
+	soleName  map[string]bool              // by uuid
+	followed  map[string]*follow.Following // by the work's key, and by the follower's uuid
 }
 
 func (g gatherer) add(needs ...Need) { g.NeedsYou = append(g.NeedsYou, needs...) }

@@ -1,6 +1,7 @@
 package overview
 
 import (
+	"cmp"
 	"errors"
 	"slices"
 	"strings"
@@ -36,6 +37,8 @@ type Piece struct {
 	Repo    store.Text `json:"repo"`
 	EndTime store.Time `json:"endTime"`
 	Try     *board.Try `json:"try"` // null unless it is a rival
+	// Followed says that a job follows its pull request, or will open one.
+	Followed bool `json:"followed"`
 	// Collected says that gc has removed its record, and kept only this.
 	Collected bool `json:"collected"`
 
@@ -45,6 +48,7 @@ type Piece struct {
 	Handle string `json:"-"`
 
 	ownerStart store.Time
+	needSince  store.Time // if that is not its end
 	change     worktree.Change
 	intricate  bool // its change is more than two commits can say
 }
@@ -55,7 +59,7 @@ func (p Piece) WaitsToLand() bool { return p.needs(ReadyToLand, LandRefused) }
 // UnderWay reports that the piece will go further by itself.
 func (p Piece) UnderWay() bool {
 	status := plan.Status(p.Status) // a job's running and waiting are spelt alike
-	return p.Need == "" && !p.Collected && (status.Active() || status == plan.Waiting || (status == plan.Pending || status == plan.Passed) && p.Reason != runEnded)
+	return p.Need == "" && !p.Collected && (p.Followed || status.Active() || status == plan.Waiting || (status == plan.Pending || status == plan.Passed) && p.Reason != runEnded)
 }
 
 // CostUnknown reports that an agent has worked on the piece, and nobody knows for how much in all.
@@ -83,7 +87,7 @@ func (p Piece) rank() int {
 
 // isHiddenBy is for a dismissal from status, which has one need for all the tasks of a run that need the same.
 func (p Piece) isHiddenBy(d dismissal) bool {
-	if p.Need == "" || d.uuid != p.Owner.UUID || p.EndTime.UnixMilli() > d.until.UnixMilli() {
+	if p.Need == "" || d.uuid != p.Owner.UUID || cmp.Or(p.needSince, p.EndTime).UnixMilli() > d.until.UnixMilli() {
 		return false
 	}
 	return d.key == "" || strings.HasPrefix(d.key, string(p.Need)) && (!p.needs(Question) || strings.HasSuffix(d.key, p.Task))
@@ -129,7 +133,22 @@ func (g gatherer) jobPiece(j *job.Job) Piece {
 			p.need(n.Kind, n.Text, n.Next)
 		}
 	}
+	g.addFollower(&p, j.UUID, p.change.To, j.Delivery)
 	return p
+}
+
+// addFollower puts what the follower of some work has to say in place of a need to land.
+func (g gatherer) addFollower(p *Piece, key, commit string, d *delivery.Record) {
+	if p.Need != "" && !p.WaitsToLand() {
+		return
+	}
+	if n := g.followerNeed(key, commit, d); n != nil {
+		p.need(n.Kind, n.Text, n.Next)
+		p.needSince = n.Since
+	} else if g.isFollowed(key) {
+		p.need("", "", nil)
+		p.Followed = true
+	}
 }
 
 // runEnded is the reason of a task that would begin if its run continued.
@@ -165,6 +184,10 @@ func (g gatherer) taskPieces(r *run.Run) ([]Piece, error) {
 		}
 		if !excused(t) || t.FailedAt(board.StepQuestion) {
 			p.findNeed(r, t, handle, g.standings[r.UUID].OwnRefusal(t.ID))
+		}
+		if t.Status == plan.Done {
+			g.addFollower(&p, r.UUID, r.Tip, r.Delivery)
+			g.addFollower(&p, work.Key(r.UUID, t.ID), string(t.Merged), t.Delivery)
 		}
 		pieces[i] = p
 	}

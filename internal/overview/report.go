@@ -83,6 +83,9 @@ func PiecesOf(ctx context.Context, s *store.Store, repo *string, of store.Subjec
 }
 
 func (g gatherer) pieces(ctx context.Context, jobs []*job.Job, runs []run.Run) (pieces []Piece, err error) {
+	if err := g.readFollowed(ctx); err != nil {
+		return nil, err
+	}
 	var works []*work.Work
 	for _, j := range jobs {
 		works = append(works, work.OfJob(j))
@@ -94,7 +97,9 @@ func (g gatherer) pieces(ctx context.Context, jobs []*job.Job, runs []run.Run) (
 		return nil, err
 	}
 	for _, j := range jobs {
-		pieces = append(pieces, g.jobPiece(j))
+		if !g.isFollower(j) {
+			pieces = append(pieces, g.jobPiece(j))
+		}
 	}
 	for i := range runs {
 		tasks, err := g.taskPieces(&runs[i])

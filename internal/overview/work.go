@@ -62,6 +62,8 @@ func (g gatherer) landingNeeds(w *work.Work, name, done string) []Need {
 		return []Need{newNeed(Unsealed, w.Subject, w.EndTime, w.Unsealed, next.Do("show", name))}
 	case w.Stage != work.Succeeded || !s.Waits():
 		return nil
+	case g.isFollowed(w.UUID) || g.followerNeed(w.UUID, w.To, &s.Delivery) != nil:
+		return nil
 	case s.Refusal != nil:
 		need := newNeed(LandRefused, w.Subject, s.Refusal.Time, s.Refusal.Message, next.Do("land", name))
 		need.Action = cmp.Or(s.Refusal.Hint, need.Action)

@@ -33,7 +33,8 @@ var writers = map[string]string{
 	"landings": "work", "refusals": "work", "replays": "work", "drops": "work",
 	"land_journals": "land", "pulls": "work", "rounds": "round",
 	"dismissals":    "overview", "collected": "overview",
-	"keeps": "gc",
+	"keeps":     "gc",
+	"followers": "follow", "probes": "follow", "intakes": "intake", "issues": "intake",
 }
 
 // anyTable is the one function that computes the name of a table to write: a purge takes a repository out of all of them.

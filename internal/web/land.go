@@ -127,7 +127,7 @@ func (s *Server) land(c *control.Control, r *http.Request, name string) (control
 	if err != nil {
 		return control.Result{}, err
 	}
-	opts := land.Options{Shown: r.Form.Get("shown"), PR: r.Form.Has("pr")}
+	opts := control.LandRequest{Options: land.Options{Shown: r.Form.Get("shown"), PR: r.Form.Has("pr")}, Follow: r.Form.Has("follow")}
 	path := strings.ToLower(addressOf(subject, r.PathValue("task")))
 	if _, underWay := s.landings.LoadOrStore(path, "preparing"); !underWay { // a second one is refused
 		defer s.landings.Delete(path)
@@ -136,5 +136,5 @@ func (s *Server) land(c *control.Control, r *http.Request, name string) (control
 			s.changes.announce(s.changes.current().event)
 		}
 	}
-	return c.Land(r.Context(), name, opts)
+	return c.LandAndFollow(r.Context(), name, opts)
 }

@@ -87,7 +87,7 @@ func (s *Server) overviewPage(r *http.Request) (page, error) {
 	}
 	jobs, runs := map[string]*job.Job{}, map[string]*run.Run{}
 	for _, j := range slices.Backward(o.Jobs) {
-		if o.Queued(j.UUID) {
+		if o.Queued(j.UUID) || o.Follows(j.UUID) {
 			continue
 		}
 		repo := in(j.Repo)
@@ -153,22 +153,24 @@ func oneIf(condition bool) int {
 
 func describeNeed(kind overview.Kind) (label, look string) {
 	known := map[overview.Kind]struct{ label, look string }{
-		overview.Permission:  {"asks for permission", "needs-input"},
-		overview.Question:    {"asks you", "question"},
-		overview.Pick:        {"waits for your pick", "question"},
-		overview.Message:     {"wrote to you", "message"},
-		overview.Blocked:     {"is blocked", "blocked"},
-		overview.IdleHolder:  {"waits for an idle agent", "waiting"},
-		overview.Interrupted: {"was interrupted", "lost"},
-		overview.Lost:        {"was lost", "lost"},
-		overview.Failed:      {"failed", "failed"},
-		overview.Refused:     {"lacked a permission", "blocked"},
-		overview.Unsealed:    {"has work that is not sealed", "failed"},
-		overview.LandRefused: {"could not land", "failed"},
-		overview.ReadyToLand: {"is ready to land", "landed"},
-		overview.Cleanup:     {"left something behind", "needs-input"},
-		overview.Settings:    {"waits for config.yaml", "blocked"},
-		overview.Undone:      {"has lost an edit", "failed"},
+		overview.Permission:       {"asks for permission", "needs-input"},
+		overview.Question:         {"asks you", "question"},
+		overview.Pick:             {"waits for your pick", "question"},
+		overview.Message:          {"wrote to you", "message"},
+		overview.Blocked:          {"is blocked", "blocked"},
+		overview.IdleHolder:       {"waits for an idle agent", "waiting"},
+		overview.Interrupted:      {"was interrupted", "lost"},
+		overview.Lost:             {"was lost", "lost"},
+		overview.Failed:           {"failed", "failed"},
+		overview.Refused:          {"lacked a permission", "blocked"},
+		overview.Unsealed:         {"has work that is not sealed", "failed"},
+		overview.LandRefused:      {"could not land", "failed"},
+		overview.ReadyToLand:      {"is ready to land", "landed"},
+		overview.PullRequestStuck: {"has a pull request that is stuck", "failed"},
+		overview.ReadyToMerge:     {"is ready to merge", "landed"},
+		overview.Cleanup:          {"left something behind", "needs-input"},
+		overview.Settings:         {"waits for config.yaml", "blocked"},
+		overview.Undone:           {"has lost an edit", "failed"},
 	}[kind]
 	return cmp.Or(known.label, string(kind)), cmp.Or(known.look, "needs-input")
 }
