@@ -26,6 +26,7 @@ require (
 	github.com/spf13/pflag v1.0.9
 	github.com/tailscale/hujson v0.0.0-20260727124030-b80ff77dac4f
 	github.com/tidwall/gjson v1.21.0
+	github.com/vektah/gqlparser/v2 v2.5.30
 	github.com/xhit/go-str2duration/v2 v2.2.0
 	go.temporal.io/api v1.64.3
 	go.temporal.io/sdk v1.51.0

@@ -16,7 +16,7 @@ import (
 func TestTheCrontabLineOpensAPullRequestEachNight(t *testing.T) {
 	t.Parallel()
 	w := NewWorld(t, mockmodel.Claude)
-	github := withGitHub(w)
+	github := mockgithub.Start(w.World)
 	// gh has its login in a file, as after: gh auth login --insecure-storage
 	w.Write(w.Home+"/.config/gh/config.yml", "version: \"1\"\n")
 	w.Write(w.Home+"/.config/gh/hosts.yml", "github.localhost: {user: me, oauth_token: "+mockgithub.Token+"}\n")
@@ -46,15 +46,14 @@ func TestTheCrontabLineOpensAPullRequestEachNight(t *testing.T) {
 	tidy("b.src")
 	w.Model.Script("Tidy c.src", mockmodel.Shell("echo worse > c.src"), mockmodel.Say("Done."))
 	expect("rm a.src && echo messy | tee b.src c.src", 1, "still open", "/pull/2", "it is a draft")
-	testkit.Contains(t, fmt.Sprint(github.Pulls()[1]["body"]), "1 of 2 tasks done")
+	testkit.Contains(t, github.Pulls()[1].Body, "1 of 2 tasks done")
 
-	github.Edit(2, mockgithub.Object{"state": "MERGED"})
 	tidy("d.src")
 	expect("git fetch -q && git merge -q origin/oarlock/nightly-2 && git push -q origin :oarlock/nightly-2 && rm b.src c.src && echo messy > d.src", 0, "/pull/3")
 
 	var pulls []string
 	for _, pull := range github.Pulls() {
-		pulls = append(pulls, fmt.Sprint(pull["headRefName"], " ", pull["baseRefName"], " ", pull["isDraft"]))
+		pulls = append(pulls, fmt.Sprint(pull.Branch, " ", pull.Base, " ", pull.Draft))
 	}
 	testkit.Equal(t, "pull requests", strings.Join(pulls, ", "), "oarlock/nightly main false, oarlock/nightly-2 main true, oarlock/nightly-3 main false")
 }

@@ -1,19 +1,21 @@
-// Package mockgithub is as much of GitHub's API as the real gh needs to read an issue and to keep pull requests.
+// Package mockgithub is as much of GitHub as oarlock uses: one repository, whose branches are those of a bare git repository.
+// It refuses what GitHub would. Under the e2e tag the real gh talks to it, and otherwise a stand-in does.
 package mockgithub
 
 import (
+	"bytes"
 	"encoding/json"
 	"fmt"
 	"io"
-	"maps"
 	"net/http"
 	"net/http/httptest"
-	"slices"
+	"path/filepath"
 	"strconv"
 	"strings"
 	"sync"
+	"time"
 
-	"github.com/tidwall/gjson"
+	"oarlock/internal/testkit"
 )
 
 const (
@@ -23,119 +25,223 @@ const (
 	Address = "http://" + host + "/acme/shop"
 	// Token is the only one that the server takes.
 	Token = "dummy"
+	// Me is the user that gh is logged in as, and Maintainer another who may write. Any other login may only read until Grant
+	// says otherwise, and one that ends in [bot] is an installed app.
+	Me, Maintainer = "me", "maintainer"
 )
 
-// Object is an issue or a pull request, with the fields of GitHub's GraphQL schema.
-type Object = map[string]any
-
-// Server has one repository, and listens on loopback.
+// Server listens on loopback until the test ends. A request that it does not understand fails the test.
 type Server struct {
-	server *httptest.Server
+	// Remote is the bare repository, at ../remote.git. It is the world's origin, and ../peer is a colleague's clone of it.
+	Remote string
 
-	mu      sync.Mutex
-	issues  map[int64]Object
-	pulls   []Object
-	unknown []string
+	w *testkit.World
+
+	mu          sync.Mutex
+	clock       time.Time
+	lastID      int
+	permissions map[string]Permission
+	items       []*item // issues and pull requests, which share their numbers
+	checks      []*Check
+	ci          func(commit string) []Check
+	built       map[string]bool // the commits that ci has seen
+	merges      map[[2]string]string
+	forks       map[string]string
+	rules       Rules
+	pageSize    int
+	faults      []*Fault
+	requests    int
+	reruns      int
+	invalid     []string
 }
 
-// New starts a server that has these issues.
-func New(issues map[int64]Object) *Server {
-	s := &Server{issues: issues}
-	s.server = httptest.NewServer(http.HandlerFunc(s.serve))
+// Start gives a world GitHub, with what is committed so far, and puts gh on its PATH.
+func Start(w *testkit.World) *Server {
+	w.T.Helper()
+	s := &Server{
+		Remote: filepath.Join(w.Root, "remote.git"), clock: time.Now().UTC().Truncate(time.Second).Add(-time.Hour), pageSize: maxPage,
+		permissions: map[string]Permission{Me: Write, Maintainer: Write},
+		built:       map[string]bool{}, merges: map[[2]string]string{}, forks: map[string]string{},
+	}
+	w.In(w.Repo).Sh("git clone -q --bare . ../remote.git && git remote add origin ../remote.git && git clone -q ../remote.git ../peer")
+	s.w = w.In(s.Remote)
+	server := httptest.NewServer(http.HandlerFunc(s.serve))
+	w.T.Cleanup(func() {
+		server.Close()
+		for _, request := range s.Invalid() {
+			w.T.Errorf("GitHub would not understand: %s", request)
+		}
+	})
+	w.Env = append(w.Env, "GH_HOST="+host, "GH_REPO="+host+"/acme/shop", "GH_TOKEN="+Token, "GH_TELEMETRY=0", "DO_NOT_TRACK=1")
+	installGH(w, server.URL)
 	return s
 }
 
-// Env points gh at the server.
-func (s *Server) Env() []string {
-	return []string{
-		"GH_HOST=" + host, "GH_REPO=" + host + "/acme/shop", "GH_TOKEN=" + Token, "GH_TELEMETRY=0", "DO_NOT_TRACK=1",
-		"HTTP_PROXY=" + s.server.URL, "http_proxy=" + s.server.URL, "NO_PROXY=127.0.0.1", "no_proxy=127.0.0.1",
-	}
-}
-
-// Close stops the server, and lists the requests that it did not understand.
-func (s *Server) Close() []string {
-	s.server.Close()
-	return s.unknown
-}
-
-// Pulls lists the pull requests, oldest first.
-func (s *Server) Pulls() (pulls []Object) {
+func (s *Server) lock() (unlock func()) {
 	s.mu.Lock()
-	defer s.mu.Unlock()
-	for _, pull := range s.pulls {
-		pulls = append(pulls, maps.Clone(pull))
-	}
-	return pulls
+	return s.mu.Unlock
 }
 
-// Edit changes a pull request, as someone on the site would.
-func (s *Server) Edit(number int, fields Object) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	maps.Copy(s.pulls[number-1], fields)
+// tick gives each event a second of its own.
+func (s *Server) tick() time.Time {
+	s.clock = s.clock.Add(time.Second)
+	return s.clock
+}
+
+func (s *Server) newID(prefix string) string {
+	s.lastID++
+	return prefix + "_" + strconv.Itoa(s.lastID)
+}
+
+// Requests counts those that gh has made, the failed ones too.
+func (s *Server) Requests() int {
+	defer s.lock()()
+	return s.requests
+}
+
+// Invalid takes the requests that were not understood, so that they no longer fail the test.
+func (s *Server) Invalid() []string {
+	defer s.lock()()
+	invalid := s.invalid
+	s.invalid = nil
+	return invalid
+}
+
+// SetPageSize makes the pages that go forward shorter than was asked, so that a few items need several.
+func (s *Server) SetPageSize(n int) {
+	defer s.lock()()
+	s.pageSize = n
+}
+
+// FaultKind is a way in which a request fails.
+type FaultKind int
+
+const (
+	// ServerError is a 502 with a page of HTML.
+	ServerError FaultKind = iota
+	// RateLimit is the hourly limit, which GraphQL reports with a 200.
+	RateLimit
+	// SecondaryLimit is a 403 with Retry-After.
+	SecondaryLimit
+	// DeadNetwork closes the connection.
+	DeadNetwork
+	// LostAnswer does what was asked, and then closes the connection.
+	LostAnswer
+)
+
+// Fault fails some of the next requests.
+type Fault struct {
+	Kind FaultKind
+	// Match is a part of the request's path or body, such as "addPullRequestReviewThreadReply", "addComment", "createPullRequest",
+	// "mergePullRequest", "rerun" or "logs". The empty one is in every request.
+	Match string
+	// Times is 1 if it is 0, and Always until Recover.
+	Times int
+	// Wait is what a limit's headers ask for.
+	Wait time.Duration
+}
+
+// Always is for Fault.Times.
+const Always = -1
+
+// Fail adds a fault.
+func (s *Server) Fail(f Fault) {
+	defer s.lock()()
+	if f.Times == 0 {
+		f.Times = 1
+	}
+	s.faults = append(s.faults, &f)
+}
+
+// Recover ends all faults.
+func (s *Server) Recover() {
+	defer s.lock()()
+	s.faults = nil
 }
 
 func (s *Server) serve(w http.ResponseWriter, r *http.Request) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	raw, _ := io.ReadAll(r.Body)
-	body := gjson.ParseBytes(raw)
-	number, _ := strconv.Atoi(strings.TrimPrefix(r.URL.Path, "/repos/acme/shop/pulls/"))
-	var answer Object
-	w.Header().Set("Content-Type", "application/json")
-	switch {
-	case r.Host != "api."+host:
-	case r.Header.Get("Authorization") != "token "+Token:
-		w.WriteHeader(http.StatusUnauthorized)
-		answer = Object{"message": "Bad credentials"}
-	case r.URL.Path == "/graphql":
-		answer = s.graphQL(body.Get("query").Str, body.Get("variables"))
-	case r.Method == http.MethodPatch && 0 < number && number <= len(s.pulls):
-		answer = s.pulls[number-1]
-		answer["body"] = body.Get("body").Str
-		if title := body.Get("title"); title.Exists() {
-			answer["title"] = title.Str
-		}
+	if r.URL.Path == standInPath {
+		s.standIn(w, r)
+	} else if !s.answer(w, r) {
+		panic(http.ErrAbortHandler)
 	}
-	if answer == nil {
-		s.unknown = append(s.unknown, fmt.Sprintf("%s %s %s", r.Method, r.URL, raw))
-		w.WriteHeader(http.StatusNotFound)
-	}
-	_ = json.NewEncoder(w).Encode(answer)
 }
 
-func (s *Server) graphQL(query string, variables gjson.Result) Object {
-	repository := func(fields Object) Object { return Object{"data": Object{"repository": fields}} }
-	switch {
-	case strings.Contains(query, "query IssueByNumber"):
-		if issue := s.issues[variables.Get("number").Int()]; issue != nil {
-			return repository(Object{"hasIssuesEnabled": true, "issue": issue})
-		}
-		return Object{"errors": []Object{{"type": "NOT_FOUND", "message": "Could not resolve to an issue or pull request with that number."}}}
-	case strings.Contains(query, "query RepositoryInfo"):
-		return repository(Object{
-			"id": "R1", "name": "shop", "owner": Object{"login": "acme"}, "defaultBranchRef": Object{"name": "main"}, "viewerPermission": "WRITE",
-		})
-	case strings.Contains(query, "query PullRequestList"), strings.Contains(query, "query PullRequestForBranch"):
-		found := []Object{}
-		for _, pull := range slices.Backward(s.pulls) {
-			if pull["headRefName"] == variables.Get("headBranch").Str+variables.Get("headRefName").Str {
-				found = append(found, pull)
-			}
-		}
-		return repository(Object{"pullRequests": Object{"totalCount": len(found), "nodes": found}})
-	case strings.Contains(query, "mutation PullRequestCreate"):
-		input, number := variables.Get("input"), len(s.pulls)+1
-		pull := Object{"id": fmt.Sprint("P", number), "url": fmt.Sprint(Address, "/pull/", number), "state": "OPEN", "isDraft": input.Get("draft").Bool()}
-		for _, field := range []string{"title", "body", "baseRefName", "headRefName"} {
-			pull[field] = input.Get(field).Str
-		}
-		if owner, branch, fork := strings.Cut(input.Get("headRefName").Str, ":"); fork {
-			pull["headRefName"], pull["isCrossRepository"], pull["headRepositoryOwner"] = branch, true, Object{"login": owner}
-		}
-		s.pulls = append(s.pulls, pull)
-		return Object{"data": Object{"createPullRequest": Object{"pullRequest": pull}}}
+// answer reports false for a connection that is to be closed with no answer.
+func (s *Server) answer(w http.ResponseWriter, r *http.Request) bool {
+	body, err := io.ReadAll(r.Body)
+	if err != nil {
+		return false
 	}
-	return nil
+	defer s.lock()()
+	if r.Host == logHost {
+		s.serveLog(w, r)
+		return true
+	}
+	s.requests++
+	for _, f := range s.faults {
+		if f.Times == 0 || !strings.Contains(r.URL.Path, f.Match) && !bytes.Contains(body, []byte(f.Match)) {
+			continue
+		}
+		f.Times--
+		if f.Kind == LostAnswer {
+			s.route(httptest.NewRecorder(), r, body)
+		}
+		return f.answer(w, r)
+	}
+	s.route(w, r, body)
+	return true
+}
+
+func (f *Fault) answer(w http.ResponseWriter, r *http.Request) bool {
+	switch f.Kind {
+	case ServerError:
+		w.Header().Set("Content-Type", "text/html")
+		w.WriteHeader(http.StatusBadGateway)
+		fmt.Fprint(w, "<html>Bad gateway</html>")
+	case RateLimit:
+		const message = "API rate limit exceeded for user ID 1."
+		w.Header().Set("X-Ratelimit-Remaining", "0")
+		w.Header().Set("X-Ratelimit-Reset", fmt.Sprint(time.Now().Add(f.Wait).Unix()))
+		if r.URL.Path == "/graphql" {
+			reply(w, http.StatusOK, object{"errors": []failure{{Type: "RATE_LIMITED", Message: message}}})
+		} else {
+			refuse(w, http.StatusForbidden, message)
+		}
+	case SecondaryLimit:
+		w.Header().Set("Retry-After", fmt.Sprint(int(f.Wait.Seconds())))
+		refuse(w, http.StatusForbidden, "You have exceeded a secondary rate limit.")
+	default:
+		return false
+	}
+	return true
+}
+
+func (s *Server) route(w http.ResponseWriter, r *http.Request, body []byte) {
+	if r.Header.Get("Authorization") != "token "+Token {
+		refuse(w, http.StatusUnauthorized, "Bad credentials")
+		return
+	}
+	s.readBranches()
+	const api, repo = " api." + host, " api." + host + "/repos/acme/shop"
+	mux := http.NewServeMux()
+	mux.HandleFunc("POST"+api+"/graphql", func(w http.ResponseWriter, _ *http.Request) { reply(w, http.StatusOK, s.graphQL(body)) })
+	mux.HandleFunc("PATCH"+repo+"/pulls/{number}", func(w http.ResponseWriter, r *http.Request) { s.servePatch(w, r, body) })
+	mux.HandleFunc("GET"+repo+"/actions/jobs/{job}/logs", s.redirectToLog)
+	mux.HandleFunc("POST"+repo+"/actions/runs/{run}/rerun-failed-jobs", s.serveRerun)
+	mux.HandleFunc("/", func(w http.ResponseWriter, r *http.Request) {
+		s.invalid = append(s.invalid, fmt.Sprintf("%s %s %s", r.Method, r.URL, body))
+		refuse(w, http.StatusNotFound, "Not Found")
+	})
+	mux.ServeHTTP(w, r)
+}
+
+func reply(w http.ResponseWriter, status int, body any) {
+	w.Header().Set("Content-Type", "application/json; charset=utf-8")
+	w.WriteHeader(status)
+	_ = json.NewEncoder(w).Encode(body)
+}
+
+func refuse(w http.ResponseWriter, status int, message string) {
+	reply(w, status, object{"message": message})
 }

@@ -84,7 +84,8 @@ type Summary struct {
 	Mergeability Mergeability
 	// Decision counts only reviewers who may write.
 	Decision Decision
-	Tally    Tally
+	// Tally, from Probe, may count superseded runs too if the head has more than 100 checks.
+	Tally Tally
 	// Fingerprint changes when the pull request, its checks or its discussion do. Probe and Read give the same one.
 	Fingerprint string
 }
@@ -147,9 +148,6 @@ type Check struct {
 	State    CheckState
 	URL      string
 	CanRerun bool
-
-	job, run int64 // on GitHub Actions
-	summary  string
 }
 
 // Thread is a discussion of some lines.
@@ -180,6 +178,19 @@ type Review struct {
 type Author struct {
 	Login string
 	Bot   bool
+}
+
+// Issue is an issue that was handed over, with the comments of trusted authors.
+type Issue struct {
+	Number   int
+	URL      string
+	Title    string
+	Body     string
+	State    State
+	Author   Author
+	Comments []Comment
+	// Withheld counts the comments of strangers.
+	Withheld int
 }
 
 // Listed is an issue without its text.

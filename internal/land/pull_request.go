@@ -3,7 +3,6 @@ package land
 import (
 	"cmp"
 	"context"
-	"path"
 	"slices"
 	"strings"
 
@@ -16,13 +15,13 @@ import (
 	"oarlock/internal/work"
 )
 
-// githubOf names the repository to gh only where that would have several to choose from.
-func githubOf(ctx context.Context, repo git.Checkout, upstream string, remotes []string) forge.GitHub {
-	github := forge.GitHub{Dir: cmp.Or(repo.Root, repo.GitDir)}
-	if len(remotes) > 1 {
-		github.Repo = repo.Setting(ctx, "remote."+upstream+".url")
+// chooseForge settles where the pull request goes, once the remote for the push is known. gh repo set-default is how people who
+// have cloned their fork name the original, so it goes before the base's upstream, and only --remote goes before it.
+func (l *landing) chooseForge(remotes []string) {
+	if l.PR && l.Remote == "" && l.journal.Remote == "" {
+		l.upstream = cmp.Or(forge.DefaultRemote(l.ctx, l.repo, remotes), l.upstream)
 	}
-	return github
+	l.github = forge.OfRemote(l.ctx, l.repo, l.upstream, remotes)
 }
 
 // CheckForge is for before a run that is to become a pull request, so that a missing remote or login is found before any work.
@@ -50,7 +49,8 @@ func CheckForge(ctx context.Context, st *store.Store, repo git.Checkout, name, b
 		return "", err
 	}
 	last = *cmp.Or(earlier, &last)
-	all, err := githubOf(ctx, repo, upstream, remotes).PullRequests(ctx, string(last.Branch))
+	upstream = cmp.Or(forge.DefaultRemote(ctx, repo, remotes), upstream)
+	all, err := forge.OfRemote(ctx, repo, upstream, remotes).PullRequests(ctx, string(last.Branch))
 	if slices.ContainsFunc(all, func(pr forge.PullRequest) bool { return pr.URL == string(last.URL) && pr.State == forge.Open }) {
 		return string(last.URL), err
 	}
@@ -59,12 +59,8 @@ func CheckForge(ctx context.Context, st *store.Store, repo git.Checkout, name, b
 
 // findPullRequest gives the branch's open pull request, or else its latest, or else one that has no address yet.
 func (l *landing) findPullRequest() (*forge.PullRequest, error) {
-	found := forge.PullRequest{Head: string(l.result.Branch), Fork: string(l.result.Remote) != l.upstream}
-	if found.Fork {
-		// Both host:OWNER/REPO and https://host/OWNER/REPO.
-		address := strings.ReplaceAll(l.setting("remote."+string(l.result.Remote)+".url"), ":", "/")
-		found.Owner.Login = path.Base(path.Dir(strings.TrimRight(address, "/")))
-	}
+	owner := forge.ForkOwner(l.ctx, l.repo, string(l.result.Remote), l.upstream)
+	found := forge.PullRequest{Head: string(l.result.Branch), Fork: owner != "", Owner: forge.Author{Login: owner}}
 	all, err := l.github.PullRequests(l.ctx, found.Head)
 	if problem.Is(err, forge.Missing) || problem.Is(err, forge.Refused) {
 		p := problem.Of(err)

@@ -77,7 +77,7 @@ func (l *landing) chooseRemote() error {
 			return problem.New(problem.InvalidInput, "the repository has no remote %q", name).WithHint("choose with --remote among: %s", text.Some(remotes, maxNamed))
 		}
 	}
-	l.github = githubOf(l.ctx, l.repo, l.upstream, remotes)
+	l.chooseForge(remotes)
 	own := l.work.Branch
 	if l.part != nil {
 		own += "-" + l.work.Task // git takes no branch under the name of another
