@@ -3,6 +3,8 @@ package cli
 import (
 	"context"
 	"io"
+	"os"
+	"os/signal"
 
 	"github.com/spf13/cobra"
 
@@ -21,12 +23,15 @@ func resumeCommand(app *App) *cobra.Command {
 		Short: "Continue a job, an agent, a run or a task, or have a done task revised",
 		Long: `Continue something that ended, under the same name and uuid and with your present environment.
 An agent continues its conversation. A run keeps its finished tasks and gives the failed ones fresh attempts.
-With --prompt, a task that is done is revised in its own conversation, and proven and verified again.`,
+With --prompt, a task that is done is revised in its own conversation, and proven and verified again.
+With --from-pr, the agent gets the failed checks, new comments and any conflict of the work's pull request. The result is verified and
+pushed, and the comments are answered.`,
 		Example: `  oarlock resume build
   oarlock resume maya --prompt "Also update the changelog"
   oarlock resume rate-limits/limiter --recheck
   oarlock resume rate-limits/limiter --prompt "Make the limit a setting"
   oarlock resume rate-limits --rebase
+  oarlock resume rate-limits --from-pr
   oarlock resume --interrupted`,
 	}
 	cmd.RunE = app.request(func(ctx context.Context, c *control.Control, args []string) error {
@@ -40,12 +45,15 @@ With --prompt, a task that is done is revised in its own conversation, and prove
 			if err := arguments(1, 1)(cmd, args); err != nil {
 				return err
 			}
+			if req.FromPR {
+				return resumeFromPR(ctx, app, c, args[0], req, detach)
+			}
 			return driveRun(ctx, app, c, detach, func() (control.Result, error) { return c.Resume(ctx, args[0], req) })
 		}
 		if err := arguments(0, 0)(cmd, args); err != nil {
 			return err
 		}
-		if flag := firstGiven(cmd, "budget", "fresh", "on-limit", "plan", "timeout", "allow", "model", "rebase", "onto"); flag != "" {
+		if flag := firstGiven(cmd, "budget", "fresh", "on-limit", "plan", "timeout", "allow", "model", "rebase", "onto", "from-pr"); flag != "" {
 			return problem.New(problem.Usage, "--%s changes one job or run, so it needs a name", flag).WithHint("use: oarlock resume NAME --%s", flag)
 		}
 		if all {
@@ -59,6 +67,7 @@ With --prompt, a task that is done is revised in its own conversation, and prove
 	flags.StringVar(&req.Model, "model", "", "the agent's `MODEL` from now on")
 	flags.BoolVar(&req.Rebase, "rebase", false, "put the work on its base as it is now, and have its agent fix what conflicts or fails there")
 	flags.StringVar(&req.Onto, "onto", "", "with --rebase: the `BRANCH` to put it on, in place of its base")
+	flags.BoolVar(&req.FromPR, "from-pr", false, "answer its pull request once: failed checks, comments, a conflict and others' commits")
 	flags.BoolVar(&all, "all", false, "check every job that is on record as running; start no work")
 	flags.BoolVar(&interrupted, "interrupted", false, "resume what a reboot or a crash cut off")
 	flags.BoolVarP(&yes, "yes", "y", false, "with --interrupted: do not ask first")
@@ -72,6 +81,17 @@ With --prompt, a task that is done is revised in its own conversation, and prove
 	flags.Var((*text.Duration)(&req.Timeout), "timeout", "a job: its new timeout")
 	cmd.MarkFlagsMutuallyExclusive("all", "interrupted", "prompt", "recheck", "skip")
 	return cmd
+}
+
+func resumeFromPR(ctx context.Context, app *App, c *control.Control, name string, req control.ResumeRequest, detach bool) error {
+	if detach {
+		return problem.New(problem.Usage, "a round needs this command until it has pushed, so it cannot detach").WithHint("have a job do it: oarlock land %s --pr --follow", name)
+	}
+	req.Progress = func(line string) { app.remark("%s", line) }
+	ctx, stop := signal.NotifyContext(ctx, os.Interrupt)
+	defer stop()
+	context.AfterFunc(ctx, stop) // a second Ctrl-C ends this command
+	return app.printResult(c.Resume(ctx, name, req))
 }
 
 func resumeAll(ctx context.Context, app *App, c *control.Control) error {

@@ -51,20 +51,7 @@ func (c *Control) rebaseOrder(ctx context.Context, uuid, task, onto string) (*bo
 	if err != nil {
 		return nil, err
 	}
-	if start := r.ChainStart(); start != r.BaseCommit {
-		contains, _ := w.Git().Contains(ctx, base.Commit, r.BaseCommit)
-		if has, _ := w.Git().Has(ctx, base.Commit, start, r.BaseCommit); !contains && !has {
-			return nil, problem.New(board.Needed, "run %s needs the work of run %s, which %s lacks", r.Name, r.Site.Origin.After, base.Name).
-				WithHint("first: oarlock land %s", r.Site.Origin.After)
-		}
-	}
-	moved := &board.NewBase{Commit: base.Commit, From: r.Tip}
-	if base.Refusal != "" {
-		cause, output, _ := strings.Cut(base.Refusal, "\n")
-		moved.Refusal = board.NewFailure(board.StepLand, cause, output)
-	}
-	moved.Changes, err = w.Unlanded(ctx, c.Store, base.Commit)
-	return moved, err
+	return w.MoveTo(ctx, c.Store, base)
 }
 
 // checkRights refuses a level that there is not, and an agent that would give any more than it has.

@@ -31,6 +31,9 @@ type ResumeRequest struct {
 	// Rebase first moves the work onto its base as it is now, or onto Onto.
 	Rebase bool
 	Onto   string
+	// FromPR takes its pull request through one round, and Progress hears of each step of that.
+	FromPR   bool
+	Progress func(line string)
 
 	// For a job:
 	Command []string
@@ -44,7 +47,7 @@ type ResumeRequest struct {
 	Recheck, Skip bool
 }
 
-// Resume lets an agent, a job, a run or a task continue. The record of a job is a job.Resumed.
+// Resume lets an agent, a job, a run or a task continue. The record of a job is a job.Resumed, and that of a round a *round.Result.
 func (c *Control) Resume(ctx context.Context, name string, req ResumeRequest) (Result, error) {
 	t, err := c.resolveWork(ctx, name)
 	if err == nil {
@@ -59,6 +62,8 @@ func (c *Control) Resume(ctx context.Context, name string, req ResumeRequest) (R
 	switch {
 	case err != nil:
 		return Result{}, err
+	case req.FromPR:
+		return c.resumeFromPR(ctx, t, req)
 	case t.Type == store.Run:
 		return c.resumeRun(ctx, t, req)
 	}
@@ -106,6 +111,10 @@ func (req ResumeRequest) check(t Target) error {
 		}
 	}
 	switch {
+	case req.FromPR && (req.Rebase || req.Recheck || req.Skip || req.Fresh || req.PlanFile != "" || req.OnLimit != "" || req.Timeout != 0 || len(req.Command) > 0):
+		return problem.New(problem.Usage, "--from-pr goes only with --prompt, --budget, --allow and --model").WithHint("leave out the rest")
+	case req.FromPR && t.Type == store.Agent:
+		return problem.New(problem.Usage, "--from-pr is for a worktree job, a run or a task, and %s is none of them", t.Name).WithHint("leave it out")
 	case isRun && len(req.Command) > 0:
 		return problem.New(problem.Usage, "%s is a run, which takes no command", t.Name).WithHint("give a corrected plan with --plan FILE")
 	case req.Onto != "" && !req.Rebase:

@@ -51,3 +51,12 @@ func (c Checkout) Fetch(ctx context.Context, remote, branch, ref string) (string
 		// Another fetch has moved the tracking branch meanwhile.
 	}
 }
+
+// FetchCommit gets one commit by its id, under no ref.
+func (c Checkout) FetchCommit(ctx context.Context, remote, commit string) error {
+	if strings.Trim(commit, "0123456789abcdef") != "" || commit == "" {
+		return errors.New("that is no commit's id")
+	}
+	_, err := c.UserCommand(ctx, "fetch", "--quiet", "--no-tags", "--no-recurse-submodules", "--no-write-fetch-head", "--no-auto-maintenance", "--", remote, commit).Bytes()
+	return err
+}

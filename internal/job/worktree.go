@@ -64,11 +64,21 @@ func (j *Job) SetupDue() bool { return j.Worktree != nil && j.Spec.Setup != "" &
 // NewBase is a commit to move a job's work onto, before its agent continues.
 type NewBase struct {
 	Name, Commit string
-	Refusal      string // why the work has not landed there, if that is known
+	Refusal      string           // why the work has not landed there, if that is known
+	Theirs       *worktree.Theirs // to become a part of the work
+}
+
+// Takes is what Rebased.Theirs becomes.
+func (b NewBase) Takes() string {
+	if b.Theirs == nil {
+		return ""
+	}
+	return b.Theirs.To
 }
 
 // Rebased is work that has been moved to a new base, where it is uncommitted until the next seal.
 type Rebased struct {
 	Message   string   `json:"message"` // of the commits that it had
 	Conflicts []string `json:"conflicts,omitempty"`
+	Theirs    string   `json:"theirs,omitempty"` // the end of the change of others' that it has taken in
 }

@@ -24,8 +24,10 @@ type candidate struct {
 	Message string   `json:"message,omitzero"`
 	Onto    string   `json:"onto"`
 	Signed  bool     `json:"signed,omitzero"`
+	Over    string   `json:"over,omitzero"` // the tip of a remote's branch that it must keep
 
 	Commit   string `json:"commit"`
+	Files    string `json:"files,omitzero"` // as in common
 	Commits  int    `json:"commits"`
 	Replayed bool   `json:"replayed,omitzero"`
 	PassedBy string `json:"passedBy,omitzero"` // the verify command that has passed on it
@@ -38,9 +40,11 @@ func (l *landing) candidateOn(onto string) (*candidate, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &candidate{Onto: onto, Signed: signs, Squash: l.Squash || l.Message != "", Message: l.Message}
+	c := &candidate{Onto: onto, Signed: signs, Squash: l.Squash || l.Message != "", Message: l.Message, Over: l.branch.over()}
 	c.Source, c.Picked = l.source()
-	if last := l.journal.Candidate; l.isOfThisWork(last) && last.Onto == onto && last.Signed == signs && last.Squash == c.Squash && last.Message == c.Message {
+	last := l.journal.Candidate
+	if l.isOfThisWork(last) && last.Onto == onto && last.Signed == signs && last.Squash == c.Squash && last.Message == c.Message &&
+		(last.Over == c.Over || last.Commit == l.branch.tip) {
 		if kept, err := l.repo.Commit(l.ctx, last.Commit); kept != "" || err != nil {
 			return last, err
 		}
@@ -50,6 +54,9 @@ func (l *landing) candidateOn(onto string) (*candidate, error) {
 	}
 	if err := l.build(c); err != nil || c.Commit == onto {
 		return nil, err
+	}
+	if last != nil && last.Commit == c.Commit {
+		c.PassedBy = last.PassedBy
 	}
 	l.journal.Candidate = c
 	if err := l.save(); err != nil {
@@ -64,7 +71,25 @@ func (l *landing) isOfThisWork(c *candidate) bool {
 	return c != nil && c.Source == last && slices.Equal(c.Picked, picked)
 }
 
-func (l *landing) build(c *candidate) (err error) {
+func (l *landing) build(c *candidate) error {
+	if err := l.fitToBranch(c, l.buildOwn(c)); err != nil {
+		return err
+	}
+	commits, err := l.repo.Log(l.ctx, c.Commit, c.Onto)
+	if c.Commits = len(commits); err != nil || !c.Signed || c.Commit == l.branch.tip {
+		return err
+	}
+	if c.Over != "" {
+		commits, err = l.repo.Log(l.ctx, c.Commit, c.Onto, c.Over)
+	}
+	if err == nil && len(commits) > 0 {
+		c.Commit, err = l.sign(commits)
+	}
+	return err
+}
+
+// buildOwn puts the work alone on the candidate's base.
+func (l *landing) buildOwn(c *candidate) (err error) {
 	if c.Commit, err = l.onTop(c); err != nil {
 		return err
 	}
@@ -72,20 +97,10 @@ func (l *landing) build(c *candidate) (err error) {
 		return err
 	}
 	commits, err := l.repo.Log(l.ctx, c.Commit, c.Onto)
-	if err != nil {
-		return err
-	}
-	if c.Squash && len(commits) > 1 || c.Message != "" && len(commits) > 0 {
+	if err == nil && (c.Squash && len(commits) > 1 || c.Message != "" && len(commits) > 0) {
 		one := asOne(commits, c.Commit+"^{tree}", c.Onto)
 		one.Message = commitmsg.Join(c.Message, messagesOf(commits))
-		if one.ID, err = l.repo.Write(l.ctx, one); err != nil {
-			return err
-		}
-		c.Commit, commits = one.ID, []git.Commit{one}
-	}
-	c.Commits = len(commits)
-	if c.Signed && len(commits) > 0 {
-		c.Commit, err = l.sign(commits)
+		c.Commit, err = l.repo.Write(l.ctx, one)
 	}
 	return err
 }

@@ -103,7 +103,7 @@ func (l *landing) checkFinished() error {
 	return nil
 }
 
-// checkProtected applies the rules to what was not judged as it was made, and that the base does not have already.
+// checkProtected applies the rules to what was not judged as it was made, and that neither the base nor its pushed branch has already.
 func (l *landing) checkProtected(c *candidate) error {
 	w := l.work
 	if w.Judged == w.To || l.AllowProtected {
@@ -117,10 +117,16 @@ func (l *landing) checkProtected(c *candidate) error {
 	if err != nil || len(unjudged.Violations) == 0 {
 		return err
 	}
-	changed, err := l.repo.Changed(l.ctx, c.Onto, c.Commit)
-	protected := slices.DeleteFunc(unjudged.Violations.Paths(), func(path string) bool { return !slices.Contains(changed, path) })
-	if err != nil || len(protected) == 0 {
-		return err
+	protected, others := unjudged.Violations.Paths(), []string{c.Onto}
+	if l.branch.common.Files != "" {
+		others = append(others, l.branch.tip)
+	}
+	for _, other := range others {
+		changed, err := l.repo.Changed(l.ctx, other, c.Commit)
+		protected = slices.DeleteFunc(protected, func(path string) bool { return !slices.Contains(changed, path) })
+		if err != nil || len(protected) == 0 {
+			return err
+		}
 	}
 	return problem.New(Protected, "%s %s changes protected files: %s", w.Type, w.Name, text.Some(protected, maxNamed)).
 		WithHint("read it with: oarlock diff %[1]s, and if you want it all the same: oarlock land %[1]s --allow-protected", w.Name)

@@ -33,7 +33,11 @@ const (
 	PushFailed   problem.Code = "push_failed"
 	RemoteMoved  problem.Code = "remote_branch_moved"
 	Changed      problem.Code = "work_changed"
+	NotOpen      problem.Code = "pull_request_ended"
 )
+
+// ErrUnreachable is in the failure to ask a remote, which time may cure.
+var ErrUnreachable = errors.New("cannot reach")
 
 // Options say how to land. The zero value fast-forwards the base, for the person.
 type Options struct {
@@ -55,6 +59,11 @@ type Options struct {
 	Body   string // in place of what its body says of them
 	Branch string // the remote's; default: the one pushed before, or else the work's own
 	Remote string // default: the base's
+
+	// For a round. Update is the pull request, which must still be open. AsBefore takes Partial from the last push.
+	// OnlyChanges leaves the branch as it is if a push would only bring it the base.
+	Update                string
+	AsBefore, OnlyChanges bool
 
 	By string // the uuid of the agent that asks, whose own claims are not in the way
 	// Progress hears of each slow step, and of what a hook or a remote prints.
@@ -82,6 +91,8 @@ type Result struct {
 	URL      store.Text `json:"url"`
 	Opened   bool       `json:"opened"` // the pull request is new
 	Warnings []string   `json:"warnings"`
+
+	Own string `json:"-"` // the last commit of the remote's branch that a landing pushed
 }
 
 // landing is one call of Land.
@@ -102,8 +113,10 @@ type landing struct {
 	// repo is the checkout that the work was started in, whose settings and hooks count; bare if that is gone.
 	repo git.Checkout
 	// For a push, upstream is the remote that has the base, and leftOut says that it lacks the start.
-	upstream string
-	leftOut  bool
+	upstream  string
+	leftOut   bool
+	branch    remoteBranch
+	conflicts []string // with the base, once it is refused for them
 
 	github  forge.GitHub
 	key     string // of the journal
@@ -129,7 +142,7 @@ func Land(ctx context.Context, st *store.Store, of store.Subject, opts Options) 
 		return &l.result, nil
 	case ctx.Err() != nil:
 		return nil, problem.New(problem.Failed, "the landing of %s was stopped", l.work.Name).WithHint("nothing is lost; run the same command to continue")
-	case problem.Is(err, work.Dropped), problem.Of(err).Code.ExitStatus() == problem.Usage.ExitStatus(), problem.Is(err, Changed):
+	case problem.Is(err, work.Dropped), problem.Of(err).Code.ExitStatus() == problem.Usage.ExitStatus(), problem.Is(err, Changed), problem.Is(err, NotOpen):
 		return nil, err // that is about the command, and not the work
 	default:
 		_ = l.write(func(tx *store.Tx) error { return l.work.NoteRefusal(tx, problem.Of(err), l.next) }) // the person has the error itself
@@ -145,10 +158,7 @@ func hold(ctx context.Context, st *store.Store, of store.Subject, task string) (
 }
 
 func (l *landing) land(held *work.Held) error {
-	if err := l.loadWork(held); err != nil {
-		return err
-	}
-	if err := l.readJournals(); err != nil {
+	if err := l.load(held); err != nil {
 		return err
 	}
 	to := l.toBase
@@ -206,6 +216,9 @@ func (l *landing) record(how work.How) error {
 			return err
 		}
 		changed, err := l.noteLanding(tx, landed)
+		if err == nil && how == work.PullRequest && !r.Already {
+			err = work.NotePushedTo(tx, string(r.URL))
+		}
 		if err != nil || !changed && r.Already {
 			return err
 		}
@@ -256,6 +269,11 @@ type journal struct {
 	Body    string   `json:"body,omitzero"`
 	Pushed  []string `json:"pushed,omitzero"`
 	Issue   string   `json:"issue,omitzero"` // a job's; a run has it in its origin
+	Partial bool     `json:"partial,omitzero"`
+	// Shared says that someone else has committed to Branch, and Common how the work stood at some of its commits.
+	Shared bool              `json:"shared,omitzero"`
+	Common map[string]common `json:"common,omitzero"`
+	Taken  []taken           `json:"taken,omitzero"`
 }
 
 // NoteIssue records the address of the issue that a new job works on, for its pull request to close.

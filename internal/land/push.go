@@ -28,29 +28,41 @@ func (l *landing) toRemote() error {
 		if pr, err = l.findPullRequest(); err != nil {
 			return err
 		}
+		if l.Update != "" && (pr.URL != l.Update || pr.State != forge.Open) {
+			return problem.New(NotOpen, "the pull request %s is no longer open", l.Update).WithHint("nothing was pushed")
+		}
 		if c := l.journal.Candidate; pr.State == forge.Merged && l.isOfThisWork(c) && slices.Contains(l.journal.Pushed, c.Commit) {
 			l.result.URL = store.Text(pr.URL)
 			return l.nothingToLand(pr.Commit, work.MergedThere)
 		}
 	}
-	onto, err := l.fetchBase()
-	if err != nil {
-		return err
+	for range maxTries {
+		onto, err := l.fetchBase()
+		if err != nil {
+			return err
+		}
+		if l.branch, err = l.readBranch(onto); err != nil {
+			return err
+		}
+		c, err := l.candidateOn(onto)
+		if err != nil {
+			return err
+		}
+		if c == nil {
+			return l.nothingToLand(onto, work.Merged)
+		}
+		switch pushed, err := l.push(c); {
+		case err != nil:
+			return err
+		case pushed && pr == nil:
+			return l.record(work.Pushed)
+		case pushed:
+			return l.publish(pr, c)
+		}
+		l.progress("%s/%s has moved meanwhile", l.result.Remote, l.result.Branch)
 	}
-	c, err := l.candidateOn(onto)
-	if err != nil {
-		return err
-	}
-	if c == nil {
-		return l.nothingToLand(onto, work.Merged)
-	}
-	if err := l.push(c); err != nil {
-		return err
-	}
-	if pr == nil {
-		return l.record(work.Pushed)
-	}
-	return l.publish(pr, c)
+	return problem.New(RemoteMoved, "%s/%s moved %d times while %s was verified", l.result.Remote, l.result.Branch, maxTries, l.work.Name).
+		WithHint("land again when it is quiet")
 }
 
 func (l *landing) setting(key string) string { return l.repo.Setting(l.ctx, key) }
@@ -102,7 +114,7 @@ func (l *landing) fetchBase() (string, error) {
 		return "", problem.New(problem.InvalidInput, "%s has no branch %s", l.upstream, l.result.Base).
 			WithHint("push it first, or name the branch that the work is meant for with --onto")
 	} else if failure, ok := errors.AsType[*git.Error](err); ok {
-		return "", problem.New(PushFailed, "cannot fetch %s:\n%s", l.target(), quoted(failure.Stderr)).WithHint("nothing was pushed")
+		return "", problem.New(PushFailed, "%w %s:\n%s", ErrUnreachable, l.target(), quoted(failure.Stderr)).WithHint("nothing was pushed")
 	} else if err != nil {
 		return "", err
 	}
@@ -117,56 +129,57 @@ func (l *landing) fetchBase() (string, error) {
 	return onto, err
 }
 
-// remoteTip is where the remote's branch is, or "". It refuses a branch with commits that a push of c would
-// drop, unless this work put them there.
-func (l *landing) remoteTip(c *candidate) (string, error) {
-	remote, ref := string(l.result.Remote), git.BranchRef(string(l.result.Branch))
-	out, err := l.repo.UserCommand(l.ctx, "ls-remote", "--", cmp.Or(l.setting("remote."+remote+".pushurl"), remote), ref).Text()
+func (l *landing) pushAddress() string {
+	return cmp.Or(l.setting("remote."+string(l.result.Remote)+".pushurl"), string(l.result.Remote))
+}
+
+func (l *landing) unreachable(err error) error {
+	return problem.New(PushFailed, "%w %s:\n%s", ErrUnreachable, l.result.Remote, quoted(err.Error())).WithHint("run the same command to try again")
+}
+
+// remoteTip is where the remote's branch is, or "".
+func (l *landing) remoteTip() (string, error) {
+	ref := git.BranchRef(string(l.result.Branch))
+	out, err := l.repo.UserCommand(l.ctx, "ls-remote", "--", l.pushAddress(), ref).Text()
 	if err != nil {
-		return "", problem.New(PushFailed, "cannot reach %s:\n%s", remote, quoted(err.Error())).WithHint("run the same command to try again")
+		return "", l.unreachable(err)
 	}
-	var at string
 	for line := range strings.Lines(out) {
 		if id, name, _ := strings.Cut(strings.TrimSpace(line), "\t"); name == ref {
-			at = id
+			return id, nil
 		}
 	}
-	// A cluster leaves the branch at the run's own tip.
-	if at == "" || at == l.work.To && l.part == nil || slices.Contains(l.journal.Pushed, at) {
-		return at, nil
+	return "", nil
+}
+
+// notePush is before the push, so that whoever finds the commit on the branch knows what it is.
+func (l *landing) notePush(c *candidate) error {
+	j, files := &l.journal, cmp.Or(c.Files, c.Commit)
+	if l.result.Own = l.branch.own; c.Commit != l.branch.over() {
+		j.Pushed, l.result.Own = append(slices.DeleteFunc(j.Pushed, func(id string) bool { return id == c.Commit }), c.Commit), c.Commit
 	}
-	// The error for a commit that this repository has never seen means no.
-	if kept, _ := l.repo.Contains(l.ctx, c.Commit, at); kept {
-		return at, nil
-	}
-	return "", problem.New(RemoteMoved, "%s/%s is at %.12s, with commits that oarlock did not push", remote, l.result.Branch, at).
-		WithHint("they are left as they are; continue with that branch by hand, or push to a new one with --branch NAME")
+	j.noteCommon(c.Commit, common{files, c.Source, c.Picked})
+	j.Onto, j.Branch, j.Remote, j.Shared = l.Onto, string(l.result.Branch), cmp.Or(l.Remote, j.Remote), l.branch.shared
+	j.Squash, j.Message, j.Body, j.Partial = l.Squash, l.Message, l.Body, l.Partial
+	return cmp.Or(l.keep(files), l.save())
 }
 
 // push verifies a candidate and puts it on the remote's branch, with the person's hooks and credentials.
-func (l *landing) push(c *candidate) error {
+// It reports false if the branch has moved first.
+func (l *landing) push(c *candidate) (pushed bool, err error) {
 	if err := l.checkProtected(c); err != nil {
-		return err
-	}
-	at, err := l.remoteTip(c)
-	if err != nil {
-		return err
+		return false, err
 	}
 	if err := l.verify(c); err != nil {
-		return err
+		return false, err
 	}
 	l.result.setCandidate(c)
-	if !slices.Contains(l.journal.Pushed, c.Commit) {
-		l.journal.Pushed = append(l.journal.Pushed, c.Commit)
+	if err := l.notePush(c); err != nil {
+		return false, err
 	}
-	l.journal.Onto, l.journal.Branch, l.journal.Remote = l.Onto, string(l.result.Branch), cmp.Or(l.Remote, l.journal.Remote)
-	l.journal.Squash, l.journal.Message, l.journal.Body = l.Squash, l.Message, l.Body
-	if err := l.save(); err != nil {
-		return err
-	}
-	l.result.Already = at == c.Commit
-	if l.result.Already {
-		return nil
+	at := l.branch.tip
+	if l.result.Already = at == c.Commit; l.result.Already {
+		return true, nil
 	}
 	failpoint.Hit("land.push-recorded")
 	l.progress("pushing to %s/%s", l.result.Remote, l.result.Branch)
@@ -179,11 +192,11 @@ func (l *landing) push(c *candidate) error {
 		if said := strings.TrimSpace(string(out)); said != "" {
 			l.progress("%s", quoted(said))
 		}
-		return nil
+		return true, nil
 	}
-	if at, err := l.remoteTip(c); at == c.Commit || problem.Is(err, RemoteMoved) {
-		return err
+	if now, err := l.remoteTip(); err != nil || now != at {
+		return now == c.Commit, err
 	}
-	return problem.New(PushFailed, "the push to %s/%s failed:\n%s", l.result.Remote, l.result.Branch, quoted(cmp.Or(string(out), err.Error()))).
+	return false, problem.New(PushFailed, "the push to %s/%s failed:\n%s", l.result.Remote, l.result.Branch, quoted(cmp.Or(string(out), err.Error()))).
 		WithHint("nothing is lost; fix that, and run the same command again")
 }

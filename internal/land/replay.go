@@ -79,6 +79,7 @@ func asOne(commits []git.Commit, tree, parent string) git.Commit {
 }
 
 func (l *landing) conflict(paths []string) error {
+	l.conflicts = paths
 	where := "the layout of folders"
 	if len(paths) > 0 {
 		where = text.Some(paths, maxNamed)
@@ -98,6 +99,12 @@ func (l *landing) target() string {
 func (l *landing) sendBack() string {
 	w := l.work
 	hasAgent := w.Job != nil && w.Job.Spec.Agent != nil || slices.ContainsFunc(l.rules.Tasks, func(t plan.Task) bool { return t.Agent != nil })
+	switch theirs := string(l.result.Remote + "/" + l.result.Branch); {
+	case l.branch.shared && hasAgent && l.PR:
+		return "nothing has changed; have its agent fix it, with others' commits in its files: oarlock resume " + w.Name + " --from-pr"
+	case l.branch.shared:
+		return "nothing has changed; fix it by hand on " + theirs + ", which has others' commits, or push to a new branch with --branch NAME"
+	}
 	// A run cannot take along commits that the person has put on its branch.
 	if !hasAgent || l.leftOut || w.Run != nil && l.part == nil && w.Judged != w.To {
 		return l.byHand()

@@ -4,13 +4,29 @@
 package round
 
 import (
+	"cmp"
 	"context"
+	"crypto/sha256"
 	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
 	"time"
 
 	"oarlock/internal/adapter"
 	"oarlock/internal/forge"
+	"oarlock/internal/git"
+	"oarlock/internal/job"
+	"oarlock/internal/job/supervisor"
+	"oarlock/internal/land"
+	"oarlock/internal/problem"
+	"oarlock/internal/proc"
+	"oarlock/internal/run"
+	"oarlock/internal/secret"
 	"oarlock/internal/store"
+	"oarlock/internal/work"
 )
 
 // Outcome is what a call of Do has come to.
@@ -84,8 +100,127 @@ type Result struct {
 	Seen *forge.Detail `json:"-"`
 }
 
+// round is one call of Do.
+type round struct {
+	Options
+	ctx    context.Context
+	store  *store.Store
+	of     store.Subject
+	name   string
+	repo   git.Checkout
+	author author
+	mask   func(string) string
+
+	record   *Record
+	seen     *forge.Detail
+	position *land.Position // until the work or the branch may have moved
+	warnings []string
+}
+
 // Do takes the pull request of a run, a task or a worktree job through one round, or continues the one that is under way, and
 // returns when that has ended. Ending ctx leaves the agent at work. An error is about the request, as for work with no pull request.
 func Do(ctx context.Context, st *store.Store, of store.Subject, opts Options) (*Result, error) {
-	return nil, errors.ErrUnsupported
+	w, err := work.Find(ctx, st, of, opts.Task)
+	if err != nil {
+		return nil, err
+	}
+	r := &round{Options: opts, ctx: ctx, store: st, of: of, name: w.Name}
+	folder := run.Dir(st, of.UUID)
+	if r.Task, r.author = w.Task, (runAuthor{r}); w.Job != nil {
+		jobs := supervisor.New(st)
+		r.author, folder = jobAuthor{r, jobs}, jobs.Folder(of.UUID)
+	} else if w, err = work.Find(ctx, st, of, ""); err != nil {
+		return nil, err
+	}
+	if r.repo = w.Site().Checkout; r.Forge == nil {
+		r.Forge = forge.GitHub{Dir: cmp.Or(r.repo.Root, r.repo.GitDir)}
+	}
+	secrets, err := secret.Load(st)
+	if err != nil {
+		return nil, err
+	}
+	r.mask = secrets.Masking()
+	if r.record, err = Load(st, of, r.Task); err != nil {
+		return nil, err
+	}
+	if err := os.MkdirAll(folder, 0o700); err != nil {
+		return nil, err
+	}
+	lock, err := proc.TryLock(filepath.Join(folder, fmt.Sprintf("round-%.8x.lock", sha256.Sum256([]byte(r.record.URL)))))
+	if errors.Is(err, proc.ErrLocked) {
+		return r.failure(problem.New(problem.LockBusy, "another command is doing a round of %s", r.name).WithHint("try again when that has ended"))
+	} else if err != nil {
+		return nil, err
+	}
+	defer lock.Unlock()
+	if r.record, err = Load(st, of, r.Task); err != nil { // as the last holder has left it
+		return nil, err
+	}
+	result, err := r.run()
+	if err != nil {
+		return r.failure(err)
+	}
+	return result, nil
+}
+
+// failure finds the outcome for what has kept a round from its end.
+func (r *round) failure(err error) (*Result, error) {
+	p := problem.Of(err)
+	result := r.result(Failed, "%s", p.Message)
+	result.Hint = store.Text(p.Hint)
+	retryAt, transient := forge.Transient(err)
+	again := "continue with: oarlock resume " + r.name + " --from-pr"
+	switch {
+	case r.ctx.Err() != nil:
+		return nil, context.Cause(r.ctx)
+	case transient, errors.Is(err, land.ErrUnreachable), slices.Contains([]problem.Code{problem.LockBusy, problem.JobRunning, land.NotOpen}, p.Code):
+		result.Outcome, result.RetryAt = Transient, retryAt
+		return result, nil
+	case r.seen == nil:
+		return nil, err
+	case p.Code == job.BudgetSpent:
+		result.Outcome, result.Hint = BudgetSpent, store.Text(again+" --budget USD")
+	case r.record.Current != nil && !strings.Contains(p.Hint, "--from-pr"):
+		result.Hint = store.Text(strings.TrimPrefix(p.Hint+"; then "+again, "; then "))
+	}
+	// A round that has launched nothing is begun anew, from the pull request as it is by then.
+	if c := r.record.Current; c != nil && c.Number > 0 {
+		c.Failed = true
+	} else {
+		r.record.Current = nil
+	}
+	return r.tell(result)
+}
+
+func (r *round) result(outcome Outcome, format string, args ...any) *Result {
+	result := &Result{
+		UUID: r.of.UUID, Name: r.name, URL: r.record.URL, Outcome: outcome, Message: fmt.Sprintf(format, args...), Round: r.record.Number,
+		Warnings: append([]string{}, r.warnings...), Seen: r.seen,
+	}
+	if r.seen != nil {
+		result.Withheld = r.seen.Withheld
+	}
+	return result
+}
+
+func (r *round) key() string { return work.Key(r.of.UUID, r.Task) }
+
+func (r *round) progress(format string, args ...any) {
+	if r.Progress != nil {
+		r.Progress(fmt.Sprintf(format, args...))
+	}
+}
+
+func (r *round) noAgent() error {
+	cause, _, _ := strings.Cut(r.record.Current.Refusal, "\n")
+	return problem.New(problem.Failed, "%s, and it has no agent to see to that", cmp.Or(cause, "the pull request of "+r.name+" has failed checks or comments")).
+		WithHint("fix it by hand")
+}
+
+// theirChanges lists the files that a pass takes in from others.
+func (r *round) theirChanges(p *pass) ([]string, error) {
+	if !p.Takes {
+		return nil, nil
+	}
+	return r.repo.Changed(r.ctx, p.Position.Theirs.From, p.Position.Theirs.To)
 }

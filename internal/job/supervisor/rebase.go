@@ -26,11 +26,11 @@ func (js *Jobs) rebase(ctx context.Context, j *job.Job, base job.NewBase) (promp
 		return "", err
 	}
 	switch w := j.Worktree; {
-	case w.Rebased != nil && w.From == base.Commit: // it is there, and its conflicts are not resolved yet
+	case w.Rebased != nil && w.From == base.Commit && (base.Theirs == nil || w.Rebased.Theirs == base.Takes()): // it is there, and its conflicts are not resolved yet
 	case w.SealError != "":
 		return "", problem.New(problem.Failed, "not all of the work of %s is sealed: %s", j.Name, w.SealError).WithHint("first: oarlock resume %s", j.Name)
 	default:
-		if err := js.moveWork(ctx, j, base.Commit); err != nil {
+		if err := js.moveWork(ctx, j, base); err != nil {
 			return "", err
 		}
 	}
@@ -46,8 +46,8 @@ func (js *Jobs) rebase(ctx context.Context, j *job.Job, base job.NewBase) (promp
 	return p.String(), nil
 }
 
-func (js *Jobs) moveWork(ctx context.Context, j *job.Job, onto string) error {
-	repo, change := j.Checkout(), j.Worktree.Change()
+func (js *Jobs) moveWork(ctx context.Context, j *job.Job, base job.NewBase) error {
+	repo, change, onto := j.Checkout(), j.Worktree.Change(), base.Commit
 	tree, err := worktree.Find(js.Store, j.Worktree.Path)
 	if err != nil || tree == nil {
 		return fmt.Errorf("find the worktree of %s: %w", j.Name, err)
@@ -56,7 +56,7 @@ func (js *Jobs) moveWork(ctx context.Context, j *job.Job, onto string) error {
 	if err != nil {
 		return err
 	}
-	merged, err := repo.Apply(ctx, change.From, change.To, onto)
+	merged, err := base.Theirs.Onto(ctx, repo, change, onto)
 	if err != nil {
 		return err
 	}
@@ -67,7 +67,7 @@ func (js *Jobs) moveWork(ctx context.Context, j *job.Job, onto string) error {
 	before := *j.Worktree
 	err = js.update(j, func(_ *store.Tx, j *job.Job) error {
 		w := j.Worktree
-		w.From, w.Seal, w.Rebased = onto, onto, &job.Rebased{Message: git.Messages(commits), Conflicts: merged.Conflicts}
+		w.From, w.Seal, w.Rebased = onto, onto, &job.Rebased{Message: git.Messages(commits), Conflicts: merged.Conflicts, Theirs: base.Takes()}
 		return nil
 	})
 	if err != nil {

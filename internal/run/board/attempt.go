@@ -93,6 +93,10 @@ type Work struct {
 	// Omitted is what its seals have left out, and Doubts what the judge has said of the last one.
 	Omitted omit.List `json:"omitted,omitzero"`
 	Doubts  []string  `json:"doubts,omitzero"`
+	// Answers names the part of a pull request's round that the work is for. Its agent may decline, so it may be empty.
+	Answers string `json:"answers,omitzero"`
+	// Theirs has the blob of each file that the task has taken in from others' commits to its pull request.
+	Theirs map[string]string `json:"theirs,omitzero"`
 
 	Agent        value.Text `json:"agent"`                 // the author's name in the plan
 	Conversation string     `json:"conversation,omitzero"` // the job whose conversation the author continues

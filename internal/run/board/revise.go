@@ -28,7 +28,7 @@ func (s TaskState) revise(prompt string, now time.Time) TaskState {
 
 // ForRevision is what a revision takes over from the work before it: no change, since the run's tip has that.
 func (w Work) ForRevision() Work {
-	return Work{Agent: w.Agent, Conversation: w.Conversation, Report: w.Report, Omitted: w.Omitted, Doubts: w.Doubts}
+	return Work{Agent: w.Agent, Conversation: w.Conversation, Report: w.Report, Omitted: w.Omitted, Doubts: w.Doubts, Theirs: w.Theirs}
 }
 
 // reviseFrom is revise with the person's edits to start from, if the order has any. For a recheck they are all of it.
@@ -101,6 +101,9 @@ type Unlanded struct {
 	Base, Seal string
 	Landed     int
 	Message    string // of them all, if there are several
+	// Answers and Theirs are as in Work, for a round.
+	Answers string
+	Theirs  map[string]string
 }
 
 // rebase starts the branch anew, and sends each task's work through the merge queue again. So the queue finds the tasks
@@ -155,7 +158,10 @@ func (b *Board) rebase(o Order, now time.Time) (err error) {
 func (s TaskState) requeue(change Unlanded) TaskState {
 	s.setCommits(s.commits()[:change.Landed])
 	s.Attempt.Base, s.Attempt.Seal, s.Attempt.Cause = change.Base, value.Text(change.Seal), OnRequest
-	s.Attempt.Message = cmp.Or(change.Message, s.Attempt.Message)
+	s.Attempt.Message, s.Attempt.Answers = cmp.Or(change.Message, s.Attempt.Message), change.Answers
+	if change.Theirs != nil {
+		s.Attempt.Theirs = change.Theirs
+	}
 	s.Status, s.Requeued, s.Forgiven = plan.Pending, s.EndTime.Time, s.Attempt.Number
 	s.Attempt.StartTime, s.Attempt.EndTime, s.EndTime = cmp.Or(s.Attempt.StartTime, s.StartTime), value.Time{}, value.Time{}
 	return s

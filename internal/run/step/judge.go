@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"slices"
 
+	"oarlock/internal/git"
+	"oarlock/internal/plan"
 	"oarlock/internal/project"
 	"oarlock/internal/run/board"
 	"oarlock/internal/text"
@@ -17,6 +19,9 @@ func (a *attempt) judge() error {
 	repo := a.site.Repo()
 	judgement, err := project.Judge(a.ws.ctx, project.Change{Repo: repo, From: a.Base, To: a.Head(), Rules: &a.in.Rules, Task: a.in.Task, Exempt: a.Edited})
 	if err != nil {
+		return err
+	}
+	if judgement.Violations, err = a.withoutTheirs(judgement.Violations); err != nil {
 		return err
 	}
 	a.Doubts = judgement.Warnings
@@ -47,6 +52,19 @@ func (a *attempt) judge() error {
 	return nil
 }
 
+// withoutTheirs excuses the files that others have changed on the task's pull request, but a protected one only as they have left it.
+func (a *attempt) withoutTheirs(all plan.Violations) (plan.Violations, error) {
+	if len(all) == 0 || len(a.Theirs) == 0 {
+		return all, nil
+	}
+	changes, err := a.site.Repo().Changes(a.ws.ctx, a.Base, a.Head())
+	return slices.DeleteFunc(all, func(v plan.Violation) bool {
+		blob, theirs := a.Theirs[v.Path]
+		asLeft := slices.ContainsFunc(changes, func(c git.Change) bool { return c.Path == v.Path && c.NewBlob == blob })
+		return asLeft || theirs && v.Rule == plan.RuleWrites
+	}), err
+}
+
 // changeFacts is what git says of a seal.
 type changeFacts struct {
 	project.Judgement
@@ -57,7 +75,8 @@ type changeFacts struct {
 
 // judgeChange decides whether a change may continue to its proof. It returns nil if so.
 func judgeChange(in *board.AttemptInput, a *board.Attempt, facts changeFacts) *board.Ending {
-	if facts.question != "" && facts.sameAsBefore && (!in.Task.MayBeEmpty || len(facts.Changed) > 0) {
+	mayBeEmpty := in.Task.MayBeEmpty || a.Answers != ""
+	if facts.question != "" && facts.sameAsBefore && (!mayBeEmpty || len(facts.Changed) > 0) {
 		return &board.Ending{Result: board.Asked, Failure: board.NewFailure(board.StepQuestion, facts.question, string(a.Report))}
 	}
 	// A proof may have failed by chance, so it gets one more run.
@@ -70,7 +89,7 @@ func judgeChange(in *board.AttemptInput, a *board.Attempt, facts changeFacts) *b
 	if len(facts.markers) > 0 {
 		return rejected(board.StepMarkers, fmt.Sprintf("markers are left in %q", facts.markers[0]), fileList(facts.markers))
 	}
-	if len(facts.Changed) == 0 && in.Task.Agent != nil && !in.Task.MayBeEmpty && !a.Cause.OnlyChecks() {
+	if len(facts.Changed) == 0 && in.Task.Agent != nil && !mayBeEmpty && !a.Cause.OnlyChecks() {
 		return rejected(board.StepEmpty, "the agent changed nothing, and the task does not say mayBeEmpty", string(a.Report))
 	}
 	violations := facts.Violations
