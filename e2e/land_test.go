@@ -134,6 +134,11 @@ func TestAPullRequestGoesWhereGhWouldSendIt(t *testing.T) {
 			testkit.Contains(t, w.OK(land...), "up to date", "its pull request is")
 			testkit.Equal(t, "fork", github.Pull(1).Fork, c.fork)
 			testkit.Equal(t, "the original has the branch", strings.Contains(w.Git("-C", "../remote.git", "branch"), "fix"), c.fork == "")
+			if strings.HasPrefix(name, "a default") {
+				w.UseStandIn()
+				github.OpenIssue("reporter", "Greet", "Please.")
+				w.OK("start", "--agent", "claude", "--issue", "2")
+			}
 		})
 	}
 }

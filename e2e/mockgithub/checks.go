@@ -202,7 +202,10 @@ func (s *Server) checkObject(c *Check) object {
 }
 
 // rollup is null for a commit with no checks. It has every check run, and the latest status of each name.
-func (s *Server) rollup(commit string) object {
+func (s *Server) rollup(commit string) any {
+	if s.rules.NoChecks {
+		return failure{Type: "FORBIDDEN", Message: "Resource not accessible by personal access token"}
+	}
 	var checks []*Check
 	for _, c := range s.checks {
 		if c.commit == commit && !c.Hidden {

@@ -47,11 +47,12 @@ const (
 	MergeCommit Method = "MERGE"
 )
 
-// Rules are the repository's settings.
+// Rules are the settings of the repository and of the token.
 type Rules struct {
 	Method   Method // the only one allowed; Squash by default
 	Approval bool   // a merge needs one
 	UpToDate bool   // a merge needs a branch that has all of its base
+	NoChecks bool   // the token may not read checks
 }
 
 // SetRules replaces them.

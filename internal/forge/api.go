@@ -3,6 +3,7 @@ package forge
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -126,40 +127,51 @@ const (
 	typeScopes    = "INSUFFICIENT_SCOPES"
 )
 
-// query reads the data of a GraphQL request into value. Errors of the allowed types leave their fields null.
-func (s session) query(value any, query string, variables fields, allowed ...string) error {
+// query reads the data of a GraphQL request into value.
+func (s session) query(value any, query string, variables fields) error {
+	_, err := s.queryAllowing(value, query, variables)
+	return err
+}
+
+// queryAllowing lets errors of some types leave their fields null. It names the fields at the top that are incomplete for that.
+func (s session) queryAllowing(value any, query string, variables fields, allowed ...string) (incomplete []string, err error) {
 	request := fields{"query": query}
 	if variables != nil {
 		request["variables"] = variables
 	}
 	r, err := s.request(http.MethodPost, "graphql", request)
-	if err != nil && (r.status != http.StatusOK || !problem.Is(err, Refused)) {
-		return err
+	if _, transient := Transient(err); transient || err != nil && (r.status != http.StatusOK || !problem.Is(err, Refused)) {
+		return nil, err
 	}
 	answer := struct {
 		Data   any
-		Errors []struct{ Type, Message string }
+		Errors []struct {
+			Type, Message string
+			Path          []any
+		}
 	}{Data: value}
-	if broken := decode(s.doing, r.body, &answer); broken != nil {
-		// A connection that broke half way, or a proxy's page.
-		return &TransientError{Message: broken.Error()}
+	if !json.Valid(r.body) {
+		return nil, &TransientError{Message: "cannot " + s.doing + ": the answer was cut short, or is not GitHub's"}
 	}
-	if _, transient := Transient(err); transient || len(answer.Errors) == 0 {
-		return err
+	if broken := decode(s.doing, r.body, &answer); broken != nil || len(answer.Errors) == 0 {
+		return nil, cmp.Or(broken, err)
 	}
 	for _, e := range answer.Errors {
 		message := fmt.Sprintf("cannot %s: GitHub says: %s", s.doing, text.Line(e.Message, maxSaid))
 		switch {
 		case slices.Contains(allowed, e.Type):
+			if len(e.Path) > 0 {
+				incomplete = append(incomplete, fmt.Sprint(e.Path[0]))
+			}
 		case e.Type == typeNotFound:
-			return problem.New(NotFound, "%s", message)
+			return nil, problem.New(NotFound, "%s", message)
 		case slices.Contains([]string{"SERVICE_UNAVAILABLE", "INTERNAL", "TIMEOUT"}, e.Type):
-			return &TransientError{Message: message}
+			return nil, &TransientError{Message: message}
 		default:
-			return problem.New(Refused, "%s", message)
+			return nil, problem.New(Refused, "%s", message)
 		}
 	}
-	return nil
+	return incomplete, nil
 }
 
 func (s session) notFound() error {

@@ -10,9 +10,9 @@ import (
 
 // Forge is a site that hosts the repository. A pull request is named by its address. Any call may fail with a *TransientError.
 type Forge interface {
-	// Probe looks at many pull requests in one request. One that is gone, or that the user may not see, is not in the answer.
+	// Probe looks at many pull requests in one request. One that is gone, or that the user may not see all of, is not in the answer.
 	Probe(ctx context.Context, urls []string) (map[string]Summary, error)
-	// Read reads all of one pull request. It fails with NotFound for one that Probe leaves out.
+	// Read reads all of one pull request. For one that Probe leaves out it says why, with NotFound if it is gone.
 	Read(ctx context.Context, url string) (*Detail, error)
 	// FailedLog is the useful end of a check's log, of at most MaxLog bytes and not yet quoted. Without a log it is the check's own
 	// summary, which may be empty.

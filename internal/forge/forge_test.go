@@ -102,6 +102,11 @@ func TestOneRequestProbesManyPullRequests(t *testing.T) {
 	fails(t, err, forge.NotFound)
 	_, err = s.forge.Read(t.Context(), mock.Address+`"){x}/pull/1`)
 	fails(t, err, problem.Usage)
+
+	s.SetRules(mock.Rules{NoChecks: true})
+	Equal(t, "one whose checks are hidden", s.probe(), forge.Summary{})
+	_, err = s.forge.Read(t.Context(), s.url)
+	fails(t, err, forge.Refused, "not accessible")
 }
 
 func TestTheFingerprintChangesWithAllButAHarmlessMoveOfTheBase(t *testing.T) {

@@ -119,11 +119,14 @@ func (g GitHub) Probe(ctx context.Context, urls []string) (map[string]Summary, e
 			}
 			var answer map[string]struct{ PullRequest *rawSummary }
 			s := g.on(ctx, "look at the pull requests", host)
-			if err := s.query(&answer, "query Probe {\n"+query.String()+"}\n"+summaryFragment, nil, typeNotFound, typeForbidden); err != nil {
+			incomplete, err := s.queryAllowing(&answer, "query Probe {\n"+query.String()+"}\n"+summaryFragment, nil, typeNotFound, typeForbidden)
+			if err != nil {
 				return nil, err
 			}
 			for i, url := range some {
-				if raw := answer[fmt.Sprint("p", i)].PullRequest; raw != nil {
+				// Checks that the token may not read would pass for none.
+				alias := fmt.Sprint("p", i)
+				if raw := answer[alias].PullRequest; raw != nil && !slices.Contains(incomplete, alias) {
 					found[url] = raw.summary(url)
 				}
 			}

@@ -79,7 +79,7 @@ func (s session) writersAmong(at address, viewer string, posts []post, others ..
 			}
 		}
 		query := fmt.Sprintf("query(%s) { %s { %s } }", &parameters, at.repository(), &selection)
-		if err := s.query(&answer, query, variables, typeForbidden, typeScopes, typeNotFound); err != nil {
+		if _, err := s.queryAllowing(&answer, query, variables, typeForbidden, typeScopes, typeNotFound); err != nil {
 			return nil, err
 		}
 		for _, found := range answer.Repository {
