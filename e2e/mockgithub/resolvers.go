@@ -108,6 +108,7 @@ func (s *Server) repository(owner string) object {
 	method := cmp.Or(s.rules.Method, Squash)
 	return object{
 		"__typename": "Repository", "id": "R_" + owner, "databaseId": 1, "name": "shop", "owner": actor(owner), "url": "http://" + host + "/" + owner + "/shop",
+		"sshUrl": "git@" + host + ":" + owner + "/shop.git", "isPrivate": false,
 		"hasIssuesEnabled": true, "hasWikiEnabled": false, "defaultBranchRef": object{"name": "main"}, "parent": parent,
 		"viewerPermission": s.permissions[Me], "viewerDefaultMergeMethod": method,
 		"squashMergeAllowed": method == Squash, "mergeCommitAllowed": method == MergeCommit, "rebaseMergeAllowed": false,

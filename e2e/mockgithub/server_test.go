@@ -5,12 +5,12 @@ import (
 	"fmt"
 	"testing"
 
-	. "oarlock/internal/testkit"
+	"oarlock/internal/testkit"
 )
 
 func TestItRefusesWhatGitHubWould(t *testing.T) {
 	t.Parallel()
-	w := New(t)
+	w := testkit.New(t)
 	s := Start(w)
 	w.Sh(`git switch -qc work && echo mine > a && git add . && git commit -qm Mine && git push -q origin work main:empty
 		cd ../peer && echo theirs > a && git add . && git commit -qm Theirs && git push -q`)
@@ -37,8 +37,8 @@ func TestItRefusesWhatGitHubWould(t *testing.T) {
 		create("empty"):    "no commits between",
 		create("unpushed"): "must be a branch",
 	} {
-		answer := s.graphQL(Must(json.Marshal(object{"query": query}))(t))
-		Contains(t, fmt.Sprint(answer["errors"]), refusal)
+		answer := s.graphQL(testkit.Must(json.Marshal(object{"query": query}))(t))
+		testkit.Contains(t, fmt.Sprint(answer["errors"]), refusal)
 	}
-	Equal(t, "queries that would have failed the test", len(s.Invalid()), 6)
+	testkit.Equal(t, "queries that would have failed the test", len(s.Invalid()), 6)
 }
