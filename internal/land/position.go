@@ -121,6 +121,12 @@ func Knows(st *store.Store, key, commit string) (bool, error) {
 	return known, err
 }
 
+// WasPushed reports that a landing of that very work, and not of one that took it along, has pushed.
+func WasPushed(tx *store.Tx, key string) (bool, error) {
+	j, err := readJournal(tx, key)
+	return j.Branch != "", err
+}
+
 func readJournal(tx *store.Tx, key string) (*journal, error) {
 	j, err := store.One(tx, func(j *journal) []any { return []any{store.JSON(j)} }, "SELECT journal FROM land_journals WHERE owner = ?", key)
 	return cmp.Or(j, &journal{}), err

@@ -10,6 +10,7 @@ import (
 	"oarlock/internal/delivery"
 	"oarlock/internal/forge"
 	"oarlock/internal/git"
+	"oarlock/internal/land"
 	"oarlock/internal/problem"
 	"oarlock/internal/store"
 	"oarlock/internal/work"
@@ -74,8 +75,20 @@ func Load(st *store.Store, of store.Subject, task string) (*Record, error) {
 func load(tx *store.Tx, of store.Subject, task string) (*Record, error) {
 	name := strings.TrimSuffix(of.Name+"/"+task, "/")
 	landing, err := work.LastLanding(tx, work.Key(of.UUID, task))
-	if err != nil || landing == nil || landing.URL == "" {
-		return nil, cmp.Or[error](err, problem.New(problem.InvalidInput, "%s has no pull request of its own", name).WithHint("open one with: oarlock land %s --pr", name))
+	if err != nil {
+		return nil, err
+	}
+	// A task that was pushed along with one that needs it has that one's address.
+	own, err := land.WasPushed(tx, work.Key(of.UUID, task))
+	if err != nil {
+		return nil, err
+	}
+	if landing == nil || landing.URL == "" || !own {
+		p := problem.New(problem.InvalidInput, "%s has no pull request of its own", name).WithHint("open one with: oarlock land %s --pr", name)
+		if whole, _ := work.LastLanding(tx, of.UUID); whole != nil && whole.URL != "" && task != "" { // at worst the hint is the other
+			p = p.WithHint("answer that of its run with: oarlock resume %s --from-pr", of.Name)
+		}
+		return nil, p
 	}
 	r, err := store.One(tx, func(r *Record) []any { return []any{store.JSON(r)} }, "SELECT record FROM rounds WHERE url = ?", string(landing.URL))
 	r = cmp.Or(r, &Record{})

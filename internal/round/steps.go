@@ -57,6 +57,9 @@ func (r *round) run() (*Result, error) {
 		return r.end(r.result(Merged, "%s is merged", r.record.URL))
 	case r.seen.State == forge.Closed:
 		return r.end(r.result(Closed, "%s is closed", r.record.URL))
+	case r.seen.Branch != string(r.record.landing.Branch):
+		return nil, problem.New(problem.Failed, "%s was last pushed to %s, and its pull request is of %s", r.name, r.record.landing.Branch, r.seen.Branch).
+			WithHint("go back to that with: oarlock land %s --pr --branch %s", r.name, text.Shell(r.seen.Branch))
 	case c == nil:
 		if result, err := r.begin(); result != nil || err != nil {
 			return result, err
@@ -64,7 +67,9 @@ func (r *round) run() (*Result, error) {
 	case c.Failed && !r.Retry:
 		return r.record.Last, nil
 	case c.Failed:
-		c.Failed, c.Refusals = false, 0
+		if c.Failed, c.Refusals = false, 0; c.Pass != nil && !c.Pass.Given {
+			c.Pass = nil // the person may have changed the work since it was planned
+		}
 		fallthrough
 	default:
 		c.Words = cmp.Or(r.Prompt, c.Words)
