@@ -65,9 +65,6 @@ func (l *landing) readBranch(onto string) (b remoteBranch, err error) {
 	if b.tip, err = l.remoteTip(); b.tip == "" || err != nil {
 		return b, err
 	}
-	before := l.journal.Branch == string(l.result.Branch)
-	// A cluster leaves the branch at the run's own tip.
-	ours := slices.Contains(l.journal.Pushed, b.tip) || b.tip == l.work.To && l.part == nil
 	if here, _ := l.repo.Commit(l.ctx, b.tip); here == "" {
 		ref := l.site.Refs() + "theirs"
 		if b.tip, err = l.repo.Fetch(l.ctx, l.pushAddress(), string(l.result.Branch), ref); errors.Is(err, git.ErrNoBranch) {
@@ -76,10 +73,19 @@ func (l *landing) readBranch(onto string) (b remoteBranch, err error) {
 			return b, l.unreachable(err)
 		}
 	}
+	before := l.journal.Branch == string(l.result.Branch)
+	// A cluster leaves the branch at the run's own tip, and the person may have pushed the work first.
+	onCluster := l.work.Run != nil && l.work.Run.Cluster != nil
+	ours := slices.Contains(l.journal.Pushed, b.tip) || b.tip == l.work.To && l.part == nil && (!before || onCluster)
 	listed, err := l.repo.Run(l.ctx, "rev-list", "--topo-order", b.tip, "--not", onto, "--")
 	b.shared = listed != "" && (!ours || before && l.journal.Shared)
 	if err != nil || !before {
 		return b, err
+	}
+	if _, known := l.journal.commonAt(b.tip); !known && l.part == nil {
+		if pulled, _ := l.repo.Contains(l.ctx, l.work.To, b.tip); pulled { // by hand
+			b.common.Files = b.tip
+		}
 	}
 	for commit := range strings.FieldsSeq(listed) {
 		if c, known := l.journal.commonAt(commit); known && b.common.Files == "" {

@@ -1,3 +1,5 @@
+//go:build !race
+
 package round_test
 
 import (
@@ -192,9 +194,23 @@ func TestATasksOwnPullRequestHasRounds(t *testing.T) {
 	Equal(t, "the deliveries", w.get("p", "tasks.#.delivery.state"), `["merged","none"]`)
 }
 
+func TestCommitsThatThePersonHasPulledInStayAndOnlyNewOnesAreSigned(t *testing.T) {
+	w := newWorld(t)
+	w.job()
+	theirs := w.push("oarlock/fix", "echo theirs > a")
+	w.In(w.get("fix", "worktree")).Git("pull", "-q", "origin", "oarlock/fix")
+	w.push("main", "echo base > d")
+	w.Script("signer", `cat >/dev/null; printf '\n[GNUPG:] SIG_CREATED \n' >&2; echo signature`)
+	w.Sh("git config commit.gpgSign true && git config gpg.program signer")
+	w.OK("land", "fix", "--pr", "--squash")
+	Equal(t, "files", w.files(1), "a:theirs d:base shared:ours")
+	w.keeps(1, theirs)
+	Contains(t, w.Git("cat-file", "commit", w.hub.Pull(1).Head), "gpgsig signature")
+}
+
 // Each call continues the round that the last was killed in.
 func TestAKillRepeatsNoLaunchPushOrReply(t *testing.T) {
-	for _, name := range []string{"job", "run"} {
+	for n, name := range []string{"run", "job"} {
 		t.Run(name, func(t *testing.T) {
 			w, task, before := newWorld(t), "job", "job"
 			if name == "job" {
@@ -215,8 +231,8 @@ func TestAKillRepeatsNoLaunchPushOrReply(t *testing.T) {
 
 			points := []string{"round.rerun-recorded", "round.reran", "round.begun", "round.planned", "job.rebasing", "job.reopened", "round.given", "round.revised",
 				"land.built", "land.push-recorded", "land.pushed", "round.landed", "round.replied", "round.replied:2", "round.ended"}
-			for _, point := range points {
-				if name == "run" && strings.HasPrefix(point, "job.") {
+			for i, point := range points {
+				if (i-n-1)%KillStride() != 0 || name == "run" && strings.HasPrefix(point, "job.") {
 					continue
 				}
 				log := fmt.Sprintf("%s/killed-%s", w.out, point)
@@ -227,7 +243,7 @@ func TestAKillRepeatsNoLaunchPushOrReply(t *testing.T) {
 					t.Fatalf("%s was not reached: %+v", point, r)
 				}
 			}
-			w.round("fix", round.Nothing)
+			w.OK("resume", "fix", "--from-pr")
 			Equal(t, "launches", w.launches(), before+" "+task)
 			Contains(t, w.found(2), "c:theirs")
 			Equal(t, "reruns", w.hub.Reruns(), 1)

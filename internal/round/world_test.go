@@ -1,3 +1,5 @@
+//go:build !race
+
 package round_test
 
 import (

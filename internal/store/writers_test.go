@@ -32,7 +32,7 @@ var writers = map[string]string{
 	"locks":    "run/step",
 	"landings": "work", "refusals": "work", "replays": "work", "drops": "work",
 	"land_journals": "land", "pulls": "work", "rounds": "round",
-	"dismissals":    "overview", "collected": "overview",
+	"dismissals": "overview", "collected": "overview",
 	"keeps":     "gc",
 	"followers": "follow", "probes": "follow", "intakes": "intake", "issues": "intake",
 }
