@@ -117,6 +117,7 @@ func TestAPullRequestGoesWhereGhWouldSendIt(t *testing.T) {
 		"a fork takes the push":          {`git remote set-url origin $original && git remote add mine $fork && git config remote.pushDefault mine`, "", "mine", "me"},
 		"a default remote":               {`git remote set-url origin $fork && git remote add acme $original && gh repo set-default acme/shop`, "", "origin", "me"},
 		"a default with no remote":       {`git remote set-url origin $fork && git config remote.origin.gh-resolved acme/shop`, "", "origin", "me"},
+		"two remotes for one repository": {`git remote set-url origin $original && git remote add mine $original && git config remote.pushDefault mine`, "", "mine", ""},
 		"the flag goes before the default": {
 			`git remote set-url origin $original && git remote add upstream $fork && git config remote.upstream.gh-resolved base`, "--remote=origin", "origin", "",
 		},

@@ -157,11 +157,10 @@ func (s *Server) Reply(thread, by, body string) {
 	s.reply(thread, by, body)
 }
 
-func (s *Server) reply(thread, by, body string) Comment {
+func (s *Server) reply(thread, by, body string) {
 	it, t := s.thread(thread)
 	s.review(it, by, Commented, "") // each comment on a line comes in a review
 	t.Comments = append(t.Comments, s.newComment(by, body))
-	return t.Comments[len(t.Comments)-1]
 }
 
 // Resolve resolves a thread. As on GitHub, the pull request's updatedAt stays.

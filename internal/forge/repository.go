@@ -47,15 +47,20 @@ func OfRemote(ctx context.Context, repo git.Checkout, remote string, remotes []s
 
 // ForkOwner is who owns the repository of the remote pushTo, or "" if pull requests for upstream are opened in that very one.
 func ForkOwner(ctx context.Context, repo git.Checkout, pushTo, upstream string) string {
-	// For host:OWNER/REPO, https://host/OWNER/REPO and OWNER/REPO.
-	ownerIn := func(address string) string {
-		return path.Base(path.Dir(strings.TrimRight(strings.ReplaceAll(address, ":", "/"), "/")))
+	// For host:OWNER/REPO.git, https://host/OWNER/REPO and OWNER/REPO.
+	split := func(address string) (owner, name string) {
+		address = strings.TrimSuffix(strings.TrimRight(strings.ReplaceAll(address, ":", "/"), "/"), ".git")
+		return path.Base(path.Dir(address)), path.Base(address)
 	}
-	owner, chosen := ownerIn(repo.Setting(ctx, "remote."+pushTo+".url")), repo.Setting(ctx, defaultKey(upstream))
-	if pushTo != upstream || strings.Contains(chosen, "/") && !strings.EqualFold(ownerIn(chosen), owner) {
-		return owner
+	base := repo.Setting(ctx, defaultKey(upstream))
+	if !strings.Contains(base, "/") {
+		base = repo.Setting(ctx, "remote."+upstream+".url")
 	}
-	return ""
+	owner, name := split(repo.Setting(ctx, "remote."+pushTo+".url"))
+	if baseOwner, baseName := split(base); strings.EqualFold(owner, baseOwner) && strings.EqualFold(name, baseName) {
+		return ""
+	}
+	return owner
 }
 
 // address names a repository, and with a number an issue or a pull request in it.
