@@ -31,9 +31,10 @@ var writers = map[string]string{
 	"runs": "run", "plans": "run", "tasks": "run", "attempts": "run", "handoffs": "run", "orders": "run",
 	"locks":    "run/step",
 	"landings": "work", "refusals": "work", "replays": "work", "drops": "work",
-	"land_journals": "land",
-	"dismissals":    "overview", "collected": "overview",
-	"keeps": "gc",
+	"land_journals": "land", "pulls": "work", "rounds": "round",
+	"dismissals": "overview", "collected": "overview",
+	"keeps":     "gc",
+	"followers": "follow", "probes": "follow", "intakes": "intake", "issues": "intake",
 }
 
 // anyTable is the one function that computes the name of a table to write: a purge takes a repository out of all of them.
