@@ -50,10 +50,11 @@ func newRoot(app *App) *cobra.Command {
 	root := &cobra.Command{
 		Use:   "oarlock",
 		Short: "Run many coding agents on one repository, safely and unattended",
-		Example: `  oarlock init                       # guard the agents that you start in this repository
-  oarlock start --agent claude "Fix the flaky login test"
-  oarlock run plan.yaml              # run a task graph, then: oarlock land NAME
-  oarlock                            # see who needs you`,
+		Example: `  oarlock start --agent claude --worktree "Fix the flaky login test"   # one chore, in the evening
+  oarlock run chores.yaml --detach   # many, each merged only when proven
+  oarlock report                     # in the morning: what was done, and what it cost
+  oarlock review                     # land, revise or drop each piece
+  oarlock init                       # guard the agents that you start yourself`,
 		Args:          unknownCommand,
 		SilenceErrors: true,
 		SilenceUsage:  true,
@@ -71,14 +72,15 @@ func newRoot(app *App) *cobra.Command {
 			root.AddCommand(cmd)
 		}
 	}
-	group("Set up", initCommand(app), deinitCommand(app), doctorCommand(app), demoCommand(app), versionCommand(app))
-	group("See", statusCommand(app), reportCommand(app), showCommand(app), eventsCommand(app), dismissCommand(app), webCommand(app), notifyCommand(app))
-	group("Agents", agentsCommand(app), doingCommand(app), claimCommand(app), releaseCommand(app), rescueCommand(app), hookCommand(),
+	group("Every day", startCommand(app), runCommand(app), statusCommand(app), reportCommand(app), reviewCommand(app), landCommand(app))
+	group("See", showCommand(app), logsCommand(app), diffCommand(app), jobsCommand(app), runsCommand(app), eventsCommand(app), webCommand(app), notifyCommand(app))
+	group("Steer", waitCommand(app), stopCommand(app), resumeCommand(app), attachCommand(app), openCommand(app), pickCommand(app), dropCommand(app),
+		dismissCommand(app), followerCommand(app), intakeCommand(app))
+	group("Plans", validateCommand(app), draftCommand(app), workerCommand(app), controllerCommand(app))
+	group("Agents in one checkout", agentsCommand(app), doingCommand(app), claimCommand(app), releaseCommand(app), rescueCommand(app), hookCommand(),
 		sendCommand(app), inboxCommand(app), askCommand(app), answerCommand(app), noteCommand(app), notesCommand(app), assumeCommand(app),
 		presenceCommand(app), mcpCommand(app))
-	group("Jobs", startCommand(app), jobsCommand(app), logsCommand(app), attachCommand(app), waitCommand(app), stopCommand(app), resumeCommand(app))
-	group("Plans", validateCommand(app), runCommand(app), runsCommand(app), openCommand(app), workerCommand(app), controllerCommand(app),
-		draftCommand(app), diffCommand(app), reviewCommand(app), pickCommand(app), dropCommand(app), landCommand(app), followerCommand(app), intakeCommand(app))
+	group("Set up", initCommand(app), deinitCommand(app), doctorCommand(app), demoCommand(app), versionCommand(app))
 	group("Upkeep", gcCommand(app), keepCommand(app), packCommand(app))
 	addClusterFlags(app, root)
 	root.SetHelpCommandGroupID("Set up")
