@@ -120,7 +120,7 @@ type followerVerbs struct {
 }
 
 func (v followerVerbs) Propose(ctx context.Context, name string) (*land.Result, error) {
-	result, err := v.control.Land(ctx, name, land.Options{PR: true, Progress: v.log})
+	result, err := v.control.Land(ctx, name, land.Options{PR: true, AsBefore: true, Progress: v.log})
 	landed, _ := result.Record.(*land.Result)
 	return landed, err
 }

@@ -62,7 +62,7 @@ func (c *Control) startIntake(ctx context.Context, start StartRequest) (Result, 
 	if _, err := land.CheckForge(ctx, c.Store, c.Checkout, trial.Plan.Name, trial.Plan.Base); err != nil {
 		return Result{}, err
 	}
-	if _, err := run.FetchBase(ctx, c.Checkout, trial.Plan.Base); err != nil {
+	if _, err := c.fetchIssueBase(ctx, trial.Plan.Base); err != nil {
 		return Result{}, err
 	}
 	listed, err := c.forge().Labelled(ctx, req.Label)
@@ -82,6 +82,18 @@ func (c *Control) startIntake(ctx context.Context, start StartRequest) (Result, 
 		result.Message += fmt.Sprintf(", %d of them taken before", len(listed)-untaken)
 	}
 	return result, nil
+}
+
+// fetchIssueBase prefers the repository that gh has as its default, since origin may be a fork that lags behind it.
+func (c *Control) fetchIssueBase(ctx context.Context, base string) (*run.Fetched, error) {
+	remotes, err := c.Checkout.Remotes(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if remote := forge.DefaultRemote(ctx, c.Checkout, remotes); remote != "" && base == "" {
+		base = remote + "/HEAD"
+	}
+	return run.FetchBase(ctx, c.Checkout, base)
 }
 
 func (c *Control) forge() forge.Forge { return forge.GitHub{Dir: c.Checkout.Root} }
@@ -104,7 +116,7 @@ type intakeVerbs struct{ *Control }
 func (v intakeVerbs) StartIssue(ctx context.Context, task intake.Task, issue *forge.Issue) error {
 	spec, err := v.singleSpec(ctx, startOf(task), issue)
 	if err == nil {
-		spec.Fetched, err = run.FetchBase(ctx, v.Checkout, spec.Plan.Base)
+		spec.Fetched, err = v.fetchIssueBase(ctx, spec.Plan.Base)
 	}
 	if err == nil {
 		_, err = v.createRun(ctx, spec)

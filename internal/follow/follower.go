@@ -12,7 +12,6 @@ import (
 	"oarlock/internal/forge"
 	"oarlock/internal/land"
 	"oarlock/internal/problem"
-	"oarlock/internal/round"
 	"oarlock/internal/store"
 	"oarlock/internal/work"
 )
@@ -40,10 +39,11 @@ type Follower struct {
 
 	// A kill may lose the rest, which only costs a request or a longer wait.
 	sight
+	surveyed  surveyed
 	issueRead time.Time
 	proposed  string // the commit that it last pushed outside a round
-	// failures, pushes and merges count what has failed in a row.
-	failures, pushes, merges int
+	// failures and merges count what has failed in a row.
+	failures, merges int
 }
 
 // Run follows until there is an outcome.
@@ -119,7 +119,7 @@ func (f *Follower) advance(ctx context.Context, now time.Time) (wake time.Time, 
 	if atWork := f.work.Stage == work.AtWork || f.Task == "" && f.work.EndTime.IsZero(); atWork && !f.InRound {
 		return f.awaitWork(ctx, now)
 	}
-	standing, err := f.work.Standing(ctx, f.Store)
+	standing, err := f.standing(ctx)
 	switch d := standing.Delivery; {
 	case err != nil:
 		return now, err
@@ -135,6 +135,26 @@ func (f *Follower) advance(ctx context.Context, now time.Time) (wake time.Time, 
 		}
 	}
 	return f.watch(ctx, now, standing)
+}
+
+// surveyed is the work's standing, with what that depends on.
+type surveyed struct {
+	work.Standing
+	commit string
+	news   int64
+}
+
+// standing asks git only when the store has news, so that a quiet pull request starts no process.
+func (f *Follower) standing(ctx context.Context) (work.Standing, error) {
+	news, err := store.Get(f.Store, work.LastNews)
+	if err != nil || f.surveyed.commit == f.work.To && f.surveyed.news == news {
+		return f.surveyed.Standing, err
+	}
+	standing, err := f.work.Standing(ctx, f.Store)
+	if err == nil {
+		f.surveyed = surveyed{standing, f.work.To, news}
+	}
+	return standing, err
 }
 
 func (f *Follower) save() error {
@@ -186,9 +206,4 @@ func Standing(whole *work.Work, task string) (commit string, d *delivery.Record)
 		}
 	}
 	return "", nil
-}
-
-// endingOf is for the outcome of a round that NeedsPerson.
-func endingOf(o round.Outcome) Ending {
-	return cmp.Or(map[round.Outcome]Ending{round.Unchanged: Unchanged, round.BudgetSpent: BudgetSpent, round.RoundsSpent: RoundsSpent}[o], Stuck)
 }

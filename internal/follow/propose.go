@@ -2,6 +2,7 @@ package follow
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"strings"
 	"time"
@@ -13,12 +14,8 @@ import (
 	"oarlock/internal/work"
 )
 
-const (
-	// mostRebases bounds how often an issue's work is sent back because its base has moved before it had a pull request.
-	mostRebases = 2
-	// pushTries bounds the failures of git alone, which cannot tell a dead network from a hook that refuses.
-	pushTries = 3
-)
+// mostRebases bounds how often an issue's work is sent back because its base has moved before it had a pull request.
+const mostRebases = 2
 
 // awaitWork is for work that an agent has, outside a round.
 func (f *Follower) awaitWork(ctx context.Context, now time.Time) (time.Time, error) {
@@ -81,7 +78,7 @@ func (f *Follower) propose(ctx context.Context, now time.Time, tip string) (time
 		return now, f.end(ctx, Merged, "%s already has the work", landed.Base)
 	}
 	f.Log("pushed to " + string(landed.URL))
-	f.URL, f.sight, f.pushes, f.proposed = string(landed.URL), sight{}, 0, tip
+	f.URL, f.sight, f.proposed = string(landed.URL), sight{}, tip
 	return now, f.save()
 }
 
@@ -92,9 +89,8 @@ func (f *Follower) afterRefusal(ctx context.Context, now time.Time, cause error)
 	case transient, ctx.Err() != nil, slices.Contains([]problem.Code{problem.LockBusy, problem.JobRunning, forge.Missing, forge.LoggedOut}, p.Code),
 		p.Code.ExitStatus() == problem.Usage.ExitStatus():
 		return now, cause
-	case p.Code == land.PushFailed && f.pushes+1 < pushTries:
-		f.pushes++
-		return f.wait(RetryTime(now, f.pushes, time.Time{}), "waits: "+p.Message)
+	case errors.Is(cause, land.ErrUnreachable):
+		return now, &forge.TransientError{Message: p.Message}
 	}
 	standing, err := f.work.Standing(ctx, f.Store)
 	if err != nil {

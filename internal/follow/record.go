@@ -55,9 +55,6 @@ const (
 	Stuck       Ending = "stuck"
 )
 
-// NeedsPerson reports an ending that is a need in status.
-func (e Ending) NeedsPerson() bool { return e == Ready || e.GaveUp() && e != NotProposed }
-
 // GaveUp reports that the follower has failed.
 func (e Ending) GaveUp() bool {
 	return e == NotProposed || e == RoundsSpent || e == BudgetSpent || e == Unchanged || e == Stuck
@@ -71,6 +68,12 @@ type Outcome struct {
 	// Commit is the work's at that time, and Resumes the job's count. A change of either makes the outcome a thing of the past.
 	Commit  string `json:"commit"`
 	Resumes int    `json:"resumes"`
+	Retired bool   `json:"retired,omitzero"`
+}
+
+// NeedsPerson reports an outcome that may be a need in status. It is false for nil.
+func (o *Outcome) NeedsPerson() bool {
+	return o != nil && !o.Retired && (o.Ending == Ready || o.Ending.GaveUp() && o.Ending != NotProposed)
 }
 
 // Progress is what a follower must not forget if it is killed.
@@ -179,7 +182,17 @@ func (f *Following) saveProgress(tx *store.Tx) error {
 	return tx.Do("UPDATE followers SET progress = ? WHERE job = ?", store.JSON(f.Progress), f.Job)
 }
 
-// Forget drops what is kept of the following of a run or a job that is being removed.
-func Forget(tx *store.Tx, uuid string) error {
-	return errors.Join(tx.Do("DELETE FROM followers WHERE "+work.OwnedBy, uuid), tx.Do("DELETE FROM probes WHERE NOT EXISTS (SELECT 1 FROM followers)"))
+// Retire notes that the outcomes of some followers no longer need the person, so that status asks git about their work no more.
+func Retire(tx *store.Tx, all []*Following) (err error) {
+	for _, f := range all {
+		err = errors.Join(err, tx.Do("UPDATE followers SET progress = json_set(progress, '$.outcome.retired', json('true')) WHERE job = ? AND progress ->> '$.outcome.resumes' = ?",
+			f.Job, f.Outcome.Resumes))
+	}
+	return err
+}
+
+// Forget is for after the removal of a run or a job. A row lasts as long as its work or its follower does, since it explains the end of either.
+func Forget(tx *store.Tx) error {
+	return errors.Join(tx.Do(`DELETE FROM followers WHERE NOT EXISTS (SELECT 1 FROM jobs WHERE uuid IN (job, work ->> 'UUID'))
+		AND NOT EXISTS (SELECT 1 FROM runs WHERE uuid = work ->> 'UUID')`), tx.Do("DELETE FROM probes WHERE NOT EXISTS (SELECT 1 FROM followers)"))
 }

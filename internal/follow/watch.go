@@ -3,7 +3,6 @@ package follow
 import (
 	"cmp"
 	"context"
-	"strings"
 	"time"
 
 	"oarlock/internal/failpoint"
@@ -24,14 +23,19 @@ func (f *Follower) watch(ctx context.Context, now time.Time, standing work.Stand
 		return now, err
 	case p.Trouble != "":
 		return f.wait(p.Due, "waits: "+p.Trouble)
-	case f.InRound || f.latest == nil:
+	case f.InRound || !f.Tried:
 		return f.round(ctx, now, standing, p.Due)
+	case f.latest == nil:
+		if err := f.probeAlone(ctx, now); err != nil {
+			return now, err
+		}
 	}
 	if summary, asked := p.Seen[f.URL]; asked && p.Time.After(f.read) {
-		if summary == nil { // the follower that took the probe may have another login
-			return f.round(ctx, now, standing, p.Due)
+		if summary != nil {
+			f.see(*summary, p.Time)
+		} else if err := f.probeAlone(ctx, now); err != nil { // the follower that took the probe may have another login
+			return now, err
 		}
-		f.see(*summary, p.Time)
 	}
 	if err := round.Observe(ctx, f.Store, f.Work, f.Task, f.summary(now)); err != nil {
 		return now, err
@@ -52,15 +56,25 @@ func (f *Follower) watch(ctx context.Context, now time.Time, standing work.Stand
 	return f.round(ctx, now, standing, p.Due)
 }
 
+// probeAlone is for a pull request that has just changed, and cannot wait for the shared probe.
+func (f *Follower) probeAlone(ctx context.Context, now time.Time) error {
+	summaries, err := f.Forge.Probe(ctx, []string{f.URL})
+	if err != nil {
+		return err
+	}
+	summary, found := summaries[f.URL]
+	if !found {
+		return problem.New(forge.NotFound, "%s is gone, or hidden from this login", f.URL).WithHint("check the address and: gh auth status")
+	}
+	f.see(summary, now)
+	return nil
+}
+
 // awaitRest gives the time at which to look again, or zero once a burst of changes is over.
 func (f *Follower) awaitRest(ctx context.Context, now time.Time) (time.Time, error) {
 	if rests := f.restsAt(); !now.Before(rests) && f.read.Before(rests) {
-		summaries, err := f.Forge.Probe(ctx, []string{f.URL})
-		if err != nil {
+		if err := f.probeAlone(ctx, now); err != nil {
 			return now, err
-		}
-		if summary, found := summaries[f.URL]; found {
-			f.see(summary, now)
 		}
 	}
 	if rests := f.restsAt(); now.Before(rests) && f.open() {
@@ -119,8 +133,6 @@ func (f *Follower) round(ctx context.Context, now time.Time, standing work.Stand
 	switch r.Outcome {
 	case round.Transient:
 		return now, &forge.TransientError{RetryAt: r.RetryAt, Message: r.Message}
-	case round.Waiting:
-		return f.wait(now.Add(Paced(ProbeEvery)), r.Message)
 	case round.Merged:
 		return now, f.end(ctx, Merged, "%s is merged", f.URL)
 	case round.Closed:
@@ -128,14 +140,17 @@ func (f *Follower) round(ctx context.Context, now time.Time, standing work.Stand
 	}
 	f.Tried, f.Told, f.InRound = true, r.Round, r.Outcome == round.Failed || r.Outcome == round.BudgetSpent
 	if r.Outcome.NeedsPerson() {
-		return now, f.end(ctx, endingOf(r.Outcome), "%s", strings.TrimSpace(r.Message))
+		return now, f.giveUp(ctx, r)
 	}
 	if err := f.Store.Write(f.saveProgress); err != nil {
 		return now, err
 	}
-	if r.Outcome != round.Nothing {
+	if r.Outcome == round.Waiting && f.latest != nil {
+		return f.wait(now.Add(Paced(ProbeEvery)), r.Message)
+	} else if r.Outcome != round.Nothing {
+		f.Log(r.Message)
 		f.sight = sight{}
-		return f.wait(now.Add(Paced(settleTime)), r.Message)
+		return now, nil
 	}
 	f.settled = r.Seen
 	f.see(r.Seen.Summary, now)
@@ -151,6 +166,23 @@ func (f *Follower) round(ctx context.Context, now time.Time, standing work.Stand
 		return now, f.end(ctx, v.ending, "%s", v.text)
 	default:
 		return f.wait(nextProbe, v.text)
+	}
+}
+
+// giveUp is for a round that needs the person.
+func (f *Follower) giveUp(ctx context.Context, r *round.Result) error {
+	if r.Hint != "" {
+		f.Log(string(r.Hint))
+	}
+	switch r.Outcome {
+	case round.Unchanged:
+		return f.end(ctx, Unchanged, "%s", r.Message)
+	case round.RoundsSpent:
+		return f.end(ctx, RoundsSpent, "%s", r.Message)
+	case round.BudgetSpent:
+		return f.end(ctx, BudgetSpent, "%s; once it has more, follow it again with: oarlock resume %s", r.Message, f.JobName)
+	default:
+		return f.end(ctx, Stuck, "%s", r.Message)
 	}
 }
 

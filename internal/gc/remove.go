@@ -127,5 +127,5 @@ func (w *owner) forget(tx *store.Tx, refs *store.Resource) error {
 			return err
 		}
 	}
-	return errors.Join(land.Forget(tx, w.UUID), follow.Forget(tx, w.UUID), intake.Forget(tx, w.UUID), tx.Do("DELETE FROM keeps WHERE uuid = ?", w.UUID))
+	return errors.Join(land.Forget(tx, w.UUID), follow.Forget(tx), intake.Forget(tx, w.UUID), tx.Do("DELETE FROM keeps WHERE uuid = ?", w.UUID))
 }

@@ -168,12 +168,13 @@ type resumeInput struct {
 	Model   string   `json:"model,omitempty" jsonschema:"its agent's model from now on"`
 	Rebase  bool     `json:"rebase,omitempty" jsonschema:"put the work on its base as it is now, and have its agent fix what conflicts or fails there"`
 	Onto    string   `json:"onto,omitempty" jsonschema:"with rebase: the branch to put it on, in place of its base"`
+	FromPR  bool     `json:"fromPr,omitempty" jsonschema:"answer its pull request once: failed checks, new comments, a conflict and others' commits. It returns when that has ended"`
 }
 
 func resume(ctx context.Context, c *control.Control, in resumeInput) (any, error) {
 	return record(c.Resume(ctx, in.Name, control.ResumeRequest{
 		Prompt: in.Prompt, Budget: in.Budget, Fresh: in.Fresh, Recheck: in.Recheck, Skip: in.Skip,
-		Allow: adapter.Allow(in.Allow), Model: in.Model, Rebase: in.Rebase, Onto: in.Onto,
+		Allow: adapter.Allow(in.Allow), Model: in.Model, Rebase: in.Rebase, Onto: in.Onto, FromPR: in.FromPR,
 	}))
 }
 

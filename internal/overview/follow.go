@@ -80,7 +80,7 @@ func (g gatherer) followerNeed(key, commit string, d *delivery.Record) *Need {
 		return nil
 	}
 	o := f.Ended()
-	if o == nil || !o.Ending.NeedsPerson() || o.Commit != commit || d.State != delivery.Open && d.State != delivery.None {
+	if !o.NeedsPerson() || o.Commit != commit || d.State != delivery.Open && d.State != delivery.None {
 		return nil
 	}
 	need := newNeed(PullRequestStuck, f.Work, o.Time, o.Text, g.stepAfter(f, o.Ending))
@@ -108,9 +108,9 @@ func (g gatherer) stepAfter(f *follow.Following, ending follow.Ending) *next.Ste
 
 // addPullRequests lists the work that is followed, and adds the needs that followers have left.
 func (g gatherer) addPullRequests(ctx context.Context) error {
-	var listed []*follow.Following
+	var listed, over []*follow.Following
 	for key, f := range g.followed {
-		if o := f.Ended(); key == f.Key() && (f.AtWork() || o != nil && o.Ending.NeedsPerson()) {
+		if key == f.Key() && (f.AtWork() || f.Ended().NeedsPerson()) {
 			listed = append(listed, f)
 		}
 	}
@@ -134,7 +134,15 @@ func (g gatherer) addPullRequests(ctx context.Context) error {
 		if !f.AtWork() {
 			need := g.followerNeed(f.Key(), commit, d)
 			if need == nil {
+				if commit != f.Outcome.Commit || d.State.Arrived() { // a drop may be undone, and a pull request reopened
+					over = append(over, f)
+				}
 				continue
+			}
+			if f.InRound { // the need tells of the work's failure, and has the step that continues the round
+				g.NeedsYou = slices.DeleteFunc(g.NeedsYou, func(n Need) bool {
+					return n.Kind == Failed && n.UUID == need.UUID && (n.Type == store.Job || n.Task != "" && (f.Task == "" || n.Task == need.Task))
+				})
 			}
 			g.add(*need)
 			p.Follower, p.Doing = "", "waits for you"
@@ -143,5 +151,16 @@ func (g gatherer) addPullRequests(ctx context.Context) error {
 			g.PullRequests = append(g.PullRequests, p)
 		}
 	}
+	if len(over) == 0 {
+		return nil
+	}
+	return g.store.Write(func(tx *store.Tx) error { return follow.Retire(tx, over) })
+}
+
+// dropDismissedPullRequests leaves out those that neither a follower nor the person has to see to.
+func (g gatherer) dropDismissedPullRequests(context.Context) error {
+	g.PullRequests = slices.DeleteFunc(g.PullRequests, func(p PullRequest) bool {
+		return p.Follower == "" && !slices.ContainsFunc(g.NeedsYou, func(n Need) bool { return n.URL == p.URL })
+	})
 	return nil
 }

@@ -52,7 +52,7 @@ func (g gatherer) addEndedJobs(ctx context.Context, uuids []string) (stable []st
 		if !recent {
 			g.Jobs = append(g.Jobs, j)
 		}
-		if (!recent || j.Worktree == nil) && g.followed[j.UUID] == nil { // a recent landing may yet be undone, and a follower may end
+		if (!recent || j.Worktree == nil) && !g.isFollowed(j.UUID) { // a recent landing may yet be undone, and a follower may end
 			stable = append(stable, j.UUID)
 		}
 	}

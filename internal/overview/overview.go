@@ -64,7 +64,8 @@ func newGatherer(s *store.Store, repo *string) gatherer {
 func (g gatherer) gather(ctx context.Context) (*Overview, error) {
 	// Jobs come before agents, since a job that is found dead ends its agent.
 	for _, step := range []func(context.Context) error{
-		g.readFollowed, g.addJobs, g.addRuns, g.addPullRequests, g.addAgents, g.addLetters, g.addCleanups, g.addLimits, g.addFleet, g.dropDismissed, g.surveyListed,
+		g.readFollowed, g.addJobs, g.addRuns, g.addPullRequests, g.addAgents, g.addLetters, g.addCleanups, g.addLimits, g.addFleet, g.dropDismissed,
+		g.dropDismissedPullRequests, g.surveyListed,
 	} {
 		if err := step(ctx); err != nil {
 			return nil, err

@@ -137,15 +137,13 @@ func (g gatherer) jobPiece(j *job.Job) Piece {
 	return p
 }
 
-// addFollower puts what the follower of some work has to say in place of a need to land.
+// addFollower puts what the follower of some work has to say in place of a need to land, or of the failure of a round.
 func (g gatherer) addFollower(p *Piece, key, commit string, d *delivery.Record) {
-	if p.Need != "" && !p.WaitsToLand() {
-		return
-	}
-	if n := g.followerNeed(key, commit, d); n != nil {
+	free := p.Need == "" || p.WaitsToLand()
+	if n := g.followerNeed(key, commit, d); n != nil && (free || p.needs(Failed) && g.followed[key].InRound) {
 		p.need(n.Kind, n.Text, n.Next)
 		p.needSince = n.Since
-	} else if g.isFollowed(key) {
+	} else if free && g.isFollowed(key) {
 		p.need("", "", nil)
 		p.Followed = true
 	}
@@ -185,7 +183,7 @@ func (g gatherer) taskPieces(r *run.Run) ([]Piece, error) {
 		if !excused(t) || t.FailedAt(board.StepQuestion) {
 			p.findNeed(r, t, handle, g.standings[r.UUID].OwnRefusal(t.ID))
 		}
-		if t.Status == plan.Done {
+		if t.Status == plan.Done || p.needs(Failed) {
 			g.addFollower(&p, r.UUID, r.Tip, r.Delivery)
 			g.addFollower(&p, work.Key(r.UUID, t.ID), string(t.Merged), t.Delivery)
 		}

@@ -56,7 +56,7 @@ func (g gatherer) addEndedRuns(ctx context.Context, uuids []string) (stable []st
 			if !g.isDropped(work.OfRun(r)) {
 				g.add(g.pickNeeds(r)...)
 			}
-			if i >= listed && g.followed[r.UUID] == nil { // a recent landing may yet be undone, and a follower may end
+			if i >= listed && !g.isFollowed(r.UUID) { // a recent landing may yet be undone, and a follower may end
 				stable = append(stable, r.UUID)
 			}
 		}
