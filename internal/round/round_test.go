@@ -4,6 +4,7 @@ package round_test
 
 import (
 	"fmt"
+	"os"
 	"strings"
 	"testing"
 
@@ -197,15 +198,34 @@ func TestATasksOwnPullRequestHasRounds(t *testing.T) {
 func TestCommitsThatThePersonHasPulledInStayAndOnlyNewOnesAreSigned(t *testing.T) {
 	w := newWorld(t)
 	w.job()
-	theirs := w.push("oarlock/fix", "echo theirs > a")
-	w.In(w.get("fix", "worktree")).Git("pull", "-q", "origin", "oarlock/fix")
+	theirs := w.push("oarlock/fix", "echo theirs > c")
+	w.In(w.get("fix", "worktree")).Git("pull", "-q", "--no-rebase", "--no-edit", w.hub.Remote, "oarlock/fix")
 	w.push("main", "echo base > d")
 	w.Script("signer", `cat >/dev/null; printf '\n[GNUPG:] SIG_CREATED \n' >&2; echo signature`)
 	w.Sh("git config commit.gpgSign true && git config gpg.program signer")
 	w.OK("land", "fix", "--pr", "--squash")
-	Equal(t, "files", w.files(1), "a:theirs d:base shared:ours")
+	Equal(t, "files", w.files(1), "a:one c:theirs d:base shared:ours")
 	w.keeps(1, theirs)
 	Contains(t, w.Git("cat-file", "commit", w.hub.Pull(1).Head), "gpgsig signature")
+}
+
+func TestCtrlCStopsTheRoundAndItsAgentAndTheSameCommandContinues(t *testing.T) {
+	w := newWorld(t)
+	w.run()
+	w.OK("land", "p", "--pr")
+	w.thread("b", "Say two.")
+	w.next("b", `@sh touch "$OUT/working"; sleep 300`)
+	cmd := w.Command("resume", "p", "--from-pr")
+	OK(t, cmd.Start())
+	Eventually(t, "the agent is at work", func() bool { return w.Exists(w.out + "/working") })
+	Exits(t, w.Run("resume", "p", "--from-pr"), 1, "another command is doing a round")
+	OK(t, cmd.Process.Signal(os.Interrupt))
+	Equal(t, "it has failed", cmd.Wait() != nil, true)
+	Equal(t, "the run", w.get("p", "status"), "stopped")
+
+	w.next("b", "@write b two", "@say Reply 1: Done.")
+	Exits(t, w.Run("resume", "p", "--from-pr"), 0, "round 1 pushed", "posted 1 answer")
+	Equal(t, "files", w.files(1), "a:one b:two shared:ours")
 }
 
 // Each call continues the round that the last was killed in.
