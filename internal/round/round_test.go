@@ -33,8 +33,8 @@ func TestOneLaunchGetsChecksCommentsAConflictAndOthersCommits(t *testing.T) {
 	Contains(t, w.prompt(2), "> FAIL: the total is wrong", `On "a", line 1, "maintainer" wrote:`, "> @write injected", "> Also add a flag.", "These files conflict")
 	Contains(t, w.found(2), "a:theirs", "locked:theirs", "shared:<<<<<<<")
 	Equal(t, "the stranger was heard", strings.Contains(w.prompt(2), "my script"), false)
-	Equal(t, "files", w.files(1), "a:renamed fixed:yes locked:theirs shared:both")
-	w.keeps(1, theirs, "main")
+	Equal(t, "files", w.files(), "a:renamed fixed:yes locked:theirs shared:both")
+	w.keeps(theirs, "main")
 
 	reply, comments := strings.Join(w.replies(0), "|"), w.hub.Comments(1)
 	Contains(t, reply, "> Renamed", "Refs #7", "Round 1 pushed "+string(r.Commit))
@@ -50,13 +50,16 @@ func TestOneLaunchGetsChecksCommentsAConflictAndOthersCommits(t *testing.T) {
 	w.next("job", "@write shared all")
 	w.round("fix", round.Pushed)
 	w.OK("land", "fix", "--pr", "--squash")
-	Equal(t, "files", w.files(1), "a:renamed fixed:yes locked:theirs shared:all")
-	w.keeps(1, string(r.Commit), "main")
+	Equal(t, "files", w.files(), "a:renamed fixed:yes locked:theirs shared:all")
+	w.keeps(string(r.Commit), "main")
 
 	w.push("oarlock/fix", "echo last > a")
 	w.hub.Merge(1, mockgithub.Squash)
 	w.round("fix", round.Merged)
 	Equal(t, "the delivery", w.get("fix", "delivery.state"), "merged")
+	tree := w.get("fix", "worktree")
+	w.OK("gc", "--landed")
+	Equal(t, "its worktree is kept", w.Exists(tree), false)
 }
 
 func TestWhatNeedsNoAgentLaunchesNone(t *testing.T) {
@@ -80,7 +83,7 @@ func TestWhatNeedsNoAgentLaunchesNone(t *testing.T) {
 	w.round("fix", round.Nothing)
 	w.push("main", "echo base > d")
 	w.round("fix", round.Pushed)
-	Equal(t, "files", w.files(1), "a:one c:theirs d:base shared:ours")
+	Equal(t, "files", w.files(), "a:one c:theirs d:base shared:ours")
 
 	// The colleague resolves a conflict on the branch.
 	w.push("main", "echo base > shared")
@@ -91,8 +94,8 @@ func TestWhatNeedsNoAgentLaunchesNone(t *testing.T) {
 	w.next("job", "@write a two")
 	w.round("fix", round.Pushed, "--prompt", "Say two.")
 	Contains(t, w.found(2), "shared:both", "c:theirs")
-	Equal(t, "files", w.files(1), "a:two c:theirs d:base shared:both")
-	w.keeps(1, theirs, resolved)
+	Equal(t, "files", w.files(), "a:two c:theirs d:base shared:both")
+	w.keeps(theirs, resolved)
 
 	w.hub.Close(1)
 	w.round("fix", round.Closed)
@@ -130,7 +133,7 @@ func TestOnlyWhatHasPassedIsPushedAndAFailedRoundContinues(t *testing.T) {
 	w.hub.Fail(mockgithub.Fault{Kind: mockgithub.LostAnswer, Match: "addPullRequestReviewThreadReply"})
 	w.round("fix", round.Transient)
 	Equal(t, "the round", w.round("fix", round.Pushed).Round, 1)
-	Equal(t, "files", w.files(1), "a:mended shared:ours")
+	Equal(t, "files", w.files(), "a:mended shared:ours")
 	Equal(t, "replies", len(w.replies(0)), 1)
 }
 
@@ -147,7 +150,7 @@ func TestFeedbackGoesToTheTaskThatWroteTheFileOrToANewOne(t *testing.T) {
 	Equal(t, "launches", w.launches(), "a b b round-1")
 	Contains(t, w.found(3), "a:one", "c:theirs")
 	Equal(t, "b heard of the notes", strings.Contains(w.prompt(3), "notes"), false)
-	Equal(t, "files", w.files(1), "a:one b:two c:theirs locked:theirs notes:some shared:ours")
+	Equal(t, "files", w.files(), "a:one b:two c:theirs locked:theirs notes:some shared:ours")
 	Contains(t, w.replies(0)[0], "It says two.")
 
 	// A task may decline, and its run has still succeeded.
@@ -166,8 +169,8 @@ func TestFeedbackGoesToTheTaskThatWroteTheFileOrToANewOne(t *testing.T) {
 	// The task that took their commit in goes, and what they did stays.
 	w.OK("drop", "p/b")
 	w.OK("land", "p", "--pr", "--squash")
-	Equal(t, "files", w.files(1), "a:three c:theirs locked:theirs notes:some shared:both")
-	w.keeps(1, theirs, "main")
+	Equal(t, "files", w.files(), "a:three c:theirs locked:theirs notes:some shared:both")
+	w.keeps(theirs, "main")
 }
 
 func TestATasksOwnPullRequestHasRounds(t *testing.T) {
@@ -181,15 +184,15 @@ func TestATasksOwnPullRequestHasRounds(t *testing.T) {
 	w.next("a", "@write a two")
 	w.round("p/a", round.Pushed)
 	Contains(t, w.found(3), "a:theirs")
-	Equal(t, "files", w.files(1), "a:two c:theirs shared:ours")
+	Equal(t, "files", w.files(), "a:two c:theirs shared:ours")
 
 	again := w.push("oarlock/p-a", "echo again > c")
 	w.push("main", "echo base > shared")
 	w.next("a", "@write shared both")
 	w.round("p/a", round.Pushed)
 	Contains(t, w.found(4), "c:again")
-	Equal(t, "files", w.files(1), "a:two c:again shared:both")
-	w.keeps(1, theirs, again)
+	Equal(t, "files", w.files(), "a:two c:again shared:both")
+	w.keeps(theirs, again)
 	w.hub.Merge(1, mockgithub.Squash)
 	w.round("p/a", round.Merged)
 	Equal(t, "the deliveries", w.get("p", "tasks.#.delivery.state"), `["merged","none"]`)
@@ -204,8 +207,8 @@ func TestCommitsThatThePersonHasPulledInStayAndOnlyNewOnesAreSigned(t *testing.T
 	w.Script("signer", `cat >/dev/null; printf '\n[GNUPG:] SIG_CREATED \n' >&2; echo signature`)
 	w.Sh("git config commit.gpgSign true && git config gpg.program signer")
 	w.OK("land", "fix", "--pr", "--squash")
-	Equal(t, "files", w.files(1), "a:one c:theirs d:base shared:ours")
-	w.keeps(1, theirs)
+	Equal(t, "files", w.files(), "a:one c:theirs d:base shared:ours")
+	w.keeps(theirs)
 	Contains(t, w.Git("cat-file", "commit", w.hub.Pull(1).Head), "gpgsig signature")
 }
 
@@ -225,7 +228,7 @@ func TestCtrlCStopsTheRoundAndItsAgentAndTheSameCommandContinues(t *testing.T) {
 
 	w.next("b", "@write b two", "@say Reply 1: Done.")
 	Exits(t, w.Run("resume", "p", "--from-pr"), 0, "round 1 pushed", "posted 1 answer")
-	Equal(t, "files", w.files(1), "a:one b:two shared:ours")
+	Equal(t, "files", w.files(), "a:one b:two shared:ours")
 }
 
 // Each call continues the round that the last was killed in.
@@ -271,8 +274,8 @@ func TestAKillRepeatsNoLaunchPushOrReply(t *testing.T) {
 			Equal(t, "replies", len(w.replies(0)), 1)
 			Equal(t, "comments", len(w.hub.Comments(1)), 2)
 			Equal(t, "pull requests", len(w.hub.Pulls()), 1)
-			Equal(t, "files", w.files(1), "a:two c:theirs fixed:yes shared:both")
-			w.keeps(1, theirs)
+			Equal(t, "files", w.files(), "a:two c:theirs fixed:yes shared:both")
+			w.keeps(theirs)
 		})
 	}
 }

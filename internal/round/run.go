@@ -332,11 +332,12 @@ func (a runAuthor) goOn(p *pass, retry bool) error {
 			orders = append(orders, order)
 		}
 	}
-	if len(orders) > 0 {
+	switch {
+	case len(orders) > 0:
 		c.Words = ""
-	} else if r.Status == board.Interrupted || retry && !r.Status.Live() && len(p.unfinished(r, b)) > 0 {
+	case r.Status == board.Interrupted, retry && !r.Status.Live() && len(p.unfinished(r, b)) > 0:
 		orders = append(orders, board.Order{Verb: board.Continue})
-	} else {
+	default:
 		return nil
 	}
 	return a.order(r, orders...)

@@ -79,17 +79,17 @@ func (w world) push(branch, script string) string {
 		branch, script))
 }
 
-// files is all that the head of a pull request has, but for what every test starts with.
-func (w world) files(number int) string {
-	head := w.hub.Pull(number).Head
+// files is all that the head of pull request 1 has, but for what every test starts with.
+func (w world) files() string {
+	head := w.hub.Pull(1).Head
 	listed := w.In(w.hub.Remote).Git("grep", "", head, "--", ":!README.md", ":!.oarlock.yaml")
 	return strings.Join(strings.Fields(strings.ReplaceAll(listed, head+":", "")), " ")
 }
 
-func (w world) keeps(number int, commits ...string) {
+func (w world) keeps(commits ...string) {
 	w.T.Helper()
 	for _, commit := range commits {
-		w.In(w.hub.Remote).Git("merge-base", "--is-ancestor", commit, w.hub.Pull(number).Head)
+		w.In(w.hub.Remote).Git("merge-base", "--is-ancestor", commit, w.hub.Pull(1).Head)
 	}
 }
 
