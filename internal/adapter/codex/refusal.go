@@ -111,11 +111,11 @@ func (Adapter) Explain(l adapter.Launch, r adapter.Refusal) string {
 	return r.Flag
 }
 
-// sandboxFailure is the line in which bubblewrap says that it could not start, or "".
-func sandboxFailure(output string) string {
+// sandboxFailure says why bubblewrap could not start for a command that has failed, or is "".
+func sandboxFailure(command, output string) string {
 	first, _, _ := strings.Cut(output, "\n")
-	if !strings.HasPrefix(first, "bwrap: ") {
+	if !strings.HasPrefix(first, "bwrap: ") || strings.Contains(command, "bwrap") {
 		return ""
 	}
-	return adapter.Keep(first, 500)
+	return "Codex can run no command, since its sandbox cannot start: " + adapter.Keep(first, 500)
 }

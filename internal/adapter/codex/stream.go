@@ -143,8 +143,8 @@ func (s *stream) ended(item gjson.Result) []adapter.Entry {
 // noteCommand finds what the sandbox has done to a command.
 func (s *stream) noteCommand(command string, result adapter.Entry) {
 	failed := result.Type == adapter.ToolError
-	if failure := sandboxFailure(result.Text); failed && failure != "" && !strings.Contains(command, "bwrap") {
-		s.noSandbox = "Codex can run no command, since its sandbox cannot start: " + failure
+	if failure := sandboxFailure(command, result.Text); failed && failure != "" {
+		s.noSandbox = failure
 		return
 	}
 	s.noSandbox, s.sandboxed = "", true
@@ -197,12 +197,19 @@ func (s *stream) Progress() adapter.Progress {
 }
 
 func (s *stream) Outcome(exitCode int, now time.Time) adapter.Outcome {
-	o := adapter.Outcome{Success: s.completed && exitCode == 0, Text: s.said, Refusals: s.refusals, Unfinished: slices.Sorted(maps.Values(s.running))}
+	found, noSandbox := blockedIn(transcriptOf(home(os.Getenv), s.progress.ConversationID)), s.noSandbox
+	for _, r := range s.refusals {
+		found.refusals = adapter.AddRefusal(found.refusals, r)
+	}
+	if !s.sandboxed {
+		noSandbox = cmp.Or(found.noSandbox, noSandbox)
+	}
+	o := adapter.Outcome{Success: s.completed && exitCode == 0, Text: s.said, Refusals: found.refusals, Unfinished: slices.Sorted(maps.Values(s.running))}
 	if !s.completed {
 		o.Failure = s.failure(now)
-	} else if s.noSandbox != "" {
+	} else if noSandbox != "" {
 		o.Success, o.Failure = false, &adapter.Failure{
-			Class: adapter.OtherFailure, Message: s.noSandbox,
+			Class: adapter.OtherFailure, Message: noSandbox,
 			Fix: "allow user namespaces here; or, where a container confines the job, add `" + needsNoSandbox + "`",
 		}
 	} else if answer := strings.TrimSpace(s.said); strings.HasPrefix(answer, "{") {

@@ -76,6 +76,28 @@ func TestTheTranscriptHasTheExactReset(t *testing.T) {
 	}
 }
 
+func TestACommandThatTheStreamLeavesOutIsFoundInTheTranscript(t *testing.T) {
+	home := t.TempDir()
+	t.Setenv("CODEX_HOME", home)
+	const turn = `{"payload":{"type":"task_started"}}` + "\n"
+	call := func(command, code, output string) string {
+		return `{"payload":{"type":"function_call","call_id":"c","arguments":"{\"cmd\":\"` + command + `\"}"}}` + "\n" +
+			`{"payload":{"type":"function_call_output","call_id":"c","output":"Process exited with code ` + code + `\nOutput:\n` + output + `"}}` + "\n"
+	}
+	after := func(transcript string) adapter.Outcome {
+		write(t, filepath.Join(home, "sessions/2026/12/25/rollout-1-t.jsonl"), transcript)
+		return outcome(`{"type":"thread.started","thread_id":"t"}`+"\n"+`{"type":"turn.completed"}`+"\n", 0)
+	}
+	const denied = "socket: Operation not permitted"
+	o := after(turn + call("earlier", "1", denied) + turn + call("cat log", "0", denied) + call("serve", "1", denied))
+	if want := []adapter.Refusal{{Tool: "shell", Input: "serve", Flag: needsNetwork}}; !o.Success || !slices.Equal(o.Refusals, want) {
+		t.Errorf("%+v", o)
+	}
+	if o := after(turn + call("ls", "1", "bwrap: Can't mount proc: Operation not permitted")); o.Success || !strings.Contains(o.Failure.Message, "mount proc") {
+		t.Errorf("%+v", o)
+	}
+}
+
 func TestOnlyTheCLIsOwnErrorsAreLimits(t *testing.T) {
 	t.Parallel()
 	o := outcome(strings.ReplaceAll(`{"type":"thread.started","thread_id":"t"}

@@ -1,17 +1,24 @@
 package codex
 
 import (
+	"bufio"
 	"bytes"
 	"io"
 	"os"
 	"path/filepath"
+	"strings"
 	"time"
 
 	"github.com/tidwall/gjson"
+
+	"oarlock/internal/adapter"
 )
 
-// transcriptPart is how much is read from either end of a transcript.
-const transcriptPart = 256 << 10
+const (
+	transcriptPart    = 256 << 10 // how much is read from either end of a transcript
+	maxTranscriptLine = 32 << 20
+	exitedWith        = "Process exited with code "
+)
 
 // readPart reads the start of a transcript, or its end. It is empty for one that cannot be read.
 func readPart(path string, end bool) []byte {
@@ -37,14 +44,64 @@ func forkedFrom(transcript string) (parent string, read bool) {
 	return gjson.GetBytes(first, "payload.forked_from_id").Str, len(first) > 0
 }
 
-// exactReset improves on the reset that a message stated, which has no seconds and may be missing.
-func exactReset(home, conversationID string, stated, now time.Time) time.Time {
+// transcriptOf is "" if there is none here, as for a conversation in a container.
+func transcriptOf(home, conversationID string) string {
 	paths, _ := filepath.Glob(filepath.Join(home, "sessions", "*", "*", "*", "rollout-*-"+conversationID+".jsonl"))
 	if len(paths) == 0 {
-		return stated
+		return ""
 	}
+	return paths[0]
+}
+
+// blocked is what the sandbox has done to the commands of one turn.
+type blocked struct {
+	refusals  []adapter.Refusal
+	noSandbox string // what bubblewrap said, if it could not start
+}
+
+// blockedIn reads the last turn of a transcript. Codex's stream leaves out a command that its sandbox stops at once.
+func blockedIn(transcript string) (b blocked) {
+	if info, err := os.Stat(transcript); err != nil || !info.Mode().IsRegular() {
+		return b
+	}
+	file, err := os.Open(transcript)
+	if err != nil {
+		return b
+	}
+	defer file.Close()
+	commands := map[string]string{} // by call, until its output comes
+	lines := bufio.NewScanner(file)
+	lines.Buffer(nil, maxTranscriptLine)
+	for lines.Scan() {
+		item := gjson.GetBytes(lines.Bytes(), "payload")
+		switch id := item.Get("call_id").Str; item.Get("type").Str {
+		case "task_started":
+			b = blocked{}
+		case "function_call":
+			commands[id] = gjson.Get(item.Get("arguments").Str, "cmd").Str
+		case "function_call_output":
+			header, output, _ := strings.Cut(item.Get("output").Str, "\nOutput:\n")
+			if commands[id] != "" && strings.Contains(header, exitedWith) && !strings.Contains(header, exitedWith+"0") {
+				b.note(commands[id], output)
+			}
+			delete(commands, id)
+		}
+	}
+	return b
+}
+
+func (b *blocked) note(command, output string) {
+	if failure := sandboxFailure(command, output); failure != "" {
+		b.noSandbox = failure
+	} else if flag := sandboxDenial(output); flag != "" {
+		b.refusals = adapter.AddRefusal(b.refusals, adapter.Refusal{Tool: "shell", Input: adapter.Keep(command, inputLimit), Flag: flag})
+	}
+}
+
+// exactReset improves on the reset that a message stated, which has no seconds and may be missing.
+func exactReset(home, conversationID string, stated, now time.Time) time.Time {
 	var limits gjson.Result
-	for line := range bytes.Lines(readPart(paths[0], true)) {
+	for line := range bytes.Lines(readPart(transcriptOf(home, conversationID), true)) {
 		if found := gjson.GetBytes(line, "payload.rate_limits"); found.IsObject() {
 			limits = found
 		}
