@@ -23,13 +23,14 @@ import (
 	"oarlock/internal/testkit"
 )
 
-// TestCluster shares one server among its scenarios, each with a remote and workers of its own. Most of
-// their time goes to waiting for a heartbeat to fail, so they all run at once, whatever -parallel says.
+// TestCluster shares one server among its scenarios, each with a remote and workers of its own. Much of their time
+// goes to waiting, so several run at once, whatever -parallel says. All at once would starve the server on two cores.
 func TestCluster(t *testing.T) {
 	t.Parallel()
 	testkit.Must(clusterProgram())(t)
 	server := StartTemporal(t)
 	var all sync.WaitGroup
+	places := make(chan struct{}, 6)
 	for name, scenario := range map[string]func(*testing.T, *Temporal){
 		"OnePlanGivesTheSameTreeLocallyAndOnWorkers":    sameTreeLocallyAndOnWorkers,
 		"APackHasNoSecretOfAWorkersFilesOrOfThePlan":    packHasNoSecrets,
@@ -61,7 +62,11 @@ func TestCluster(t *testing.T) {
 		"WhatCannotBeReachedIsNamed":                    unreachableIsNamed,
 		"ATaskWaitsForAWorkerWithAllThatItNeeds":        taskWaitsForAWorkerWithAllItNeeds,
 	} {
-		all.Go(func() { t.Run(name, func(t *testing.T) { scenario(t, server) }) })
+		all.Go(func() {
+			places <- struct{}{}
+			defer func() { <-places }()
+			t.Run(name, func(t *testing.T) { scenario(t, server) })
+		})
 	}
 	all.Wait()
 }
