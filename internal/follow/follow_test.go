@@ -231,3 +231,19 @@ func TestAnAgentMayFollowItsOwnWorkThroughMCPButNotMergeIt(t *testing.T) {
 	Equal(t, "status after a stop", gjson.Get(call("stop", map[string]any{"name": "fix-pr"}), "status").Str, "stopped")
 	Equal(t, "a round by hand", gjson.Get(call("resume", map[string]any{"name": "fix", "fromPr": true}), "outcome").Str, "nothing")
 }
+
+func TestEachTaskOfARunCanHaveItsOwnFollower(t *testing.T) {
+	s := newScene(t)
+	s.Write("../plan.yaml", "{name: night, tasks: [{id: api, run: touch api}, {id: web, run: touch web}, {id: rest, run: touch rest}]}")
+	s.OK("run", "../plan.yaml")
+	s.github.SetRules(mockgithub.Rules{Approval: true})
+	Equal(t, "followers", s.get("land", "night/API", "night/web", "--pr", "--follow", "--merge").Get("#.follower").Raw, `["night-api-pr","night-web-pr"]`)
+	s.awaitDoing("night/api", "waits for a review")
+	s.github.Review(1, mockgithub.Maintainer, mockgithub.Approved, "")
+	Equal(t, "the end of the approved one's", s.end("night-api-pr"), "succeeded")
+	Equal(t, "deliveries", s.get("show", "night").Get("tasks.#.delivery.state").Raw, `["merged","open","none"]`)
+	Equal(t, "followed", s.get("report").Get("work.#(followed==true)#.name").Raw, `["night/web"]`)
+	s.OK("drop", "night/web")
+	Equal(t, "the end of the dropped one's", s.end("night-web-pr"), "succeeded")
+	Equal(t, "state of the dropped one", s.github.Pull(2).State, "OPEN")
+}
