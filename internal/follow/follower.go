@@ -140,19 +140,19 @@ func (f *Follower) advance(ctx context.Context, now time.Time) (wake time.Time, 
 // surveyed is the work's standing, with what that depends on.
 type surveyed struct {
 	work.Standing
-	commit string
-	news   int64
+	commit, outcome string
+	news            int64
 }
 
 // standing asks git only when the store has news, so that a quiet pull request starts no process.
 func (f *Follower) standing(ctx context.Context) (work.Standing, error) {
 	news, err := store.Get(f.Store, work.LastNews)
-	if err != nil || f.surveyed.commit == f.work.To && f.surveyed.news == news {
+	if err != nil || f.surveyed.commit == f.work.To && f.surveyed.outcome == f.work.Outcome && f.surveyed.news == news {
 		return f.surveyed.Standing, err
 	}
 	standing, err := f.work.Standing(ctx, f.Store)
 	if err == nil {
-		f.surveyed = surveyed{standing, f.work.To, news}
+		f.surveyed = surveyed{standing, f.work.To, f.work.Outcome, news}
 	}
 	return standing, err
 }
