@@ -53,10 +53,10 @@ func (s scene) work(script string) {
 	s.OK("wait", "fix")
 }
 
-func (s scene) awaitDoing(name, doing string) {
+func (s scene) awaitQuiet(name string) {
 	s.T.Helper()
-	Eventually(s.T, name+" to be one that "+doing, func() bool {
-		return strings.HasPrefix(s.get("status").Get(`pullRequests.#(name=="`+name+`").doing`).Str, doing)
+	Eventually(s.T, name+" to wait for a review", func() bool {
+		return s.get("status").Get(`pullRequests.#(name=="`+name+`").doing`).Str == "waits for a review"
 	})
 }
 
@@ -88,7 +88,7 @@ func TestAFollowerIsAJobThatEndsWhenItsPullRequestIsGreenAndApproved(t *testing.
 	s.work(eachRound)
 	Equal(t, "follower", s.get("land", "fix", "--pr", "--follow").Get("follower").Str, "fix-pr")
 	Equal(t, "follower of a second landing", s.get("land", "fix", "--pr", "--follow", "--rounds", "3").Get("follower").Str, "fix-pr")
-	s.awaitDoing("fix", "waits for a review")
+	s.awaitQuiet("fix")
 	Contains(t, s.OK("status"), "Nothing needs you", mockgithub.Address+"/pull/1", "checks passing, round 0 of 3")
 	Contains(t, s.OK("report"), "Under way (1)", "followed", "/pull/1, checks passing")
 	Equal(t, "places taken in the fleet", s.get("status").Get("fleet.atWork").Int(), 0)
@@ -145,7 +145,7 @@ func TestAFollowerPushesARevisionAndMergesOnceNoThreadIsOpen(t *testing.T) {
 	s.OK("land", "fix", "--pr")
 	thread := s.github.StartThread(1, "stranger", "fix.txt", 1, "Wait.")
 	s.OK("land", "fix", "--pr", "--follow", "--merge")
-	s.awaitDoing("fix", "waits for a review")
+	s.awaitQuiet("fix")
 	s.OK("resume", "fix", "--prompt", "@write fix.txt revised")
 	Eventually(t, "the push", func() bool { return s.Git("-C", s.github.Remote, "show", "oarlock/fix:fix.txt") == "revised" })
 
@@ -196,7 +196,7 @@ func TestTheDashboardShowsAndResumesAFollower(t *testing.T) {
 	}
 	Contains(t, ask("GET", "/jobs/fix/diff"), "Open and follow")
 	Contains(t, ask("POST", "/jobs/fix/land?pr&follow"), "the job fix-pr follows it")
-	s.awaitDoing("fix", "waits for a review")
+	s.awaitQuiet("fix")
 	Equal(t, "pull requests", gjson.Get(ask("GET", "/api/status"), "pullRequests|@ugly").Raw, s.get("status").Get("pullRequests|@ugly").Raw)
 	Contains(t, ask("GET", "/"), `href="`+mockgithub.Address+`/pull/1"`, "passing", "0 of 5")
 
@@ -226,7 +226,7 @@ func TestAnAgentMayFollowItsOwnWorkThroughMCPButNotMergeIt(t *testing.T) {
 	}
 	Contains(t, call("land", map[string]any{"name": "fix", "pr": true, "follow": true, "merge": true}), "only the person")
 	Equal(t, "follower", gjson.Get(call("land", map[string]any{"name": "fix", "pr": true, "follow": true, "rounds": 2}), "follower").Str, "fix-pr")
-	s.awaitDoing("fix", "waits for a review")
+	s.awaitQuiet("fix")
 	Equal(t, "last round", s.get("status").Get("pullRequests.0.lastRound").Int(), 2)
 	Equal(t, "status after a stop", gjson.Get(call("stop", map[string]any{"name": "fix-pr"}), "status").Str, "stopped")
 	Equal(t, "a round by hand", gjson.Get(call("resume", map[string]any{"name": "fix", "fromPr": true}), "outcome").Str, "nothing")
@@ -238,7 +238,7 @@ func TestEachTaskOfARunCanHaveItsOwnFollower(t *testing.T) {
 	s.OK("run", "../plan.yaml")
 	s.github.SetRules(mockgithub.Rules{Approval: true})
 	Equal(t, "followers", s.get("land", "night/API", "night/web", "--pr", "--follow", "--merge").Get("#.follower").Raw, `["night-api-pr","night-web-pr"]`)
-	s.awaitDoing("night/api", "waits for a review")
+	s.awaitQuiet("night/api")
 	s.github.Review(1, mockgithub.Maintainer, mockgithub.Approved, "")
 	Equal(t, "the end of the approved one's", s.end("night-api-pr"), "succeeded")
 	Equal(t, "deliveries", s.get("show", "night").Get("tasks.#.delivery.state").Raw, `["merged","open","none"]`)

@@ -11,10 +11,8 @@ import (
 	. "oarlock/internal/testkit"
 )
 
-func (s scene) labelled(by string) int {
-	number := s.github.OpenIssue("reporter", "Something is wrong", "Fix it.")
-	s.github.Label(number, by, "bot")
-	return number
+func (s scene) labelled(by string) {
+	s.github.Label(s.github.OpenIssue("reporter", "Something is wrong", "Fix it."), by, "bot")
 }
 
 func (s scene) runs() string { return s.get("runs").Get("#.name").Raw }
@@ -71,7 +69,7 @@ func TestAnIntakePausesAtMaxOpenAndNeverRetakesAnIssue(t *testing.T) {
 	Equal(t, "the end of work whose issue has closed", s.end("issue-2"), "stopped")
 
 	// A pull request that was left to the person holds its place until they merge it.
-	s.awaitDoing("issue-3", "waits for a review")
+	s.awaitQuiet("issue-3")
 	s.github.Review(5, mockgithub.Maintainer, mockgithub.Approved, "")
 	Equal(t, "the end of the follower", s.end("issue-3-pr"), "succeeded")
 	Equal(t, "runs while one is ready", s.runs(), `["issue-2","issue-3"]`)
