@@ -69,6 +69,12 @@ type Installer interface {
 	Untrusted(Site) string
 }
 
+// Littering is an Installer whose jobs leave files among the user's settings.
+type Littering interface {
+	// Leftovers lists those files. They have only a Remove.
+	Leftovers(Getenv) []SettingsFile
+}
+
 // Site is where hooks are installed.
 type Site struct {
 	Root    string // the repository's main checkout; "" for the user's own settings

@@ -103,7 +103,11 @@ func Deinit(_ context.Context, opts Options) (Report, error) {
 	}
 	var names []string
 	for _, a := range adapters {
-		for _, file := range a.Files(t.site) {
+		files := a.Files(t.site)
+		if littering, ok := a.(adapter.Littering); ok && opts.User {
+			files = append(files, littering.Leftovers(t.site.Getenv)...)
+		}
+		for _, file := range files {
 			change, err := plan(file.Path, t.ifOurs(file.Remove))
 			if err != nil {
 				return report, err

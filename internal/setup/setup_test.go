@@ -6,6 +6,8 @@ import (
 	"strings"
 	"testing"
 
+	"oarlock/internal/adapter"
+	"oarlock/internal/adapter/codex"
 	"oarlock/internal/testkit"
 )
 
@@ -47,6 +49,22 @@ func TestCheckRunsEachHook(t *testing.T) {
 	if w.Exists(w.State) {
 		t.Error("checking touched the real store")
 	}
+}
+
+func TestDeinitForTheUserRemovesTheProfilesOfCodexJobs(t *testing.T) {
+	w := testkit.New(t)
+	t.Setenv("HOME", w.Home)
+	t.Setenv("CODEX_HOME", "")
+	launch := adapter.Launch{Prompt: "Work", Dir: w.Repo, Scratch: t.TempDir(), Oarlock: "/bin/oarlock", Getenv: os.Getenv}
+	testkit.OK(t, testkit.Must(codex.Adapter{}.Command(launch))(t).Prepare())
+	own := filepath.Join(w.Home, ".codex", "oarlock-mine.config.toml")
+	w.Write(own, "# for work on oarlock\n")
+
+	opts := Options{Dir: w.Repo, Kinds: []string{"codex"}, Program: launch.Oarlock}
+	testkit.Equal(t, "changes for a repository", len(testkit.Must(Deinit(t.Context(), opts))(t).Changes), 0)
+	opts.User = true
+	testkit.Equal(t, "changes for the user", len(testkit.Must(Deinit(t.Context(), opts))(t).Changes), 1)
+	testkit.Equal(t, "left", strings.Join(testkit.Must(filepath.Glob(filepath.Join(w.Home, ".codex", "*")))(t), " "), own)
 }
 
 func TestExcludeComesBack(t *testing.T) {

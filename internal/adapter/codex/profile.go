@@ -1,8 +1,10 @@
 package codex
 
 import (
+	"bytes"
 	"crypto/sha256"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -10,6 +12,8 @@ import (
 
 	"oarlock/internal/adapter"
 )
+
+const profileHeading = "# Written by oarlock for its jobs, which write it again if it is changed or removed.\n"
 
 // addSettings gives a launch the settings that have no flag.
 //
@@ -29,12 +33,28 @@ func addSettings(c *adapter.Command, l adapter.Launch, level adapter.Allow) {
 	dir, file := home(l.Getenv), name+".config.toml"
 	path := filepath.Join(dir, file)
 	settings = append(settings, trustSetting(l.Oarlock, slices.Compact([]string{path, filepath.Join(realPath(dir), file)})...))
-	content := "# Written by oarlock for its jobs, which write it again if it is changed or removed.\n" + strings.Join(settings, "\n") + "\n"
+	content := profileHeading + strings.Join(settings, "\n") + "\n"
 	// Another job's Codex may be reading it.
 	if present, _ := os.ReadFile(path); string(present) != content {
 		c.Files[path] = content
 	}
 	c.Args = append(c.Args, "--profile", name)
+}
+
+// Leftovers implements adapter.Littering. A profile of the user's own may have such a name, but not the heading.
+func (Adapter) Leftovers(getenv adapter.Getenv) (files []adapter.SettingsFile) {
+	remove := func(content []byte) ([]byte, error) {
+		if bytes.HasPrefix(content, []byte(profileHeading)) {
+			return nil, nil
+		}
+		return content, nil
+	}
+	dir := home(getenv)
+	names, _ := fs.Glob(os.DirFS(dir), "oarlock-*.config.toml") // only a bad pattern fails
+	for _, name := range names {
+		files = append(files, adapter.SettingsFile{Path: filepath.Join(dir, name), Contains: "a job's profile", Remove: remove})
+	}
+	return files
 }
 
 func hookSettingLines(oarlock string) (settings []string) {
