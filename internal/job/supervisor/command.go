@@ -124,8 +124,13 @@ func (in inputs) promptFor(l adapter.Launch, last job.Launch) string {
 		return in.Pending
 	case l.Resume:
 		return cmp.Or(in.Pending, last.Continuation())
-	case in.Pending == "" || in.Pending == in.Prompt:
+	}
+	told := append([]string{in.Prompt}, in.Added...)
+	if in.Pending != "" && !slices.Contains(told, in.Pending) {
+		told = append(told, in.Pending)
+	}
+	if told = slices.Compact(told); len(told) == 1 {
 		return in.Prompt
 	}
-	return strings.TrimSpace(in.Prompt + "\n\n" + in.Pending)
+	return strings.TrimSpace(strings.Join(told, "\n\n"))
 }

@@ -58,6 +58,7 @@ func (js *Jobs) lockPath(uuid string) string { return js.path(uuid, "shim.lock")
 type inputs struct {
 	Prompt    string   `json:"prompt,omitempty"`  // starts a conversation
 	Pending   string   `json:"pending,omitempty"` // has not reached the conversation yet
+	Added     []string `json:"added,omitempty"`   // by each resume, for a conversation that has to start again
 	Variables []string `json:"variables"`         // the names in the environment
 }
 

@@ -141,8 +141,12 @@ func checkLaunch(j job.Job, r job.ResumeSpec) error {
 
 func applyInputs(r job.ResumeSpec, in *inputs, missing []string) {
 	in.Variables, in.Pending = backend.VariableNames(slices.Concat(r.Env, missing)), cmp.Or(r.Prompt, in.Pending)
-	if r.Fresh && r.Rebase == nil {
-		in.Prompt = cmp.Or(r.Prompt, in.Prompt)
+	switch {
+	case r.Rebase != nil: // what it asks for is not true of a later launch
+	case r.Fresh:
+		in.Prompt, in.Added = cmp.Or(r.Prompt, in.Prompt), nil
+	case r.Prompt != "":
+		in.Added = append(in.Added, r.Prompt)
 	}
 }
 
