@@ -94,6 +94,12 @@ type Stream interface {
 	Outcome(exitCode int, now time.Time) Outcome
 }
 
+// Prose is a Stream of plain text. No other is fed empty lines.
+type Prose interface {
+	Stream
+	Prose()
+}
+
 // Progress is the state of a running launch.
 type Progress struct {
 	ConversationID string
@@ -173,6 +179,8 @@ type Entry struct {
 	Type EntryType
 	Tool string
 	Text string
+	// Break makes an entry with no text an empty line.
+	Break bool
 }
 
 // Prepare makes the folders, files and links that a command needs. It may be called again for a later launch.

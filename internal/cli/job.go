@@ -76,6 +76,9 @@ func writeJob(w io.Writer, j *job.Job) {
 	var command, cli, prompt, activity, question, claims string
 	if a := j.Spec.Agent; a != nil {
 		cli, prompt = strings.TrimSpace(text.Shell(r.Command...)+" "+a.Model)+", may "+string(a.Allow), a.Prompt
+		if a.Definition != nil { // its command does not say which agent it is, and a model after it would read as an argument
+			cli, command = strings.TrimSpace(string(a.Kind)+" "+a.Model)+", may "+string(a.Allow), text.Shell(r.Command...)
+		}
 	} else {
 		command = j.What()
 	}

@@ -3,6 +3,8 @@ package command
 
 import (
 	"path/filepath"
+	"regexp"
+	"slices"
 	"strings"
 	"time"
 
@@ -30,7 +32,7 @@ func (a Agent) Command(l adapter.Launch) (adapter.Command, error) {
 	if _, err := a.Traits().CheckUnguarded(l, false); err != nil {
 		return adapter.Command{}, err
 	}
-	if len(l.Flags) > 0 && !strings.Contains(a.Script, "$@") {
+	if len(l.Flags) > 0 && !regexp.MustCompile(`\$\{?[@*1-9]`).MatchString(a.Script) {
 		return adapter.Command{}, problem.New(problem.Usage, "the command of %s has no place for %s", a.Kind, l.Flags[0]).
 			WithHint(`put "$@" in it, or leave out what follows --`)
 	}
@@ -68,8 +70,10 @@ func (s *stream) Feed(line []byte, _ time.Time) []adapter.Entry {
 	for len(s.lines) > 1 && s.size > maxText {
 		s.lines, s.size = s.lines[1:], s.size-len(s.lines[0])-1
 	}
-	return []adapter.Entry{{Type: adapter.Said, Text: said}}
+	return []adapter.Entry{{Type: adapter.Said, Text: said, Break: said == ""}}
 }
+
+func (*stream) Prose() {}
 
 func (*stream) Progress() adapter.Progress { return adapter.Progress{} }
 
@@ -80,7 +84,8 @@ func (s *stream) Outcome(exitCode int, now time.Time) adapter.Outcome {
 		return o
 	}
 	// These lines may be a tool's or the model's, so only the distinct words of a usage limit are believed.
-	last := strings.TrimSpace(text.LastLines(o.Text, 3))
+	written := slices.DeleteFunc(slices.Clone(s.lines), func(line string) bool { return strings.TrimSpace(line) == "" })
+	last := strings.TrimSpace(text.LastLines(strings.Join(written, "\n"), 3))
 	if o.Failure = adapter.Classify(last, now); o.Failure.Class != adapter.UsageLimit {
 		o.Failure.SetClass(adapter.OtherFailure, now)
 	}

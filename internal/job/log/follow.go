@@ -64,6 +64,9 @@ func (f *Follower) CatchUp() bool {
 }
 
 func (f *Follower) feed(line []byte) error {
+	if !takes(f.Stream, line) {
+		return nil
+	}
 	for _, entry := range f.Stream.Feed(line, time.Now()) {
 		f.Spoke, f.Answered = true, f.Answered || entry.Type == adapter.Said || entry.Type == adapter.ToolCall
 	}
@@ -96,7 +99,7 @@ func (f *Follower) LastLines() (lines []string) {
 	}
 	defer opened.Close()
 	keep := func(line []byte) error {
-		if f.Stream == nil || line[0] != '{' {
+		if len(line) > 0 && (f.Stream == nil || line[0] != '{') {
 			lines = append(lines, plainText(line[:min(len(line), 2000)]))
 		}
 		return nil

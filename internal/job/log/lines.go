@@ -25,7 +25,7 @@ func (r *lineReader) read(f file, to int64, visit func(line []byte) error) error
 			if !complete {
 				continue
 			}
-			if err := r.flush(visit); err != nil {
+			if err := r.end(visit); err != nil {
 				return err
 			}
 		}
@@ -35,9 +35,17 @@ func (r *lineReader) read(f file, to int64, visit func(line []byte) error) error
 
 // flush visits what there is of the present line.
 func (r *lineReader) flush(visit func(line []byte) error) error {
+	if len(r.partial) == 0 {
+		r.skipping = false
+		return nil
+	}
+	return r.end(visit)
+}
+
+func (r *lineReader) end(visit func(line []byte) error) error {
 	line, skipped := bytes.TrimSuffix(r.partial, []byte("\r")), r.skipping
 	r.partial, r.skipping = nil, false
-	if skipped || len(line) == 0 {
+	if skipped {
 		return nil
 	}
 	return visit(line)

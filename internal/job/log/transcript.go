@@ -40,6 +40,9 @@ func (t *transcript) restart() {
 // read visits the entries of the lines before to. With whole, a last line needs no newline.
 func (t *transcript) read(f file, to int64, whole bool, visit func(adapter.Entry) error) error {
 	feed := func(line []byte) error {
+		if !takes(t.stream, line) {
+			return nil
+		}
 		entries := []adapter.Entry{{Type: adapter.Remark}}
 		if t.stream == nil {
 			entries[0].Text = plainText(line)
@@ -72,6 +75,12 @@ func (t *transcript) read(f file, to int64, whole bool, visit func(adapter.Entry
 	return t.lines.flush(feed)
 }
 
+// takes reports whether a line means something to the stream, which may be nil.
+func takes(s adapter.Stream, line []byte) bool {
+	_, prose := s.(adapter.Prose)
+	return prose || len(line) > 0
+}
+
 // resultLines is how much of a tool's result a transcript shows. The log has it all.
 const resultLines = 10
 
@@ -89,7 +98,7 @@ func writeEntry(w io.Writer, e adapter.Entry) error {
 	default:
 		body = "* " + text.Cap(body, 4000)
 	}
-	if body == "" {
+	if body == "" && !e.Break {
 		return nil
 	}
 	_, err := io.WriteString(w, body+"\n")
