@@ -1,11 +1,53 @@
 package adapter
 
-import "oarlock/internal/problem"
+import (
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"mvdan.cc/sh/v3/syntax"
+
+	"oarlock/internal/problem"
+)
 
 // Definition is a CLI that the user has described under agents. It has one of its fields, and travels with each plan and job that uses it.
 type Definition struct {
 	ACP     []string `json:"acp,omitzero"`     // a program and its arguments
 	Command string   `json:"command,omitzero"` // a script for sh -c
+}
+
+// Installed is the program that a machine must have for it. It is "" if only a launch can tell.
+func (d *Definition) Installed() string {
+	program := programOf(d.Command)
+	if len(d.ACP) > 0 {
+		program = d.ACP[0]
+	}
+	if strings.Contains(program, "/") && !filepath.IsAbs(program) { // it comes with the worktree
+		return ""
+	}
+	return program
+}
+
+// programOf is what a script runs, if that is one simple command which does not choose its own PATH.
+func programOf(script string) string {
+	file, err := syntax.NewParser().Parse(strings.NewReader(script), "")
+	if err != nil || len(file.Stmts) != 1 {
+		return ""
+	}
+	call, ok := file.Stmts[0].Cmd.(*syntax.CallExpr)
+	if !ok || slices.ContainsFunc(call.Assigns, func(a *syntax.Assign) bool { return a.Name.Value == "PATH" }) {
+		return ""
+	}
+	for _, word := range call.Args {
+		switch name := word.Lit(); {
+		case name == "exec" || name == "command":
+		case slices.Contains([]string{".", ":", "source", "eval", "exit"}, name) || strings.HasPrefix(name, "-") || strings.ContainsAny(name, `~*?[\`):
+			return ""
+		default:
+			return name
+		}
+	}
+	return ""
 }
 
 // Via is how oarlock follows a CLI.

@@ -13,6 +13,8 @@ import (
 
 	"oarlock/internal/adapter"
 	"oarlock/internal/adapter/kinds"
+	"oarlock/internal/project"
+	"oarlock/internal/run"
 )
 
 // installedCLIs lists the coding CLIs on PATH.
@@ -60,6 +62,28 @@ func checkVersion(ctx context.Context, cli adapter.Runner) Finding {
 	default:
 		return CLIs.finds(OK, "%s %s", traits.Title, version)
 	}
+}
+
+// checkDefined finds the agents under agents whose program is missing. It runs none of them, since a repository may have named it.
+func checkDefined(root string) (findings []Finding) {
+	settings, err := project.Load(root, run.KnownKinds())
+	if err != nil { // checkSettings reports it
+		return nil
+	}
+	for _, name := range settings.AgentNames() {
+		a := settings.Agent(name)
+		if a.Definition == nil || a.Definition.Installed() == "" {
+			continue
+		}
+		program := a.Definition.Installed()
+		if path, err := exec.LookPath(program); err == nil {
+			findings = append(findings, CLIs.finds(OK, "the agent %s runs %s", name, path))
+		} else {
+			findings = append(findings, CLIs.finds(Warning, "the agent %s runs %s, which is not installed", name, program).
+				fix("install it, or correct the agent under agents"))
+		}
+	}
+	return findings
 }
 
 func numbers(version string) (parts []int) {

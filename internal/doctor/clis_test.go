@@ -34,3 +34,12 @@ func TestEachCLIsVersionAndSwitchIsNamed(t *testing.T) {
 	Equal(t, "exit", found.Status, 1)
 	Contains(t, found.Stdout, "disableAllHooks", "features.hooks", "OPENCODE_PURE")
 }
+
+func TestADefinedAgentsProgramIsLookedForAndNotRun(t *testing.T) {
+	t.Parallel()
+	w := New(t)
+	w.Script("kimi", "touch "+w.Path("ran"))
+	w.Write(".oarlock.yaml", "agents: {k: {acp: [kimi, acp], allow: shell}, a: {command: absent --yes, allow: shell}}")
+	Contains(t, w.OK("doctor"), "the agent k runs "+w.Bin+"/kimi", "the agent a runs absent, which is not installed")
+	Equal(t, "ran", w.Exists("ran"), false)
+}

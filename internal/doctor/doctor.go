@@ -118,6 +118,7 @@ func Run(ctx context.Context, opts Options) Report {
 		add(checkHome(s)...)
 	}
 	add(checkCLIs(ctx)...)
+	add(checkDefined(opts.Checkout.Root)...)
 	add(checkHooks(ctx, opts.Program)...)
 	add(checkSwitches(opts, report.Findings)...)
 	add(checkFaults(opts.Home)...)

@@ -110,8 +110,8 @@ func (r *reader) definition(name *node, f fields, kinds []adapter.Traits) *adapt
 		r.fail(name, "%q is a built-in kind, so it cannot have %s", name.text, given[0]).hint("give the agent another name")
 	case len(d.ACP) == 0 && d.Command == "":
 		r.fail(at, "%s is empty", given[0])
-	case len(d.ACP) == 1 && strings.Contains(d.ACP[0], " ") && at.kind == textNode:
-		r.fail(at, "acp takes a program and its arguments as a list, and no shell reads it").hint("write it as in: acp: [kimi, acp]")
+	case len(d.ACP) == 1 && strings.Contains(d.ACP[0], " ") && (at.kind == textNode || !strings.Contains(d.ACP[0], "/")):
+		r.fail(at, "acp takes a program and its arguments as a list, and no shell reads it").hint("write it with commas, as in: acp: [kimi, acp]")
 	default:
 		return d
 	}

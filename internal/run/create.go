@@ -79,7 +79,7 @@ func Create(ctx context.Context, st *store.Store, spec Spec) (*Lock, error) {
 	if spec.Cluster != nil {
 		l.Warnings, err = checkCluster(ctx, st, spec, branches)
 	} else {
-		err = cmp.Or(step.CheckSandbox(ctx, spec.Plan), step.CheckAgents(st, spec.Plan.Tasks, spec.Checkout))
+		err = cmp.Or(step.CheckSandbox(ctx, spec.Plan), step.CheckAgents(st, spec.Plan, spec.Plan.Tasks, spec.Checkout))
 	}
 	if err != nil {
 		return nil, err

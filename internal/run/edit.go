@@ -32,7 +32,7 @@ func sendEdit(ctx context.Context, st *store.Store, r *Run, orders []board.Order
 		}
 		if r.Cluster != nil {
 			o = board.Order{Verb: o.Verb, Edit: edit}
-		} else if err := step.CheckAgents(st, newOrCorrected(b, edit), r.Site.Checkout); err != nil {
+		} else if err := step.CheckAgents(st, edit.Plan, newOrCorrected(b, edit), r.Site.Checkout); err != nil {
 			return false, err
 		}
 		// A reply comes by the mirror, which then has whatever came first.

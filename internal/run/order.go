@@ -155,7 +155,7 @@ func applyLocked(ctx context.Context, st *store.Store, uuid string, orders []boa
 		}
 	}
 	if r.Cluster == nil {
-		if err := cmp.Or(step.CheckSandbox(ctx, b.Plan()), step.CheckAgents(st, b.Launching(), r.Site.Checkout)); err != nil {
+		if err := cmp.Or(step.CheckSandbox(ctx, b.Plan()), step.CheckAgents(st, b.Plan(), b.Launching(), r.Site.Checkout)); err != nil {
 			return l, err
 		}
 	}

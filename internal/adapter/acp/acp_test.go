@@ -236,6 +236,10 @@ func TestWhatCannotBeHeldIsRefused(t *testing.T) {
 		"{a: {acp: [a], command: a, allow: shell}}":    "both acp and command",
 		"{a: {acp: [], allow: shell}}":                 "acp is empty",
 		"{a: {acp: kimi acp, allow: shell}}":           "as a list",
+		"{a: {acp: [kimi acp], allow: shell}}":         "with commas",
+		"{a: {acp: [~/bin/kimi], allow: shell}}":       "in place of ~",
+		"{a: {acp: [./kimi], allow: shell}}":           "cannot run ./kimi",
+		"{a: {command: absent --yes, allow: shell}}":   "no absent on PATH",
 		"{claude: {command: claude -p, allow: shell}}": "built-in kind",
 		"[a]": "agents must be a mapping",
 	} {
@@ -292,6 +296,53 @@ agents:
 	w.OK("resume", "j", "--prompt", "Try again")
 	w.same(w.await("j", "succeeded").Get("finalText"), "Copied.")
 	w.has(w.Git("show", "oarlock/j:small.txt"), "The job's prompt", "Try again", "exit 3")
+}
+
+func TestACommandIsToldAllThatEachResumeHasAdded(t *testing.T) {
+	w := newWorld(t)
+	w.configure(`agents: {aider: {command: 'head -n 5 "$OARLOCK_PROMPT_FILE"; echo "$*"', model: small, allow: shell}}`)
+	w.OK("start", "--name", "j", "--agent", "aider", "One", "--", "--fast")
+	w.has(w.await("j", "succeeded").Get("finalText").Str, "--fast")
+	w.has(w.OK("show", "j"), "aider small, may shell", "sh -c")
+	resume := func(flags ...string) string {
+		w.OK(append([]string{"resume", "j"}, flags...)...)
+		return w.await("j", "succeeded").Get("finalText").Str
+	}
+	resume("--prompt", "Two")
+	w.has(resume("--prompt", "Three"), "One\n\nTwo\n\nThree")
+	w.has(resume("--fresh", "--prompt", "Four"), "Four\n\nAn earlier launch")
+}
+
+func TestACommandsEmptyLinesAreKept(t *testing.T) {
+	w := newWorld(t)
+	w.configure(`
+agents:
+  aider: {command: 'touch b.txt; printf "<commit-message>\nAdd b\n\nOne.\n\nTwo.\n</commit-message>\n"', allow: shell}
+  spent: {command: 'printf "You have hit your usage limit\n\n\n\nBye\n"; exit 1', allow: shell}
+`)
+	w.OK("start", "--name", "j", "--agent", "aider", "Work")
+	w.await("j", "succeeded")
+	w.has(w.Git("log", "-1", "--format=%B", "oarlock/j"), "Add b\n\nOne.\n\nTwo.")
+	w.has(w.OK("logs", "j"), "One.\n\nTwo.")
+
+	w.OK("start", "--name", "k", "--agent", "spent", "--on-limit", "fail", "Work")
+	w.has(w.await("k", "failed").Raw, "usage-limit")
+}
+
+func TestAReviewersMissingProgramIsFoundBeforeAnyWork(t *testing.T) {
+	w := newWorld(t)
+	const rest = `
+agents: {judge: {command: judge --yes, allow: shell}}
+tasks: [{id: t, run: touch b.txt, review: judge}]
+`
+	w.Write("../plan.yaml", rest)
+	w.has(w.Run("run", "../plan.yaml").Stderr, "no judge on PATH")
+	w.same(w.get("jobs", "--all").Get("#"), 0)
+
+	w.Script("later", `echo '{"verdict": "approve", "summary": "fine", "findings": []}'`)
+	w.Write("../plan.yaml", "setup: "+text.Shell("cp", filepath.Join(w.Bin, "later"), filepath.Join(w.Bin, "judge"))+rest)
+	w.OK("run", "../plan.yaml", "--detach")
+	w.await("plan", "succeeded")
 }
 
 func TestDefinedAgentsAreRivals(t *testing.T) {

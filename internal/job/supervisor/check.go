@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"oarlock/internal/adapter"
 	"oarlock/internal/adapter/kinds"
@@ -61,8 +62,9 @@ func (js *Jobs) complete(ctx context.Context, spec *job.Spec) error {
 }
 
 // CheckAgent refuses a task's agent whose CLI is not installed, or could not be held to what is asked. It starts nothing.
-func (js *Jobs) CheckAgent(a job.AgentSpec, dir string, env []string) error {
-	return js.completeAgent(&job.Spec{Agent: &a, Dir: dir, Env: orOwn(env), Worktree: true})
+func (js *Jobs) CheckAgent(spec job.Spec) error {
+	spec.Env, spec.Worktree = orOwn(spec.Env), true
+	return js.completeAgent(&spec)
 }
 
 func (js *Jobs) completeAgent(spec *job.Spec) error {
@@ -87,12 +89,8 @@ func (js *Jobs) completeAgent(spec *job.Spec) error {
 		return err
 	}
 	env := slices.Concat(spec.Env, spec.Vars)
-	if _, err := backend.LookPath(traits.Program, spec.Dir, env); err != nil && !spec.Backend.Isolated() {
-		missing := problem.New(backend.CannotStart, "%s is not installed: there is no %s on PATH", traits.Title, traits.Program)
-		if a.Definition != nil {
-			return missing.WithHint("install it, or correct the agent under agents")
-		}
-		return missing.WithHint("install it with: %s", traits.Install)
+	if err := checkInstalled(spec, traits, env); err != nil {
+		return err
 	}
 	trial, err := js.agentLaunch(&job.Job{Spec: *spec}, env)
 	if err != nil {
@@ -101,6 +99,28 @@ func (js *Jobs) completeAgent(spec *job.Spec) error {
 	trial.Prompt = a.Prompt
 	_, err = cli.Command(trial)
 	return err
+}
+
+// checkInstalled looks for the agent's program. That of a command is left to its launch if a setup may yet install it,
+// or a PATH of its own may lead into the worktree.
+func checkInstalled(spec *job.Spec, traits adapter.Traits, env []string) error {
+	program, defined := traits.Program, spec.Agent.Definition
+	if traits.Via == adapter.ViaCommand && spec.Setup == "" && backend.Getenv(spec.Vars)("PATH") == "" {
+		program = cmp.Or(defined.Installed(), program)
+	}
+	_, err := backend.LookPath(program, spec.Dir, env)
+	missing := problem.New(backend.CannotStart, "%s is not installed: there is no %s on PATH", traits.Title, program)
+	switch {
+	case err == nil || spec.Backend.Isolated():
+		return nil
+	case defined == nil:
+		return missing.WithHint("install it with: %s", traits.Install)
+	case strings.HasPrefix(program, "~"):
+		return problem.New(backend.CannotStart, "%s cannot run %s, since no shell reads acp", traits.Title, program).WithHint("write the whole path in place of ~")
+	case strings.Contains(program, "/"):
+		return err
+	}
+	return missing.WithHint("install it, or correct the agent under agents")
 }
 
 func orOwn(env []string) []string {

@@ -161,19 +161,20 @@ func CheckSandbox(ctx context.Context, p *plan.Plan) error {
 }
 
 // CheckAgents refuses, before any work, a plan whose coding CLIs cannot be launched as it asks.
-func CheckAgents(st *store.Store, tasks []plan.Task, checkout git.Checkout) error {
+func CheckAgents(st *store.Store, p *plan.Plan, tasks []plan.Task, checkout git.Checkout) error {
 	jobs, checked := supervisor.New(st), make(map[string]bool)
 	for i := range tasks {
+		path := slices.DeleteFunc(p.Environment(&tasks[i]), func(v string) bool { return !strings.HasPrefix(v, "PATH=") })
 		for _, a := range tasks[i].Agents() {
 			author := tasks[i].Agent
 			reviews := author == nil || a != author && a != author.Fallback
 			spec := job.AgentSpec{Kind: a.Kind, Definition: a.Definition, Model: a.Model, Allow: a.Allow, Disposable: reviews, Prompt: "prompt"}
-			key := adapter.JSON(spec)
+			key := adapter.JSON([]any{spec, path})
 			if checked[key] {
 				continue
 			}
 			checked[key] = true
-			if err := jobs.CheckAgent(spec, checkout.Root, os.Environ()); err != nil {
+			if err := jobs.CheckAgent(job.Spec{Agent: &spec, Dir: checkout.Root, Env: os.Environ(), Vars: path, Setup: p.Setup}); err != nil {
 				return err
 			}
 		}
