@@ -28,7 +28,7 @@ type PullRequest struct {
 // PullRequests lists those from branches of that name, in any repository, newest first.
 func (g GitHub) PullRequests(ctx context.Context, branch string) (all []PullRequest, err error) {
 	err = g.read(ctx, &all, "look for a pull request", "pr", "list", "--head="+branch, "--state=all",
-		"--json", "url,state,body,baseRefName,headRefName,headRefOid,isCrossRepository,headRepositoryOwner")
+		"--json=url,state,body,baseRefName,headRefName,headRefOid,isCrossRepository,headRepositoryOwner")
 	return all, err
 }
 
