@@ -119,6 +119,7 @@ func (v intakeVerbs) StartIssue(ctx context.Context, task intake.Task, issue *fo
 		spec.Fetched, err = v.fetchIssueBase(ctx, spec.Plan.Base)
 	}
 	if err == nil {
+		v.warnWithheld(issue.Withheld, issue.URL)
 		_, err = v.createRun(ctx, spec)
 	}
 	return err

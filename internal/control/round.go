@@ -10,7 +10,6 @@ import (
 	"oarlock/internal/job"
 	"oarlock/internal/problem"
 	"oarlock/internal/round"
-	"oarlock/internal/text"
 )
 
 // The pauses between looks at checks that run again.
@@ -63,9 +62,7 @@ func (c *Control) stopRound(ctx context.Context, t Target) error {
 
 func (c *Control) describeRound(done *round.Result) Result {
 	c.warn(done.Warnings...)
-	if done.Withheld > 0 {
-		c.warn("no agent is shown " + text.Count(done.Withheld, "comment") + " by people who may not write to the repository")
-	}
+	c.warnWithheld(done.Withheld, done.URL)
 	result := Result{Record: done, Message: done.Message, Already: done.Outcome == round.Nothing}
 	if result.Failed = done.Outcome.NeedsPerson() || done.Outcome == round.Transient; done.Hint != "" {
 		result.Message += "\n" + string(done.Hint)

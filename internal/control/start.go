@@ -111,10 +111,20 @@ func (c *Control) Issue(ctx context.Context, ref string) (*forge.Issue, error) {
 		return nil, nil
 	}
 	issue, err := forge.GitHub{}.Issue(ctx, ref)
-	if err == nil && issue.State != forge.Open && issue.State != "" {
+	if err != nil {
+		return nil, err
+	}
+	if issue.State != forge.Open && issue.State != "" {
 		c.warn(fmt.Sprintf("issue %d is %s", issue.Number, strings.ToLower(string(issue.State))))
 	}
-	return issue, err
+	c.warnWithheld(issue.Withheld, issue.URL)
+	return issue, nil
+}
+
+func (c *Control) warnWithheld(comments int, url string) {
+	if comments > 0 {
+		c.warn(forge.Withheld(comments, url))
+	}
 }
 
 // RunRequest is a run of a plan file.

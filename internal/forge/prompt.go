@@ -36,4 +36,9 @@ func (i *Issue) Prompt(words string) string {
 	return strings.Join(parts, "\n\n")
 }
 
+// Withheld tells the person of strangers' comments on an issue or a pull request.
+func Withheld(comments int, url string) string {
+	return fmt.Sprintf("no agent is shown %s by people who may not write to the repository; see %s", text.Count(comments, "comment"), text.Line(url, maxTitle))
+}
+
 func (a Author) String() string { return text.Quote(cmp.Or(a.Login, "ghost"), 50) }
