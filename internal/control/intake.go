@@ -56,7 +56,7 @@ func (c *Control) startIntake(ctx context.Context, start StartRequest) (Result, 
 	if err != nil {
 		return Result{}, err
 	}
-	if err := cmp.Or(step.CheckSandbox(ctx, trial.Plan), step.CheckAgents(c.Store, trial.Plan.Tasks, c.Checkout)); err != nil {
+	if err := cmp.Or(step.CheckSandbox(ctx, trial.Plan), step.CheckAgents(c.Store, trial.Plan, trial.Plan.Tasks, c.Checkout)); err != nil {
 		return Result{}, err
 	}
 	if _, err := land.CheckForge(ctx, c.Store, c.Checkout, trial.Plan.Name, trial.Plan.Base); err != nil {
