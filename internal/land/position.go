@@ -41,12 +41,16 @@ func Locate(ctx context.Context, st *store.Store, of store.Subject, task string)
 		p.Base, p.Tip, p.Own = l.target(), l.branch.tip, l.branch.own
 		c := &candidate{Onto: p.Onto}
 		c.Source, c.Picked = l.source()
-		if _, err = l.onTop(c); problem.Is(err, Conflict) {
+		if c.Commit, err = l.onTop(c); problem.Is(err, Conflict) {
 			p.Conflicted, p.Conflicts = true, l.conflicts
 		} else if err != nil {
 			return err
 		}
 		if l.branch.common.Files == "" {
+			// Found now, this costs no agent whose work could not be pushed.
+			if kept, _ := l.repo.Contains(ctx, cmp.Or(c.Commit, p.Onto), p.Tip); l.branch.shared && !kept && c.Commit != p.Onto {
+				return l.notOurs()
+			}
 			return nil
 		}
 		foot, err := l.repo.MergeBase(ctx, p.Tip, p.Onto)

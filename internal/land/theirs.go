@@ -133,8 +133,7 @@ func (l *landing) fitToBranch(c *candidate, failure error) error {
 	if kept, _ := l.repo.Contains(l.ctx, c.Commit, b.tip); failure == nil && kept && !l.OnlyChanges {
 		return nil
 	} else if b.common.Files == "" && !kept {
-		return problem.New(RemoteMoved, "%s/%s is at %.12s, with commits that oarlock did not push and without this work", l.result.Remote, l.result.Branch, b.tip).
-			WithHint("they are left as they are; continue with that branch by hand, or push to a new one with --branch NAME")
+		return l.notOurs()
 	} else if err != nil || failure != nil && !updated.Clean {
 		return cmp.Or(failure, err)
 	}
@@ -154,6 +153,16 @@ func (l *landing) fitToBranch(c *candidate, failure error) error {
 	}
 	c.Replayed = true
 	return l.addToBranch(c, updated, files)
+}
+
+// notOurs refuses a branch that has nothing in common with the work, by which to tell its changes from others'.
+func (l *landing) notOurs() error {
+	how := "--push"
+	if l.PR || l.AsBefore {
+		how = "--pr"
+	}
+	return problem.New(RemoteMoved, "%s/%s is at %.12s, with commits that oarlock did not push, and with this work rewritten or missing", l.result.Remote, l.result.Branch, l.branch.tip).
+		WithHint("they are left as they are; continue with that branch by hand, or push to a new one with: oarlock land %s %s --branch NAME", l.work.Name, how)
 }
 
 // joined gives the files of the work together with what others have done on the branch.

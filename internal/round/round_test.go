@@ -212,6 +212,27 @@ func TestCommitsThatThePersonHasPulledInStayAndOnlyNewOnesAreSigned(t *testing.T
 	Contains(t, w.Git("cat-file", "commit", w.hub.Pull(1).Head), "gpgsig signature")
 }
 
+func TestNoAgentIsPaidForABranchThatSomeoneHasRewritten(t *testing.T) {
+	w := newWorld(t)
+	w.job()
+	theirs := w.In("../peer").Sh("echo two > a && git add a && git commit -qm Rewritten && git push -qf origin HEAD:oarlock/fix && git rev-parse HEAD")
+	w.thread("a", "Say more.")
+	Contains(t, string(w.round("fix", round.Failed).Hint), "oarlock land fix --pr --branch NAME")
+	Equal(t, "launches", w.launches(), "job")
+	Equal(t, "head", w.hub.Pull(1).Head, theirs)
+}
+
+func TestARoundSaysThatItsPullRequestWasClosedBeforeItPushed(t *testing.T) {
+	w := newWorld(t)
+	w.job()
+	w.thread("a", "Say more.")
+	w.next("job", "@write a two")
+	w.With("OARLOCK_FAILPOINT=round.revised:1").Run("resume", "fix", "--from-pr")
+	w.hub.Close(1)
+	Contains(t, strings.Join(w.round("fix", round.Closed).Warnings, ""), "round 1 was not pushed")
+	Equal(t, "files", w.files(), "a:one shared:ours")
+}
+
 func TestCtrlCStopsTheRoundAndItsAgentAndTheSameCommandContinues(t *testing.T) {
 	w := newWorld(t)
 	w.run()

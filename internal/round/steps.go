@@ -52,7 +52,11 @@ func (r *round) run() (*Result, error) {
 	if err := Observe(r.ctx, r.store, r.of, r.Task, r.seen.Summary); err != nil {
 		return nil, err
 	}
-	switch c := r.record.Current; {
+	c := r.record.Current
+	if r.seen.State != forge.Open && c != nil && c.Number > 0 && !c.Pushed {
+		r.warnings = append(r.warnings, fmt.Sprintf("round %d was not pushed; what its agent changes stays in %s", c.Number, r.name))
+	}
+	switch {
 	case r.seen.State == forge.Merged:
 		return r.end(r.result(Merged, "%s is merged", r.record.URL))
 	case r.seen.State == forge.Closed:
