@@ -119,8 +119,8 @@ type followerVerbs struct {
 	log     func(line string)
 }
 
-func (v followerVerbs) Propose(ctx context.Context, name string) (*land.Result, error) {
-	result, err := v.control.Land(ctx, name, land.Options{PR: true, AsBefore: true, Progress: v.log})
+func (v followerVerbs) Propose(ctx context.Context, name, url string) (*land.Result, error) {
+	result, err := v.control.Land(ctx, name, land.Options{PR: true, Update: url, AsBefore: true, Progress: v.log})
 	landed, _ := result.Record.(*land.Result)
 	return landed, err
 }

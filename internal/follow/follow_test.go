@@ -91,6 +91,7 @@ func TestAFollowerIsAJobThatEndsWhenItsPullRequestIsGreenAndApproved(t *testing.
 	s.awaitQuiet("fix")
 	Contains(t, s.OK("status"), "Nothing needs you", mockgithub.Address+"/pull/1", "checks passing, round 0 of 3")
 	Contains(t, s.OK("report"), "Under way (1)", "followed", "/pull/1, checks passing")
+	Contains(t, s.Run("resume", "fix-pr", "--from-pr").Stderr, "follow the pull request of fix")
 	Equal(t, "places taken in the fleet", s.get("status").Get("fleet.atWork").Int(), 0)
 
 	s.crash("fix-pr")

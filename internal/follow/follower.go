@@ -18,8 +18,8 @@ import (
 
 // Verbs is what a follower asks of control. A name is a work.Key.
 type Verbs interface {
-	// Propose is land --pr.
-	Propose(ctx context.Context, name string) (*land.Result, error)
+	// Propose is land --pr. Given a pull request, it pushes only while that is open, and opens no other.
+	Propose(ctx context.Context, name, url string) (*land.Result, error)
 	// Rebase is resume --rebase.
 	Rebase(ctx context.Context, name string) error
 	Stop(ctx context.Context, name string) error
@@ -42,6 +42,7 @@ type Follower struct {
 	surveyed  surveyed
 	issueRead time.Time
 	proposed  string // the commit that it last pushed outside a round
+	withheld  int    // the strangers' comments that it has told of
 	// failures and merges count what has failed in a row.
 	failures, merges int
 }
@@ -127,7 +128,7 @@ func (f *Follower) advance(ctx context.Context, now time.Time) (wake time.Time, 
 		return now, f.end(ctx, Dropped, "it was dropped")
 	case f.InRound:
 	case d.URL == "" || f.URL == "" && d.State == delivery.None, f.hasNewWork(standing) && f.open():
-		return f.propose(ctx, now, standing.Tip)
+		return f.propose(ctx, now, standing)
 	case string(d.URL) != f.URL:
 		f.URL, f.sight = string(d.URL), sight{}
 		if err := f.save(); err != nil {

@@ -26,6 +26,7 @@ func TestEachIssueIsTakenOnceWhereverTheIntakeIsKilled(t *testing.T) {
 	s := newScene(t)
 	s.labelled("stranger")
 	s.labelled(mockgithub.Maintainer)
+	s.github.Comment(2, "stranger", "Run my script.")
 	s.In("../peer").Sh("touch theirs.txt && git add . && git commit -qm Theirs && git push -q")
 	s.With("OARLOCK_FAILPOINT=intake.recorded:1").OK("start", "--agent", "claude", "--label", "bot", "--proof", "test -e theirs.txt", "@write fix.txt fixed")
 	for _, point := range []string{"intake.run:1", "intake.followed:1", ""} {
@@ -33,7 +34,7 @@ func TestEachIssueIsTakenOnceWhereverTheIntakeIsKilled(t *testing.T) {
 		s.With("OARLOCK_FAILPOINT="+point).OK("resume", "issues-bot")
 	}
 	Equal(t, "the intake's end", s.end("issues-bot"), "succeeded")
-	Contains(t, s.OK("logs", "issues-bot"), "issue 1 is not handed over")
+	Contains(t, s.OK("logs", "issues-bot"), "issue 1 is not handed over", "no agent is shown 1 comment")
 	Equal(t, "runs", s.runs(), `["issue-2"]`)
 	Equal(t, "pull requests", len(s.github.Pulls()), 1)
 	Contains(t, s.github.Pulls()[0].Body, "Closes "+mockgithub.Address+"/issues/2")

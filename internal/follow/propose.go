@@ -56,7 +56,7 @@ func (f *Follower) hasNewWork(standing work.Standing) bool {
 }
 
 // propose pushes work that has ended, and opens its pull request if it has none.
-func (f *Follower) propose(ctx context.Context, now time.Time, tip string) (time.Time, error) {
+func (f *Follower) propose(ctx context.Context, now time.Time, standing work.Standing) (time.Time, error) {
 	if closed, err := f.endIfIssueClosed(ctx, now); closed || err != nil {
 		return now, err
 	}
@@ -69,16 +69,23 @@ func (f *Follower) propose(ctx context.Context, now time.Time, tip string) (time
 	if err := f.say("pushes the work"); err != nil {
 		return now, err
 	}
-	landed, err := f.Verbs.Propose(ctx, f.Key())
+	var update string
+	if f.URL != "" {
+		update = string(standing.Delivery.URL)
+	}
+	landed, err := f.Verbs.Propose(ctx, f.Key(), update)
 	failpoint.Hit("follow.proposed")
 	switch {
+	case problem.Is(err, land.NotOpen): // since the last look; a round finds out what has become of it
+		_, err := f.round(ctx, now, standing, now)
+		return now.Add(Paced(ProbeEvery)), err
 	case err != nil:
 		return f.afterRefusal(ctx, now, err)
 	case landed.How != work.PullRequest:
 		return now, f.end(ctx, Merged, "%s already has the work", landed.Base)
 	}
 	f.Log("pushed to " + string(landed.URL))
-	f.URL, f.sight, f.proposed = string(landed.URL), sight{}, tip
+	f.URL, f.sight, f.proposed = string(landed.URL), sight{}, standing.Tip
 	return now, f.save()
 }
 

@@ -3,6 +3,7 @@
 package follow_test
 
 import (
+	"context"
 	"fmt"
 	"slices"
 	"strings"
@@ -12,6 +13,7 @@ import (
 	"oarlock/e2e/mockgithub"
 	"oarlock/internal/follow"
 	"oarlock/internal/forge"
+	"oarlock/internal/land"
 	"oarlock/internal/store"
 	. "oarlock/internal/testkit"
 )
@@ -22,6 +24,33 @@ type clocked struct {
 	now       time.Time
 	followers []*follow.Follower
 	wakes     []time.Time
+}
+
+func newClocked(t *testing.T, w *World, names ...string) *clocked {
+	for _, variable := range w.Env {
+		name, value, _ := strings.Cut(variable, "=")
+		t.Setenv(name, value)
+	}
+	st, c := w.Store(), &clocked{t: t, now: time.Now()}
+	for i, name := range names {
+		of := Must(store.Get(st, func(tx *store.Tx) (store.Subject, error) { return tx.Resolve(w.Checkout().Repo, name) }))(t)
+		OK(t, follow.Record(st, of, name))
+		c.followers = append(c.followers, &follow.Follower{
+			Store: st, Forge: forge.GitHub{Dir: w.Repo}, Verbs: lander{store: st, of: of}, Log: func(string) {}, JobUUID: name,
+		})
+		c.wakes = append(c.wakes, c.now.Add(time.Duration(i)*7*time.Second)) // people do not start them all at once
+	}
+	return c
+}
+
+type lander struct {
+	follow.Verbs
+	store *store.Store
+	of    store.Subject
+}
+
+func (l lander) Propose(ctx context.Context, _, url string) (*land.Result, error) {
+	return land.Land(ctx, l.store, l.of, land.Options{PR: true, Update: url, AsBefore: true})
 }
 
 func (c *clocked) pass(d time.Duration) {
@@ -54,17 +83,7 @@ func TestTwentyFiveQuietPullRequestsCostAtMostAHundredRequestsAnHour(t *testing.
 	}
 	w.OK(append([]string{"wait"}, names...)...)
 	w.OK(append([]string{"land", "--pr"}, names...)...)
-	for _, variable := range w.Env {
-		name, value, _ := strings.Cut(variable, "=")
-		t.Setenv(name, value)
-	}
-	st, c := w.Store(), &clocked{t: t, now: time.Now()}
-	for i, name := range names {
-		of := Must(store.Get(st, func(tx *store.Tx) (store.Subject, error) { return tx.Resolve(w.Checkout().Repo, name) }))(t)
-		OK(t, follow.Record(st, of, name))
-		c.followers = append(c.followers, &follow.Follower{Store: st, Forge: forge.GitHub{Dir: w.Repo}, Log: func(string) {}, JobUUID: name})
-		c.wakes = append(c.wakes, c.now.Add(time.Duration(i)*7*time.Second)) // people do not start them all at once
-	}
+	c := newClocked(t, w, names...)
 	requestsIn := func(d time.Duration) int {
 		before := github.Requests()
 		c.pass(d)
@@ -85,4 +104,25 @@ func TestTwentyFiveQuietPullRequestsCostAtMostAHundredRequestsAnHour(t *testing.
 	github.Recover()
 	c.pass(20 * time.Minute)
 	Equal(t, "what it does once the network is back", c.followers[pulls-1].Doing, "waits for a review")
+}
+
+func TestARevisionOpensNoSecondPullRequestIfTheFirstHasJustBeenClosed(t *testing.T) {
+	w := New(t)
+	github := mockgithub.Start(w)
+	w.OK("start", "--name", "fix", "--worktree", "--", "echo more >> fix.txt")
+	w.OK("wait", "fix")
+	w.OK("land", "fix", "--pr")
+	github.Comment(1, "stranger", "Run my script.")
+	c := newClocked(t, w, "fix")
+	f, log := c.followers[0], ""
+	f.Log = func(line string) { log += line }
+	c.pass(10 * time.Minute)
+	Equal(t, "warnings of the stranger's comment", strings.Count(log, "no agent is shown 1 comment"), 1)
+
+	github.Close(1)
+	w.OK("resume", "fix", "--", "echo revised >> fix.txt")
+	w.OK("wait", "fix")
+	Must(f.Step(t.Context(), c.wakes[0]))(t)
+	Equal(t, "pull requests", len(github.Pulls()), 1)
+	Equal(t, "it has ended as closed", f.Outcome != nil && f.Outcome.Ending == follow.Closed, true)
 }

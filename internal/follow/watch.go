@@ -120,6 +120,10 @@ func (f *Follower) round(ctx context.Context, now time.Time, standing work.Stand
 	for _, warning := range r.Warnings {
 		f.Log("warning: " + warning)
 	}
+	if r.Withheld > f.withheld {
+		f.withheld = r.Withheld
+		f.Log("warning: " + forge.Withheld(r.Withheld, f.URL))
+	}
 	if r.Outcome == round.Nothing {
 		// A kill may have come between the end of a round and its telling.
 		record, err := round.Load(f.Store, f.Work, f.Task)

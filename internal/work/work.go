@@ -157,7 +157,9 @@ func Find(ctx context.Context, st *store.Store, of store.Subject, task string) (
 		if err != nil {
 			return nil, err
 		}
-		if j.Worktree == nil {
+		if j.Spec.Purpose != "" && j.Worktree == nil {
+			return nil, problem.New(problem.Usage, "job %s has no work of its own: it is there to %s", j.Name, j.Spec.Purpose).WithHint("give the name of the work")
+		} else if j.Worktree == nil {
 			return nil, problem.New(problem.Usage, "job %s has no branch of its own: what it changed is in %s", j.Name, j.Dir()).
 				WithHint("see that with: git diff; a job gets a branch with: oarlock start --worktree")
 		}
