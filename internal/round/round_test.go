@@ -152,6 +152,7 @@ func TestFeedbackGoesToTheTaskThatWroteTheFileOrToANewOne(t *testing.T) {
 	Equal(t, "b heard of the notes", strings.Contains(w.prompt(3), "notes"), false)
 	Equal(t, "files", w.files(), "a:one b:two c:theirs locked:theirs notes:some shared:ours")
 	Contains(t, w.replies(0)[0], "It says two.")
+	Contains(t, w.In(w.hub.Remote).Git("log", "--format=%B", "oarlock/p"), "b: Answer the pull request")
 
 	// A task may decline, and its run has still succeeded.
 	w.thread("a", "Remove this.")

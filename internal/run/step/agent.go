@@ -46,7 +46,11 @@ func (a *attempt) author(brokenSetup *board.Failure) error {
 	if j.Status == job.Succeeded {
 		message := j.Last().Message
 		if r := a.in.Revision; r != nil && message == "" && a.Message == "" {
-			message = text.Line(a.in.Task.ID+": "+r.Prompt, commitmsg.MaxSubject)
+			asked := r.Prompt
+			if a.Answers != "" { // a round's prompt is oarlock's own instructions
+				asked = "Answer the pull request"
+			}
+			message = text.Line(a.in.Task.ID+": "+asked, commitmsg.MaxSubject)
 		}
 		if err := a.noteMessage(message, false); err != nil {
 			return journalError{err} // the job has ended, and the next call adopts it
