@@ -159,6 +159,16 @@ func TestAFollowerPushesARevisionAndMergesOnceNoThreadIsOpen(t *testing.T) {
 	Contains(t, s.get("gc", "--landed").Get("removed.#.name").Raw, "fix")
 }
 
+func TestStatusSaysWhyAFollowerHasFailed(t *testing.T) {
+	s := newScene(t)
+	s.work(eachRound)
+	s.OK("land", "fix", "--pr", "--follow")
+	s.OK("stop", "fix-pr")
+	s.With("GH_TOKEN=", "GH_ENTERPRISE_TOKEN=").OK("resume", "fix-pr")
+	Equal(t, "the follower's end", s.end("fix-pr"), "failed")
+	Contains(t, s.OK("status"), "gh auth login", "oarlock resume fix-pr")
+}
+
 func TestWhatCannotBeFollowedOrTakenIsRefused(t *testing.T) {
 	s := newScene(t)
 	take := "start --agent claude --label bot "

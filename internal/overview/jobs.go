@@ -94,7 +94,7 @@ func (g gatherer) endedJobNeeds(j *job.Job) (needs []Need) {
 		add(Interrupted, joinText(j.Summary(), j.Evidence), resume)
 	case j.Reason == reason.Unsealed:
 	case j.Status == job.Failed:
-		add(Failed, joinText(j.Summary(), j.Fix), resume)
+		add(Failed, joinText(j.Summary(), cmp.Or(j.Fix, ownError(j))), resume)
 	case j.Question != "":
 		add(Question, j.Question, resume)
 	}
@@ -105,6 +105,18 @@ func (g gatherer) endedJobNeeds(j *job.Job) (needs []Need) {
 		add(Refused, refusalText(refusals), next.Do("show", name))
 	}
 	return needs
+}
+
+// ownError is what a job that runs oarlock itself has failed with.
+func ownError(j *job.Job) string {
+	if j.Spec.Purpose == "" {
+		return ""
+	}
+	output, _ := j.Output(4 << 10) // it has failed all the same
+	if _, said, ok := strings.Cut("\n"+text.LastLines(strings.TrimSpace(output), 1), "\noarlock: "); ok {
+		return text.Line(said, 300)
+	}
+	return ""
 }
 
 func joinText(first, second string) string { return strings.TrimSuffix(first+"; "+second, "; ") }
