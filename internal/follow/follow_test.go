@@ -91,6 +91,7 @@ func TestAFollowerIsAJobThatEndsWhenItsPullRequestIsGreenAndApproved(t *testing.
 	s.awaitQuiet("fix")
 	Contains(t, s.OK("status"), "Nothing needs you", mockgithub.Address+"/pull/1", "checks passing, round 0 of 3")
 	Contains(t, s.OK("report"), "Under way (1)", "followed", "/pull/1, checks passing")
+	Contains(t, s.Run("resume", "fix-pr", "--from-pr").Stderr, "follow the pull request of fix")
 	Equal(t, "places taken in the fleet", s.get("status").Get("fleet.atWork").Int(), 0)
 
 	s.crash("fix-pr")
@@ -156,6 +157,16 @@ func TestAFollowerPushesARevisionAndMergesOnceNoThreadIsOpen(t *testing.T) {
 	Equal(t, "delivery", s.get("show", "fix").Get("delivery.state").Str, "merged")
 	Equal(t, "needs", s.needs(), "")
 	Contains(t, s.get("gc", "--landed").Get("removed.#.name").Raw, "fix")
+}
+
+func TestStatusSaysWhyAFollowerHasFailed(t *testing.T) {
+	s := newScene(t)
+	s.work(eachRound)
+	s.OK("land", "fix", "--pr", "--follow")
+	s.OK("stop", "fix-pr")
+	s.With("GH_TOKEN=", "GH_ENTERPRISE_TOKEN=").OK("resume", "fix-pr")
+	Equal(t, "the follower's end", s.end("fix-pr"), "failed")
+	Contains(t, s.OK("status"), "gh auth login", "oarlock resume fix-pr")
 }
 
 func TestWhatCannotBeFollowedOrTakenIsRefused(t *testing.T) {

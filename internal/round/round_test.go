@@ -152,6 +152,7 @@ func TestFeedbackGoesToTheTaskThatWroteTheFileOrToANewOne(t *testing.T) {
 	Equal(t, "b heard of the notes", strings.Contains(w.prompt(3), "notes"), false)
 	Equal(t, "files", w.files(), "a:one b:two c:theirs locked:theirs notes:some shared:ours")
 	Contains(t, w.replies(0)[0], "It says two.")
+	Contains(t, w.In(w.hub.Remote).Git("log", "--format=%B", "oarlock/p"), "b: Answer the pull request")
 
 	// A task may decline, and its run has still succeeded.
 	w.thread("a", "Remove this.")
@@ -210,6 +211,27 @@ func TestCommitsThatThePersonHasPulledInStayAndOnlyNewOnesAreSigned(t *testing.T
 	Equal(t, "files", w.files(), "a:one c:theirs d:base shared:ours")
 	w.keeps(theirs)
 	Contains(t, w.Git("cat-file", "commit", w.hub.Pull(1).Head), "gpgsig signature")
+}
+
+func TestNoAgentIsPaidForABranchThatSomeoneHasRewritten(t *testing.T) {
+	w := newWorld(t)
+	w.job()
+	theirs := w.In("../peer").Sh("echo two > a && git add a && git commit -qm Rewritten && git push -qf origin HEAD:oarlock/fix && git rev-parse HEAD")
+	w.thread("a", "Say more.")
+	Contains(t, string(w.round("fix", round.Failed).Hint), "oarlock land fix --pr --branch NAME")
+	Equal(t, "launches", w.launches(), "job")
+	Equal(t, "head", w.hub.Pull(1).Head, theirs)
+}
+
+func TestARoundSaysThatItsPullRequestWasClosedBeforeItPushed(t *testing.T) {
+	w := newWorld(t)
+	w.job()
+	w.thread("a", "Say more.")
+	w.next("job", "@write a two")
+	w.With("OARLOCK_FAILPOINT=round.revised:1").Run("resume", "fix", "--from-pr")
+	w.hub.Close(1)
+	Contains(t, strings.Join(w.round("fix", round.Closed).Warnings, ""), "round 1 was not pushed")
+	Equal(t, "files", w.files(), "a:one shared:ours")
 }
 
 func TestCtrlCStopsTheRoundAndItsAgentAndTheSameCommandContinues(t *testing.T) {
