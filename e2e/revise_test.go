@@ -46,7 +46,7 @@ func workIsRevisedAndDropped(t *testing.T, server *Temporal) {
 	}
 	c.Start(`name: night
 concurrency: 4
-verify: test -e a
+verify: test -e a || test ! -e slow
 tasks:
   # Its proof keeps slow out of its worktree, for which its revision would wait.
   - {id: a, agent: claude, proof: 'until test -e $SHARED/slow; do sleep 0.1; done', prompt: "@write a one\n@next\n@write a two\n@next\n@write a three\n@next\n@write a both"}
