@@ -21,9 +21,11 @@ type unseen struct {
 // as seen, and not looked at again unless they end again or their landing is refused.
 func (g gatherer) addUnseen(ctx context.Context, u unseen) error {
 	var seen []string
-	query := "SELECT uuid FROM (" + u.query +
-		" UNION ALL SELECT uuid, s.repo, end_time FROM refusals r CROSS JOIN " + u.table + " s ON uuid = r.owner WHERE dismissed BETWEEN end_time AND r.time)" +
-		" WHERE (?1 IS NULL OR repo = ?1) AND (?2 = 'null' OR uuid IN (SELECT value FROM json_each(?2))) ORDER BY end_time DESC LIMIT ?3 OFFSET ?4"
+	// With the order on the union itself SQLite merges its halves, and reads no more of the index than the limit takes.
+	const inScope = "(?1 IS NULL OR repo = ?1) AND (?2 = 'null' OR uuid IN (SELECT value FROM json_each(?2)))"
+	refused := "SELECT uuid, s.repo, end_time FROM refusals r CROSS JOIN " + u.table + " s ON uuid = r.owner WHERE dismissed BETWEEN end_time AND r.time"
+	query := "SELECT uuid FROM (SELECT * FROM (" + u.query + ") WHERE " + inScope + " UNION ALL SELECT * FROM (" + refused + ") WHERE " + inScope +
+		" ORDER BY end_time DESC LIMIT ?3 OFFSET ?4) ORDER BY end_time DESC"
 	began, limit := store.Now(), max(u.limit, len(g.only))
 	for looked := 0; looked-len(seen) < limit; {
 		wanted := limit - looked + len(seen)
