@@ -5,6 +5,7 @@ package stress
 import (
 	"context"
 	"fmt"
+	"path/filepath"
 	"slices"
 	"sync"
 	"syscall"
@@ -31,9 +32,9 @@ func TestStressOfTheFleet(t *testing.T) {
 	find := func(word string) (ids []proc.ID) {
 		for _, p := range s.processes() {
 			args := proc.Args(p.ID.PID)
-			// A process that has just forked shows twice.
+			// A process that has just forked shows twice, and the child may be another program since its name was listed.
 			if len(args) > 1 && !slices.Equal(args, proc.Args(p.Parent)) && args[1] != "hook" && !slices.Contains(args, backend.GateWord) &&
-				(args[1] == word || word == standin.Program && p.Name == word) {
+				(args[1] == word || word == standin.Program && filepath.Base(args[0]) == word) {
 				ids = append(ids, p.ID)
 			}
 		}
@@ -46,8 +47,10 @@ func TestStressOfTheFleet(t *testing.T) {
 	sampling := s.random()
 	watching.Go(func() {
 		for s.pause(sampling, 40*time.Millisecond) {
-			if n := len(find(standin.Program)); n > maxAgents {
-				t.Errorf("%d agents are at work", n)
+			if agents := find(standin.Program); len(agents) > maxAgents {
+				for _, id := range agents {
+					t.Errorf("one of %d agents at work: %.100q", len(agents), proc.Args(id.PID))
+				}
 				return
 			}
 		}
