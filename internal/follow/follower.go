@@ -12,6 +12,7 @@ import (
 	"oarlock/internal/forge"
 	"oarlock/internal/land"
 	"oarlock/internal/problem"
+	"oarlock/internal/proc"
 	"oarlock/internal/store"
 	"oarlock/internal/work"
 )
@@ -52,7 +53,7 @@ func (f *Follower) Run(ctx context.Context) (*Outcome, error) {
 	for {
 		wake, err := f.Step(ctx, time.Now())
 		if err == nil && f.Outcome == nil {
-			err = SleepUntil(ctx, wake)
+			err = cmp.Or(proc.SleepUntil(ctx, wake), context.Cause(ctx))
 		}
 		if ctx.Err() != nil {
 			return nil, problem.New(problem.Failed, "it was stopped, and nothing follows the pull request of %s now", f.Name())

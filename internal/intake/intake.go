@@ -1,6 +1,7 @@
 package intake
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -71,7 +72,7 @@ func (in *Intake) Run(ctx context.Context, job string) (err error) {
 		default:
 			failures, fetches = 0, 0
 		}
-		if err := follow.SleepUntil(ctx, wake); err != nil {
+		if err := cmp.Or(proc.SleepUntil(ctx, wake), context.Cause(ctx)); err != nil {
 			return err
 		}
 	}
