@@ -20,20 +20,28 @@ const (
 	exitedWith        = "Process exited with code "
 )
 
-// readPart reads the start of a transcript, or its end. It is empty for one that cannot be read.
-func readPart(path string, end bool) []byte {
+// openTranscript is nil for one that cannot be read, or that is no plain file and so could block.
+func openTranscript(path string) (file *os.File, size int64) {
 	info, err := os.Stat(path)
 	if err != nil || !info.Mode().IsRegular() {
-		return nil
+		return nil, 0
 	}
-	file, err := os.Open(path)
-	if err != nil {
+	if file, err = os.Open(path); err != nil {
+		return nil, 0
+	}
+	return file, info.Size()
+}
+
+// readPart reads the start of a transcript, or its end. It is empty for one that cannot be read.
+func readPart(path string, end bool) []byte {
+	file, size := openTranscript(path)
+	if file == nil {
 		return nil
 	}
 	defer file.Close()
 	var from int64
 	if end {
-		from = max(0, info.Size()-transcriptPart)
+		from = max(0, size-transcriptPart)
 	}
 	part, _ := io.ReadAll(io.NewSectionReader(file, from, transcriptPart))
 	return part
@@ -61,11 +69,8 @@ type blocked struct {
 
 // blockedIn reads the last turn of a transcript. Codex's stream leaves out a command that its sandbox stops at once.
 func blockedIn(transcript string) (b blocked) {
-	if info, err := os.Stat(transcript); err != nil || !info.Mode().IsRegular() {
-		return b
-	}
-	file, err := os.Open(transcript)
-	if err != nil {
+	file, _ := openTranscript(transcript)
+	if file == nil {
 		return b
 	}
 	defer file.Close()
